@@ -1,0 +1,1 @@
+"""How to act, given what has been seen: agents, priors and planning, without torch."""

@@ -1,0 +1,63 @@
+"""Choosing one index per row."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from numba import njit
+
+# Values this close, relative to their size, differ only by rounding.
+ROUNDING = 1e-14
+
+
+def argmax(
+    values: Float[np.ndarray, "row option"], rng: np.random.Generator
+) -> Int[np.ndarray, " row"]:
+    """Return each row's largest entry, breaking ties uniformly at random."""
+    return _argmax(values, rng.random(len(values)))
+
+
+def categorical(
+    weights: Float[np.ndarray, "row option"], rng: np.random.Generator
+) -> Int[np.ndarray, " row"]:
+    """Draw one index per row, in proportion to its weight."""
+    return _categorical(weights, rng.random(len(weights)))
+
+
+@njit(cache=True)
+def _argmax(
+    values: Float[np.ndarray, "row option"], uniforms: Float[np.ndarray, " row"]
+) -> Int[np.ndarray, " row"]:
+    rows, options = values.shape
+    chosen = np.empty(rows, np.int64)
+    tied = np.empty(options, np.int64)
+    for row in range(rows):
+        best = -np.inf
+        for option in range(options):
+            best = max(best, values[row, option])
+        threshold = best * (1 - ROUNDING if best > 0 else 1 + ROUNDING)
+        ties = 0
+        for option in range(options):
+            tied[ties] = option
+            ties += values[row, option] >= threshold
+        if ties == 0:
+            raise FloatingPointError("cannot choose among values that are NaN")
+        chosen[row] = tied[int(uniforms[row] * ties)]
+    return chosen
+
+
+@njit(cache=True)
+def _categorical(
+    weights: Float[np.ndarray, "row option"], uniforms: Float[np.ndarray, " row"]
+) -> Int[np.ndarray, " row"]:
+    rows, options = weights.shape
+    chosen = np.zeros(rows, np.int64)
+    for row in range(rows):
+        total = 0.0
+        for option in range(options):
+            total += weights[row, option]
+        if not total > 0:
+            raise FloatingPointError("cannot draw from weights that are zero or NaN")
+        threshold, running = uniforms[row] * total, 0.0
+        for option in range(options - 1):
+            running += weights[row, option]
+            chosen[row] += running <= threshold
+    return chosen

@@ -1,0 +1,62 @@
+"""Greedy and ε-greedy play, on bandits and in MDPs."""
+
+from typing import Annotated
+
+import numpy as np
+from jaxtyping import Int
+from pydantic import Field
+
+from baselines.bandit.ucb import UCB
+from baselines.options import options
+from baselines.planning import MDPs
+from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from baselines.tabular.planner import ModelPlanner
+from baselines.tally import Tally
+
+
+@options
+class Greedy(Baseline):
+    """Act as if the estimates were true. On a bandit, pull each arm once first."""
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        if problem.spaces.is_bandit:
+            return UCB(bonus=0).build(problem, tasks, rng)
+        return ModelPlanner(problem, tasks, rng, empirical_mdps)
+
+
+@options
+class EpsilonGreedy(Baseline):
+    """Act at random with probability ε, and greedily otherwise."""
+
+    epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        return {"epsilon": (0.0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7)}
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        greedy = Greedy().build(problem, tasks, rng)
+        return _Dithering(greedy, self.epsilon, problem.spaces.actions, rng)
+
+
+def empirical_mdps(tally: Tally) -> MDPs:
+    """An untried pair pays nothing and leads anywhere with equal probability."""
+    untried = tally.counts[..., None] == 0
+    states = tally.counts.shape[1]
+    return MDPs(tally.frequencies() + untried / states, tally.mean_rewards())
+
+
+class _Dithering:
+    def __init__(
+        self, agent: Agent, epsilon: float, actions: int, rng: np.random.Generator
+    ) -> None:
+        self.agent, self.epsilon, self.actions, self.rng = agent, epsilon, actions, rng
+        self.prior, self.updates = agent.prior, agent.updates
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        action = self.agent.act(situation)
+        explore = self.rng.random(len(action)) < self.epsilon
+        action[explore] = self.rng.integers(self.actions, size=explore.sum())
+        return action
+
+    def observe(self, transition: Transition) -> None:
+        self.agent.observe(transition)

@@ -1,0 +1,14 @@
+"""Typed, validated options for agents, families and recipes."""
+
+from typing import TypeVar, dataclass_transform
+
+import pydantic
+
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def options(cls: type[T]) -> type[T]:
+    """Make `cls` a frozen dataclass that checks its fields when it is constructed."""
+    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
+    return pydantic.dataclasses.dataclass(frozen=True, kw_only=True, config=config)(cls)

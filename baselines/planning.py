@@ -1,0 +1,141 @@
+"""Exact planning in batches of known MDPs."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from numba import njit
+
+from baselines.choice import ROUNDING
+
+# Near enough to one that the optimal policy also maximises the average reward
+# (Blackwell 1962), yet far enough that double precision tells the actions apart.
+BLACKWELL_DISCOUNT = 1 - 1e-8
+
+
+class MDPs(NamedTuple):
+    transitions: Float[np.ndarray, "task state action next_state"]
+    rewards: Float[np.ndarray, "task state action"]
+
+
+def finite_horizon(mdps: MDPs, horizon: int) -> Float[np.ndarray, "task step state action"]:
+    """Return Q* at every step, by backward induction."""
+    return _backward_induction(*map(np.ascontiguousarray, mdps), horizon)
+
+
+def discounted(
+    mdps: MDPs, discount: float, guess: Int[np.ndarray, "task state"] | None = None
+) -> Float[np.ndarray, "task state action"]:
+    """Return Q*, by policy iteration. A good `guess` at the policy only saves time."""
+    policy = mdps.rewards.argmax(axis=-1) if guess is None else guess.copy()
+    return _policy_iteration(*map(np.ascontiguousarray, mdps), discount, policy)
+
+
+def average_reward(
+    mdps: MDPs,
+) -> tuple[Float[np.ndarray, " task"], Float[np.ndarray, "task state action"]]:
+    """Return the optimal gain g and the relative values Q = r − g + P·max Q.
+
+    The optimal policy must have one recurrent class.
+    """
+    tasks, states, _ = mdps.rewards.shape
+    policy = discounted(mdps, BLACKWELL_DISCOUNT).argmax(axis=-1)
+    followed = (np.arange(tasks)[:, None], np.arange(states), policy)
+    # Solve g + h = r + P·h. Fixing h(0) = 0 frees its column for g.
+    system = np.eye(states) - mdps.transitions[followed]
+    system[..., 0] = 1
+    bias = np.linalg.solve(system, mdps.rewards[followed][..., None])[..., 0]
+    gain = bias[:, 0].copy()
+    bias[:, 0] = 0
+    future = np.einsum("tsan,tn->tsa", mdps.transitions, bias)
+    return gain, mdps.rewards - gain[:, None, None] + future
+
+
+@njit(cache=True, inline="always")
+def _backup(
+    transitions: Float[np.ndarray, "state action next_state"],
+    rewards: Float[np.ndarray, "state action"],
+    discount: float,
+    values: Float[np.ndarray, " state"],
+    q: Float[np.ndarray, "state action"],
+) -> None:
+    """Write r + γ·P·V into `q`."""
+    states, actions = rewards.shape
+    for s in range(states):
+        for a in range(actions):
+            future = 0.0
+            for s_next in range(states):
+                future += transitions[s, a, s_next] * values[s_next]
+            q[s, a] = rewards[s, a] + discount * future
+
+
+@njit(cache=True)
+def _backward_induction(
+    transitions: Float[np.ndarray, "task state action next_state"],
+    rewards: Float[np.ndarray, "task state action"],
+    horizon: int,
+) -> Float[np.ndarray, "task step state action"]:
+    tasks, states, actions = rewards.shape
+    q = np.empty((tasks, horizon, states, actions))
+    for task in range(tasks):
+        values = np.zeros(states)
+        for step in range(horizon - 1, -1, -1):
+            _backup(transitions[task], rewards[task], 1.0, values, q[task, step])
+            for s in range(states):
+                values[s] = q[task, step, s, 0]
+                for a in range(1, actions):
+                    values[s] = max(values[s], q[task, step, s, a])
+    return q
+
+
+@njit(cache=True)
+def _policy_iteration(
+    transitions: Float[np.ndarray, "task state action next_state"],
+    rewards: Float[np.ndarray, "task state action"],
+    discount: float,
+    policy: Int[np.ndarray, "task state"],
+) -> Float[np.ndarray, "task state action"]:
+    tasks, states, actions = rewards.shape
+    q = np.empty((tasks, states, actions))
+    system, values = np.empty((states, states)), np.empty(states)
+    for task in range(tasks):
+        # The bound only stops rounding from alternating between equal policies.
+        for _ in range(100 + states * actions):
+            for s in range(states):
+                a = policy[task, s]
+                values[s] = rewards[task, s, a]
+                for s_next in range(states):
+                    system[s, s_next] = -discount * transitions[task, s, a, s_next]
+                system[s, s] += 1
+            _solve_in_place(system, values)
+            _backup(transitions[task], rewards[task], discount, values, q[task])
+            improved = False
+            for s in range(states):
+                for a in range(actions):
+                    current = q[task, s, policy[task, s]]
+                    if q[task, s, a] > current + ROUNDING * abs(current):
+                        policy[task, s], improved = a, True
+            if not improved:
+                break
+    return q
+
+
+@njit(cache=True, inline="always")
+def _solve_in_place(
+    system: Float[np.ndarray, "state state"], values: Float[np.ndarray, " state"]
+) -> None:
+    """Gaussian elimination: at these sizes, calling LAPACK costs more than solving.
+
+    I − γP is diagonally dominant, so it needs no pivoting.
+    """
+    size = len(values)
+    for pivot in range(size):
+        for row in range(pivot + 1, size):
+            factor = system[row, pivot] / system[pivot, pivot]
+            for column in range(pivot + 1, size):
+                system[row, column] -= factor * system[pivot, column]
+            values[row] -= factor * values[pivot]
+    for row in range(size - 1, -1, -1):
+        for column in range(row + 1, size):
+            values[row] -= system[row, column] * values[column]
+        values[row] /= system[row, row]

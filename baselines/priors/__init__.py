@@ -1,0 +1,1 @@
+"""Priors over tasks. Each samples its own posterior, given a tally."""

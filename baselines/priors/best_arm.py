@@ -1,0 +1,112 @@
+"""The probability that each arm is the best, by quadrature."""
+
+import math
+
+import numpy as np
+from jaxtyping import Float
+from numba import njit
+
+# Cell edges around an arm's centre, in standard deviations; densest where its mass is.
+OFFSETS = 1.5 * np.sinh(np.linspace(-2.6, 2.6, 65))
+
+
+@njit(cache=True)
+def best_arm_probabilities(
+    first: Float[np.ndarray, "task arm"],
+    second: Float[np.ndarray, "task arm"],
+    beta: bool,
+) -> Float[np.ndarray, "task arm"]:
+    """Return ∫ fⱼ ∏ Fᵢ over i ≠ j, for independent posteriors on [0, 1].
+
+    They are Beta(first, second), or normals with centre `first` and standard deviation
+    `second`, truncated. Every arm adds cell edges on its own scale, so the error (about
+    0.001 at worst) does not grow as posteriors narrow.
+    """
+    tasks, arms = first.shape
+    result = np.zeros((tasks, arms))
+    for task in range(tasks):
+        edges = _cell_edges(first[task], second[task], beta)
+        mass = _cell_masses(first[task], second[task], beta, edges)
+        below = np.zeros(arms)
+        for cell in range(len(mass)):
+            # The maximum falls in this cell with probability `after − before`. Arms
+            # share that in proportion to fⱼ/Fⱼ at its middle.
+            before, after, total = 1.0, 1.0, 0.0
+            for arm in range(arms):
+                before *= below[arm]
+                after *= below[arm] + mass[cell, arm]
+                total += _hazard(mass[cell, arm], below[arm])
+            for arm in range(arms):
+                if after > before:
+                    share = _hazard(mass[cell, arm], below[arm]) / total
+                    result[task, arm] += share * (after - before)
+                below[arm] += mass[cell, arm]
+    return result
+
+
+@njit(cache=True, inline="always")
+def _hazard(mass: float, below: float) -> float:
+    return mass / (below + mass / 2) if mass > 0 else 0.0
+
+
+@njit(cache=True)
+def _cell_edges(
+    first: Float[np.ndarray, " arm"], second: Float[np.ndarray, " arm"], beta: bool
+) -> Float[np.ndarray, " edge"]:
+    """Merge every arm's edges into one increasing sequence from 0 to 1."""
+    arms = len(first)
+    ladders = np.ones((arms, len(OFFSETS) + 1))
+    for arm in range(arms):
+        a, b = first[arm], second[arm]
+        if beta:
+            centre = a / (a + b)
+            scale = math.sqrt(centre * (1 - centre) / (a + b + 1))
+        else:
+            centre = min(max(a, 0.0), 1.0)
+            # A centre outside [0, 1] leaves a tail that is steeper than the normal.
+            scale = min(b / (1 + abs(a - centre) / b), 0.3)
+        for rung in range(len(OFFSETS)):
+            ladders[arm, rung] = min(centre + scale * OFFSETS[rung], 1.0)
+    edges, count = np.zeros(ladders.size + 1), 1
+    rungs = np.zeros(arms, np.int64)
+    while edges[count - 1] < 1:
+        lowest = 1.0
+        for arm in range(arms):
+            while ladders[arm, rungs[arm]] <= edges[count - 1]:
+                rungs[arm] += 1
+            lowest = min(lowest, ladders[arm, rungs[arm]])
+        edges[count] = lowest
+        count += 1
+    return edges[:count]
+
+
+@njit(cache=True)
+def _cell_masses(
+    first: Float[np.ndarray, " arm"],
+    second: Float[np.ndarray, " arm"],
+    beta: bool,
+    edges: Float[np.ndarray, " edge"],
+) -> Float[np.ndarray, "cell arm"]:
+    """Return each posterior's mass in each cell, by the midpoint rule."""
+    cells, arms = len(edges) - 1, len(first)
+    mass = np.empty((cells, arms))
+    for cell in range(cells):
+        x = min((edges[cell] + edges[cell + 1]) / 2, 1 - 1e-16)
+        log_x, log_rest = (math.log(x), math.log(1 - x)) if beta else (0.0, 0.0)
+        for arm in range(arms):
+            if beta:
+                mass[cell, arm] = (first[arm] - 1) * log_x + (second[arm] - 1) * log_rest
+            else:
+                mass[cell, arm] = -0.5 * ((x - first[arm]) / second[arm]) ** 2
+    for arm in range(arms):
+        peak, total = -np.inf, 0.0
+        for cell in range(cells):
+            peak = max(peak, mass[cell, arm])
+        for cell in range(cells):
+            log_density = mass[cell, arm] - peak
+            width = edges[cell + 1] - edges[cell]
+            mass[cell, arm] = width * math.exp(log_density) if log_density > -30 else 0.0
+            total += mass[cell, arm]
+        for cell in range(cells):
+            mass[cell, arm] /= total
+    return mass

@@ -1,0 +1,25 @@
+"""The conjugate prior of PSRL."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from baselines.planning import MDPs
+from baselines.priors.base import MDPPrior, RewardPrior
+from baselines.tally import Tally
+
+
+@dataclass(frozen=True)
+class DirichletPrior(MDPPrior):
+    """Independent Dirichlet transition rows, with `concentration` per successor."""
+
+    concentration: float
+    rewards: RewardPrior
+
+    def __str__(self) -> str:
+        return f"Dirichlet({self.concentration:.3g}), {self.rewards}"
+
+    def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
+        weights = rng.standard_gamma(self.concentration + tally.next_counts)
+        weights /= np.einsum("tsan->tsa", weights)[..., None]
+        return MDPs(weights, self.rewards.sample(tally, rng))

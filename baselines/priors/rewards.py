@@ -1,0 +1,116 @@
+"""Priors over mean rewards."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import log_ndtr, ndtri_exp
+
+from baselines.priors.base import BanditPrior, RewardPrior
+from baselines.priors.best_arm import best_arm_probabilities
+from baselines.tally import Tally
+
+Means = Float[np.ndarray, "task state action"]
+
+# Noise-free rewards are treated as almost noise-free, so that densities exist.
+MIN_NOISE = 1e-6
+
+
+@dataclass(frozen=True)
+class BetaRewards(BanditPrior):
+    """Uniform means and Bernoulli rewards, in units of `scale`.
+
+    A reward between 0 and `scale` counts as a fraction of a success.
+    """
+
+    scale: float = 1.0
+
+    def __str__(self) -> str:
+        return "Beta(1, 1)"
+
+    def posterior(self, tally: Tally) -> tuple[Means, Means]:
+        successes = tally.reward_sums / self.scale
+        return 1 + successes, 1 + tally.counts - successes
+
+    def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
+        return self.scale * rng.beta(*self.posterior(tally))
+
+    def best_arm(self, tally: Tally) -> Float[np.ndarray, "task arm"]:
+        a, b = self.posterior(tally)
+        return best_arm_probabilities(a[:, 0], b[:, 0], beta=True)
+
+
+@dataclass(frozen=True)
+class UniformGaussianRewards(BanditPrior):
+    """Means uniform on [0, 1] and Gaussian noise: the posterior is a truncated normal."""
+
+    noise: float
+
+    def __str__(self) -> str:
+        return f"U[0, 1], noise {self.noise:g}"
+
+    def likelihood(self, tally: Tally) -> tuple[Means, Means]:
+        """Return the centre and standard deviation of the normal before truncation."""
+        pulled = tally.counts > 0
+        spread = max(self.noise, MIN_NOISE) / np.sqrt(np.maximum(tally.counts, 1))
+        # On [0, 1], a normal this wide is uniform to nine digits.
+        return np.where(pulled, tally.mean_rewards(), 0.5), np.where(pulled, spread, 2e4)
+
+    def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
+        centre, spread = self.likelihood(tally)
+        # Invert the distribution function in its lower tail, where it is accurate.
+        mirrored = centre < 0.5
+        centre = np.where(mirrored, 1 - centre, centre)
+        log_low, log_high = log_ndtr(-centre / spread), log_ndtr((1 - centre) / spread)
+        u = 1 - rng.random(centre.shape)
+        z = ndtri_exp(log_high + np.log(u + (1 - u) * np.exp(log_low - log_high)))
+        means = np.clip(centre + spread * z, 0, 1)
+        return np.where(mirrored, 1 - means, means)
+
+    def best_arm(self, tally: Tally) -> Float[np.ndarray, "task arm"]:
+        centre, spread = self.likelihood(tally)
+        return best_arm_probabilities(centre[:, 0], spread[:, 0], beta=False)
+
+
+@dataclass(frozen=True)
+class GaussianRewards(RewardPrior):
+    """Gaussian means and Gaussian noise of known standard deviation."""
+
+    mean: float
+    variance: float
+    noise: float
+
+    def __str__(self) -> str:
+        return f"N({self.mean:g}, {self.variance:.3g})"
+
+    def posterior(self, tally: Tally) -> tuple[Means, Means]:
+        """Return each mean's posterior mean and variance."""
+        noise_variance = max(self.noise, MIN_NOISE) ** 2
+        variance = 1 / (1 / self.variance + tally.counts / noise_variance)
+        weighted = self.mean / self.variance + tally.reward_sums / noise_variance
+        return variance * weighted, variance
+
+    def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
+        mean, variance = self.posterior(tally)
+        return mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
+
+
+@dataclass(frozen=True)
+class NormalGammaRewards(RewardPrior):
+    """Unknown mean and noise, in units of `scale`, as in Osband et al. (2013).
+
+    The precision is τ ~ Gamma(1, 1) and the mean is N(1, 1/τ).
+    """
+
+    scale: float = 1.0
+
+    def __str__(self) -> str:
+        return "normal-gamma"
+
+    def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
+        n, mean = tally.counts, tally.mean_rewards() / self.scale
+        deviations = np.maximum(tally.reward_squares / self.scale**2 - n * mean**2, 0)
+        rate = 1 + deviations / 2 + n * (mean - 1) ** 2 / (2 * (n + 1))
+        precision = rng.standard_gamma(1 + n / 2) / rate
+        spread = 1 / np.sqrt((n + 1) * precision)
+        return self.scale * rng.normal((1 + n * mean) / (n + 1), spread)

@@ -1,0 +1,148 @@
+"""What an agent is told, and what it must offer.
+
+Every array has the task axis first: one agent holds a batch of independent learners.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, Self, runtime_checkable
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, Shaped
+
+from baselines.errors import InputError
+from baselines.priors.base import MDPPrior, RewardPrior
+from baselines.tally import Tally
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """The shape of a task. A bandit has one state and a horizon of one."""
+
+    # For an index, the number of values it takes; otherwise the array's shape.
+    observation_shape: tuple[int, ...]
+    actions: int
+    # Steps per episode; None for a task that never resets.
+    horizon: int | None
+    observation_kind: Literal["index", "vector", "image"] = "index"
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields | {"observation_shape": tuple(fields["observation_shape"])})
+
+    @property
+    def states(self) -> int:
+        if self.observation_kind != "index":
+            raise InputError(f"{self.observation_kind} observations cannot be counted")
+        return self.observation_shape[0]
+
+    @property
+    def is_bandit(self) -> bool:
+        return self == Spaces((1,), self.actions, 1)
+
+    @property
+    def period(self) -> int:
+        """Steps per unit of experience: an episode, or one step without resets."""
+        return self.horizon or 1
+
+    def __str__(self) -> str:
+        if self.is_bandit:
+            return f"{self.actions} arms"
+        resets = f"horizon {self.horizon}" if self.horizon else "no resets"
+        return f"{self.states} states, {self.actions} actions, {resets}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Everything an agent may know before its first step. It holds no task."""
+
+    spaces: Spaces
+    # The length of the whole run.
+    steps: int
+    # The distribution that the tasks come from.
+    prior: RewardPrior | MDPPrior
+    # The largest reward, or a nominal one where rewards are unbounded.
+    max_reward: float = 1.0
+    binary_rewards: bool = False
+
+    def describe(self, belief: RewardPrior | MDPPrior) -> str:
+        """Name an agent's prior for a table, and say if it is the true one."""
+        return f"true: {belief}" if belief == self.prior else str(belief)
+
+    def require_bandit(self) -> None:
+        if not self.spaces.is_bandit:
+            raise InputError(f"it plays bandits, and this is an MDP ({self.spaces})")
+
+    def require_mdp(self) -> None:
+        if self.spaces.is_bandit:
+            raise InputError(f"it plans in MDPs, and this is a bandit ({self.spaces})")
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """What an agent sees when it must choose."""
+
+    observation: Shaped[np.ndarray, " task *observation"]
+    # Steps since the last reset.
+    step: int
+    # False where the episode ended early. Those actions are ignored.
+    active: Bool[np.ndarray, " task"]
+    action_features: Float[np.ndarray, "task action feature"] | None = None
+    # Which of a task's concurrent actors is choosing.
+    actor: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """A choice and its outcome. Only the rows where `situation.active` count."""
+
+    situation: Situation
+    action: Int[np.ndarray, " task"]
+    reward: Float[np.ndarray, " task"]
+    next_observation: Shaped[np.ndarray, " task *observation"]
+    # The task ended the episode, so nothing follows `next_observation`.
+    terminated: Bool[np.ndarray, " task"]
+    # Time ran out.
+    truncated: Bool[np.ndarray, " task"]
+
+    def add_to(self, tally: Tally) -> None:
+        state, active = self.situation.observation, self.situation.active
+        tally.add(state, self.action, self.reward, self.next_observation, where=active)
+
+
+class Agent(Protocol):
+    """A batch of learners, which own their memory and their random generator."""
+
+    # Tables print these two, so that like is compared with like.
+    prior: str
+    updates: str
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]: ...
+
+    def observe(self, transition: Transition) -> None: ...
+
+
+@runtime_checkable
+class StochasticAgent(Agent, Protocol):
+    """An agent that can state its policy, without changing what it does next."""
+
+    def action_probabilities(
+        self, situation: Situation
+    ) -> Float[np.ndarray, "task action"]: ...
+
+
+# Called with the problem, the number of tasks and a generator.
+AgentFactory = Callable[[Problem, int, np.random.Generator], Agent]
+
+
+class Baseline(ABC):
+    """An algorithm's options. Its `build` method is an `AgentFactory`."""
+
+    @abstractmethod
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        """Return fresh learners, or raise `InputError` if the problem does not fit."""
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        """Return the values to try for each constant that a recipe leaves open."""
+        return {}

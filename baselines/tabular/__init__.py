@@ -1,0 +1,1 @@
+"""Agents for MDPs with finitely many states and actions."""

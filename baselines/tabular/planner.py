@@ -1,0 +1,62 @@
+"""Build a model from the tally, solve it, and act greedily."""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Int
+
+from baselines import planning
+from baselines.choice import argmax
+from baselines.learner import TallyLearner
+from baselines.planning import MDPs
+from baselines.protocol import Problem, Situation
+from baselines.tally import Tally
+
+# For tasks without resets, as in Strehl and Littman (2008).
+DEFAULT_DISCOUNT = 0.95
+
+
+class ModelPlanner(TallyLearner):
+    """Plans to the end of the episode, or with a discount if there is one.
+
+    It replans as each episode starts, or at every step if asked to or if the task never
+    resets.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        tasks: int,
+        rng: np.random.Generator,
+        model: Callable[[Tally], MDPs],
+        discount: float | None = None,
+        every_step: bool = False,
+    ) -> None:
+        super().__init__(problem, tasks, rng)
+        self.model = model
+        self.discount = planning_discount(problem, discount)
+        self.every_step = every_step or problem.spaces.horizon is None
+        self.updates = "every step" if self.every_step else "every episode"
+        self.policy: Int[np.ndarray, "task state"] | None = None
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        steps_left = self.problem.spaces.period - situation.step
+        if self.every_step or situation.step == 0:
+            self.plan(steps_left)
+        q = self.q if self.discount is not None else self.q[:, -steps_left]
+        return argmax(q[self.rows, situation.observation], self.rng)
+
+    def plan(self, steps_left: int) -> None:
+        mdps = self.model(self.tally)
+        if self.discount is None:
+            self.q = planning.finite_horizon(mdps, steps_left)
+        else:
+            self.q = planning.discounted(mdps, self.discount, guess=self.policy)
+            self.policy = self.q.argmax(axis=-1)
+
+
+def planning_discount(problem: Problem, requested: float | None) -> float | None:
+    """Return the discount to plan with; None means a finite horizon."""
+    if requested is None and problem.spaces.horizon is None:
+        return DEFAULT_DISCOUNT
+    return requested

@@ -1,0 +1,70 @@
+"""Sufficient statistics of a history in a finite MDP."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from numba import njit
+
+
+class Tally(NamedTuple):
+    """Totals per state and action. Its size does not grow with experience."""
+
+    counts: Float[np.ndarray, "task state action"]
+    reward_sums: Float[np.ndarray, "task state action"]
+    reward_squares: Float[np.ndarray, "task state action"]
+    next_counts: Float[np.ndarray, "task state action next_state"]
+
+    @classmethod
+    def empty(cls, tasks: int, states: int, actions: int) -> Self:
+        shape = (tasks, states, actions)
+        return cls(
+            np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros((*shape, states))
+        )
+
+    def add(
+        self,
+        state: Int[np.ndarray, " task *step"],
+        action: Int[np.ndarray, " task *step"],
+        reward: Float[np.ndarray, " task *step"],
+        next_state: Int[np.ndarray, " task *step"],
+        where: Bool[np.ndarray, " task *step"],
+    ) -> None:
+        """Count one transition per task, or a sequence of them."""
+        columns = (state, action, reward, next_state, where)
+        _add(*self, *(column.reshape(len(column), -1) for column in columns))
+
+    def mean_rewards(self) -> Float[np.ndarray, "task state action"]:
+        """Return the empirical mean rewards, with zero for untried pairs."""
+        return self.reward_sums / np.maximum(self.counts, 1)
+
+    def frequencies(self) -> Float[np.ndarray, "task state action next_state"]:
+        """Return the empirical transition rows, all zero for untried pairs."""
+        return self.next_counts / np.maximum(self.counts, 1)[..., None]
+
+
+@njit(cache=True)
+def _add(
+    counts: Float[np.ndarray, "task state action"],
+    reward_sums: Float[np.ndarray, "task state action"],
+    reward_squares: Float[np.ndarray, "task state action"],
+    next_counts: Float[np.ndarray, "task state action next_state"],
+    state: Int[np.ndarray, "task step"],
+    action: Int[np.ndarray, "task step"],
+    reward: Float[np.ndarray, "task step"],
+    next_state: Int[np.ndarray, "task step"],
+    where: Bool[np.ndarray, "task step"],
+) -> None:
+    tasks, states, actions = counts.shape
+    for task in range(tasks):
+        for step in range(where.shape[1]):
+            if not where[task, step]:
+                continue
+            s, a, s_next = state[task, step], action[task, step], next_state[task, step]
+            # Compiled code would write outside the arrays without complaint.
+            if not (0 <= s < states and 0 <= a < actions and 0 <= s_next < states):
+                raise IndexError("a state or action lies outside the spaces")
+            counts[task, s, a] += 1
+            reward_sums[task, s, a] += reward[task, step]
+            reward_squares[task, s, a] += reward[task, step] ** 2
+            next_counts[task, s, a, s_next] += 1
