@@ -1,0 +1,1 @@
+"""What the world is, and what happened in it: tasks, rollouts, labels and datasets."""

@@ -1,0 +1,75 @@
+"""Checking and reading a dataset."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from baselines.errors import InputError
+from data_gen.collect import Examples
+from data_gen.history import History
+from data_gen.shards import to_numpy
+from data_gen.storage import checksum, read_json
+
+if TYPE_CHECKING:
+    import datasets
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).exists():
+        raise InputError(f"{folder} is not a dataset: it has no {MANIFEST}")
+    keys = ("settings", "spaces", "steps", "shards")
+    return read_json(folder / MANIFEST, FORMAT_VERSION, *keys)
+
+
+def check_shard(path: Path, sha256: str) -> None:
+    if checksum(path) != sha256:
+        raise InputError(
+            f"shard {path} is damaged; delete it and repeat the command that made it"
+        )
+
+
+def check_shards(folder: Path) -> None:
+    """Refuse a dataset that is unfinished or damaged."""
+    for name, entry in read_manifest(folder)["shards"].items():
+        if entry["sha256"] is None or not (folder / name).exists():
+            raise InputError(
+                f"shard {folder / name} is missing; repeat the command that made the data"
+            )
+        check_shard(folder / name, entry["sha256"])
+
+
+def open_shards(folder: Path, split: str) -> Iterator["datasets.Dataset"]:
+    """Yield a split's shards, without the copy that `load_dataset` keeps in its cache."""
+    import datasets  # Slow to import, and generation does not need it.
+
+    for name, entry in read_manifest(folder)["shards"].items():
+        if entry["split"] == split:
+            yield datasets.Dataset(pq.read_table(folder / name), split=split)
+
+
+def load_examples(folder: Path, split: str) -> Examples:
+    """Read a split into arrays, holding only one shard twice at any time."""
+    entries = read_manifest(folder)["shards"].values()
+    total = sum(entry["tasks"] for entry in entries if entry["split"] == split)
+    arrays: dict[str, np.ndarray] = {}
+    start = 0
+    for shard in open_shards(folder, split):
+        table = shard.remove_columns(["collector", "episode_lengths"]).with_format("arrow")
+        for name in table.column_names:
+            values = to_numpy(table[:][name])
+            if start == 0:
+                arrays[name] = np.empty((total, *values.shape[1:]), values.dtype)
+            arrays[name][start : start + len(shard)] = values
+        start += len(shard)
+    return Examples(
+        History(*(arrays[name] for name in History._fields)),
+        arrays["optimal"],
+        arrays["context_lengths"],
+        arrays.get("posterior"),
+    )

@@ -1,0 +1,41 @@
+"""Whole histories, in order."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from baselines.protocol import Spaces, Transition
+from baselines.tally import Tally
+
+
+class History(NamedTuple):
+    state: Int[np.ndarray, "task step"]
+    action: Int[np.ndarray, "task step"]
+    reward: Float[np.ndarray, "task step"]
+    next_state: Int[np.ndarray, "task step"]
+
+    @classmethod
+    def blank(cls, tasks: int, spaces: Spaces, steps: int) -> Self:
+        """Return room for a run, in the smallest types that hold it."""
+        shape = (tasks, steps)
+        index = np.min_scalar_type(max(spaces.states, spaces.actions))
+        return cls(
+            state=np.zeros(shape, index),
+            action=np.zeros(shape, index),
+            reward=np.zeros(shape, np.float32),
+            next_state=np.zeros(shape, index),
+        )
+
+    def record(self, time: int, transition: Transition) -> None:
+        """The `Recorder` that fills this history."""
+        self.state[:, time] = transition.situation.observation
+        self.action[:, time] = transition.action
+        self.reward[:, time] = transition.reward
+        self.next_state[:, time] = transition.next_observation
+
+    def tally(self, lengths: Int[np.ndarray, " task"], spaces: Spaces) -> Tally:
+        """Return the totals over each task's first `lengths` steps."""
+        tally = Tally.empty(len(lengths), spaces.states, spaces.actions)
+        tally.add(*self, where=np.arange(self.state.shape[1]) < lengths[:, None])
+        return tally

@@ -1,0 +1,28 @@
+"""Independent jobs on several processes, with a progress bar."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import joblib
+
+from data_gen.progress import progress_bar
+
+T = TypeVar("T")
+
+
+def in_parallel(
+    jobs: Sequence[Callable[[], T]], workers: int | None, title: str
+) -> Iterator[T]:
+    """Yield the jobs' results in order. `workers=None` uses every core."""
+    if not jobs:
+        return
+    processes = min(workers or joblib.cpu_count(), len(jobs))
+    # Idle workers would hold their memory all through training.
+    with joblib.parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=5):
+        results = joblib.Parallel(processes, return_as="generator", batch_size=1)(
+            joblib.delayed(job)() for job in jobs
+        )
+    with progress_bar(title, len(jobs), "job") as bar:
+        for result in results:
+            bar.update()
+            yield result

@@ -1,0 +1,19 @@
+"""Progress bars, with the time left."""
+
+import sys
+
+from tqdm import tqdm
+
+
+def progress_bar(title: str, total: int, unit: str, done: int = 0) -> tqdm:
+    # A log file keeps every redraw, so it gets few.
+    interval = 0.5 if sys.stderr.isatty() else 30
+    return tqdm(
+        desc=title,
+        total=total,
+        initial=done,
+        unit=unit,
+        mininterval=interval,
+        maxinterval=2 * interval,
+        smoothing=0.05,
+    )

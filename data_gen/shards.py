@@ -1,0 +1,48 @@
+"""Examples as Parquet: one row per task, with arrays as nested fixed-size lists."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from baselines.protocol import Problem
+from data_gen.collect import Examples
+
+
+def encode(parts: Sequence[tuple[str, Examples]], problem: Problem) -> bytes:
+    """Return the Parquet file for these collectors' examples."""
+    table = pa.concat_tables(_table(name, examples, problem) for name, examples in parts)
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd")
+    return sink.getvalue().to_pybytes()
+
+
+def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+    """Unnest a column in one pass, which is thousands of times faster than by rows."""
+    array, shape = column.combine_chunks(), [len(column)]
+    while pa.types.is_fixed_size_list(array.type):
+        shape.append(array.type.list_size)
+        array = array.flatten()
+    return array.to_numpy(zero_copy_only=False).reshape(shape)
+
+
+def from_numpy(values: np.ndarray) -> pa.Array:
+    array = pa.array(values.ravel())
+    for size in reversed(values.shape[1:]):
+        array = pa.FixedSizeListArray.from_arrays(array, size)
+    return array
+
+
+def _table(collector: str, examples: Examples, problem: Problem) -> pa.Table:
+    tasks, length = len(examples.optimal), problem.spaces.horizon or problem.steps
+    columns = {
+        **examples.history._asdict(),
+        "episode_lengths": np.full((tasks, problem.steps // length), length, np.int32),
+        "optimal": examples.optimal,
+        "context_lengths": examples.context_lengths,
+    }
+    if examples.posterior is not None:
+        columns["posterior"] = examples.posterior
+    arrays = {name: from_numpy(values) for name, values in columns.items()}
+    return pa.table({"collector": pa.repeat(collector, tasks), **arrays})

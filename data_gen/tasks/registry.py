@@ -1,0 +1,19 @@
+"""Every family, by the name that recipes use."""
+
+from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit
+from data_gen.tasks.base import Family
+from data_gen.tasks.four_codes import FourCodes
+from data_gen.tasks.random_mdp import RandomMDP
+from data_gen.tasks.river import River
+from data_gen.tasks.riverswim import RiverSwim
+from data_gen.tasks.six_arms import SixArms
+
+FAMILIES: dict[str, type[Family]] = {
+    "bernoulli_bandit": BernoulliBandit,
+    "gaussian_bandit": GaussianBandit,
+    "river": River,
+    "random_mdp": RandomMDP,
+    "riverswim": RiverSwim,
+    "six_arms": SixArms,
+    "four_codes": FourCodes,
+}

@@ -1,0 +1,56 @@
+"""A batch of finite MDPs, with their exact values. A bandit is one with a single state."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from baselines import planning
+from baselines.choice import categorical
+from baselines.planning import MDPs
+
+
+@dataclass
+class TabularTasks:
+    mdps: MDPs
+    horizon: int | None
+    # Rewards are Bernoulli, or Gaussian with this standard deviation.
+    noise: Literal["bernoulli"] | float
+    # Episodes start in one of these, with equal probability.
+    start_states: tuple[int, ...] = (0,)
+    # Where rewards depend on the next state: a factor on each, with expectation one.
+    payout: Float[np.ndarray, "state action next_state"] | None = None
+
+    def __len__(self) -> int:
+        return len(self.mdps.rewards)
+
+    def reset(self, rng: np.random.Generator) -> Int[np.ndarray, " task"]:
+        drawn = rng.integers(len(self.start_states), size=len(self))
+        self._state = np.array(self.start_states)[drawn]
+        return self._state
+
+    def step(
+        self, action: Int[np.ndarray, " task"], rng: np.random.Generator
+    ) -> tuple[Int[np.ndarray, " task"], Float[np.ndarray, " task"], Bool[np.ndarray, " task"]]:
+        # The draws do not depend on the action, so all agents meet the same luck.
+        state, shape = self._state, self.mdps.rewards.shape
+        pair = np.ravel_multi_index((np.arange(len(self)), state, action), shape)
+        rows = self.mdps.transitions.reshape(-1, shape[1])
+        self._state = categorical(rows.take(pair, axis=0), rng)
+        mean = self.mdps.rewards.take(pair)
+        if self.payout is not None:
+            mean = mean * self.payout[state, action, self._state]
+        if self.noise == "bernoulli":
+            reward = (rng.random(len(self)) < mean).astype(float)
+        else:
+            reward = mean + self.noise * rng.standard_normal(len(self))
+        return self._state, reward, np.zeros(len(self), bool)
+
+    def gaps(self) -> Float[np.ndarray, "task step state action"]:
+        """Return V*ₕ(s) − Q*ₕ(s, a). Without resets: one step, of average-reward gaps."""
+        if self.horizon is None:
+            q = planning.average_reward(self.mdps)[1][:, None]
+        else:
+            q = planning.finite_horizon(self.mdps, self.horizon)
+        return q.max(axis=-1, keepdims=True) - q
