@@ -1,0 +1,122 @@
+"""The `dpt` command line."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from baselines.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except (InputError, OSError) as error:
+        sys.exit(f"dpt: {error}")
+    except MemoryError as error:
+        sys.exit(f"dpt: these settings need more memory than there is. {error}")
+    except KeyboardInterrupt:
+        print("\ndpt: interrupted; the same command continues the run", file=sys.stderr)
+        sys.exit(130)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "dpt",
+        description="Pretrain a transformer to explore, and compare it with the baselines.",
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands.add_parser("list", help="show the recipes, families and agents")
+    for name, purpose in {
+        "run": "generate, train and evaluate",
+        "generate": "roll out the collectors, and write a dataset",
+        "train": "pretrain a model on a dataset",
+        "eval": "measure the regret of the baselines, and of a model if given",
+    }.items():
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose,
+            epilog="Override any setting as --section.key=value, such as --train.steps=500.",
+            allow_abbrev=False,
+        )
+        command.add_argument("recipe", help="a name from `dpt list`, or a YAML file")
+        where = "output folder" + (" (default: runs/RECIPE)" if name == "run" else "")
+        command.add_argument("--out", required=name != "run", metavar="DIR", help=where)
+        if name == "train":
+            command.add_argument("--data", required=True, metavar="DIR", help="a dataset")
+        if name == "eval":
+            command.add_argument("--model", metavar="DIR", help="a checkpoint")
+    report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
+    report.add_argument("folders", nargs="+", metavar="DIR", help="evaluations or runs")
+    report.add_argument("--out", required=True, metavar="DIR", help="output folder")
+    return parser
+
+
+def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Take out `--key=value` and `--key value`, whose keys argparse cannot know."""
+    rest, overrides, remaining = [], {}, iter(arguments)
+    for argument in remaining:
+        key, equals, value = argument.removeprefix("--").partition("=")
+        if not argument.startswith("--") or key in ("help", "out", "data", "model"):
+            rest.append(argument)
+            continue
+        if not equals and (value := next(remaining, "--")).startswith("--"):
+            raise InputError(f"--{key} needs a value, as in --{key}=VALUE")
+        overrides[key] = value
+    return rest, overrides
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    rest, overrides = _split_overrides(arguments)
+    parsed = _parser().parse_args(rest)
+    if overrides and "recipe" not in parsed:
+        raise InputError(f"{parsed.command} takes no --{next(iter(overrides))}")
+    if parsed.command == "list":
+        return _list()
+
+    from dpt import commands
+    from dpt.config.reading import parse_yaml
+
+    if parsed.command == "report":
+        return _show(commands.report(parsed.folders, parsed.out), Path(parsed.out))
+    values = {key: parse_yaml(text, f"--{key}") for key, text in overrides.items()}
+    recipe = commands.load_recipe(parsed.recipe, values)
+    out = Path(parsed.out or Path("runs") / Path(parsed.recipe).stem)
+    if parsed.command == "generate":
+        commands.generate(recipe, out)
+        print(f"Dataset: {out}")
+    elif parsed.command == "train":
+        commands.train(recipe, parsed.data, out)
+        print(f"Checkpoint: {out}")
+    elif parsed.command == "eval":
+        _show(commands.evaluate(recipe, out, parsed.model), out)
+    else:
+        _show(commands.run(recipe, out), out / "eval")
+
+
+def _show(summary: dict[str, Any], folder: Path) -> None:
+    from dpt.evaluation.table import print_table
+
+    print_table(summary)
+    print(f"Figure: {folder / 'regret.png'}\nReport: {folder / 'report.html'}")
+
+
+def _list() -> None:
+    from baselines.registry import AGENTS
+    from data_gen.tasks.registry import FAMILIES
+    from dpt.config.checking import field_names
+
+    registries: dict[str, dict[str, Any]] = {
+        "Recipes and their families (options: --task.OPTION=VALUE)": FAMILIES,
+        "Agents (options: --agents.NAME.OPTION=VALUE)": AGENTS,
+    }
+    for title, registry in registries.items():
+        print(title)
+        for name, cls in registry.items():
+            print(f"  {name:<19}{cls.__doc__.splitlines()[0]}")
+            if fields := field_names(cls):
+                print(f"  {'':<19}options: {', '.join(fields)}")
+        print()

@@ -1,0 +1,1 @@
+"""Recipes: their settings, and how files and flags become one."""

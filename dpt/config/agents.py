@@ -1,0 +1,68 @@
+"""A recipe's agents: a baseline, and the candidates for its constants."""
+
+import itertools
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from baselines.errors import InputError
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.registry import AGENTS
+from dpt.config.checking import as_section, construct, suggest
+
+# The model's name in every result.
+MODEL = "dpt"
+
+
+@dataclass(frozen=True)
+class AgentChoice:
+    """Evaluation picks the best of the candidates; data collection mixes them all."""
+
+    label: str
+    kind: str
+    candidates: tuple[Baseline, ...]
+
+    @classmethod
+    def parse(cls, label: str, settings: Any) -> Self:
+        """A constant with a list of values, or left to its default grid, is open."""
+        values = as_section(settings, f"agents.{label}")
+        kind = str(values.pop("kind", label)).lower()
+        if label.lower() == MODEL:
+            raise InputError(f"{MODEL} is the model's name; pass --model DIR to include it")
+        if kind not in AGENTS:
+            raise InputError(f"unknown agent {kind}; {suggest(kind, AGENTS)}")
+        grid = {**AGENTS[kind]().tuning_grid(), **values}
+        axes = [v if isinstance(v, list | tuple) else [v] for v in grid.values()]
+        candidates = tuple(
+            construct(AGENTS[kind], dict(zip(grid, point, strict=True)), f"agents.{label}")
+            for point in itertools.product(*axes)
+        )
+        if not candidates:
+            raise InputError(f"agents.{label} has an empty list of values")
+        return cls(label, kind, candidates)
+
+    def settings(self) -> dict[str, Any]:
+        """Return every option, as `parse` reads it."""
+        candidates = [options_of(candidate) for candidate in self.candidates]
+        settings: dict[str, Any] = {"kind": self.kind}
+        for key in candidates[0]:
+            values = list(dict.fromkeys(candidate[key] for candidate in candidates))
+            settings[key] = values if len(values) > 1 else values[0]
+        return settings
+
+    def check_fit(self, problem: Problem, family: str) -> None:
+        for candidate in self.candidates:
+            try:
+                sample_agent(candidate, problem)
+            except InputError as error:
+                raise InputError(f"agent {self.label} does not fit {family}: {error}") from None
+
+
+def options_of(baseline: Any) -> dict[str, Any]:
+    return asdict(baseline)
+
+
+def sample_agent(baseline: Baseline, problem: Problem) -> Agent:
+    """Build one learner, to learn whether it fits and how it describes itself."""
+    return baseline.build(problem, 1, np.random.default_rng(0))

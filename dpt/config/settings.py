@@ -1,0 +1,78 @@
+"""The sections of a recipe. A family's built-in recipe overrides these defaults."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from baselines.errors import InputError
+from baselines.options import options
+
+AtLeastTwo = Annotated[int, Field(ge=2)]
+
+
+@options
+class DataSettings:
+    # Including those held out for the validation loss.
+    tasks: AtLeastTwo = 20_000
+    # Agents and their weights.
+    collectors: dict[str, NonNegativeFloat]
+    labels: Literal["optimal", "posterior"] = "optimal"
+    # Prefixes per history that training may draw.
+    contexts: PositiveInt = 32
+    # Length of a history (in steps, without resets); by default the evaluation's.
+    episodes: PositiveInt | None = None
+
+    def __post_init__(self) -> None:
+        if not any(self.collectors.values()):
+            raise InputError("collectors needs an agent with a positive weight")
+
+
+@options
+class ModelSettings:
+    encoding: Literal["tally", "transitions"] = "tally"
+    width: PositiveInt = 48
+    heads: PositiveInt = 4
+    # Layers in which the context's tokens attend to each other.
+    context_layers: NonNegativeInt = 2
+    # Layers in which a query attends to the context and to the episode so far.
+    query_layers: PositiveInt = 2
+    # Whether a query sees the episode's earlier choices: the paper's ξ.
+    xi: bool = True
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+
+
+@options
+class TrainSettings:
+    steps: PositiveInt = 2000
+    # Histories per step, and prefixes of each.
+    batch_size: PositiveInt = 128
+    contexts: PositiveInt = 1
+    # For the blocks' matrices. Everything else always uses AdamW.
+    optimizer: Literal["muon", "adamw"] = "muon"
+    muon_rate: PositiveFloat = 0.02
+    adam_rate: PositiveFloat = 0.01
+    weight_decay: NonNegativeFloat = 0.0
+    # Intervals in steps.
+    log_every: PositiveInt = 50
+    save_every: PositiveInt = 200
+    validate_every: PositiveInt = 1000
+    # Tasks for the validation regret.
+    validation_tasks: AtLeastTwo = 200
+
+
+@options
+class EvalSettings:
+    tasks: AtLeastTwo = 1000
+    # The run's length: episodes, or steps for a task without resets.
+    episodes: PositiveInt | None = None
+    steps: PositiveInt | None = None
+    agents: tuple[str, ...]
+    # Validation tasks on which each candidate for a baseline's constants is tried.
+    tuning_tasks: AtLeastTwo = 1000
+    # Divides the model's logits.
+    temperature: PositiveFloat = 1.0
+    # Fix this to give several training seeds the same test tasks. By default, `seed`.
+    seed: NonNegativeInt | None = None

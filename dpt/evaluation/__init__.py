@@ -1,0 +1,1 @@
+"""Online regret: measuring it, tuning baselines by it, and reporting it."""

@@ -1,0 +1,113 @@
+"""Running one agent on one block of tasks, and scoring it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import rel_entr
+
+from baselines.priors.base import BanditPrior
+from baselines.protocol import AgentFactory, Problem, StochasticAgent, Transition
+from baselines.tally import Tally
+from data_gen.rollout import Recorder, rollout
+from data_gen.seeding import block_sizes, stream
+from data_gen.tasks.base import Family
+from data_gen.tasks.tabular import TabularTasks
+
+# Each block has its own random streams, so changing this changes every result.
+BLOCK_TASKS = 500
+CURVE_POINTS = 100
+
+
+class Scores(NamedTuple):
+    # Cumulative regret at each of `curve_episodes`; the last is the total.
+    curve: Float[np.ndarray, "task point"]
+    returns: Float[np.ndarray, " task"]
+    # Mean KL(exact posterior over a* ‖ policy) along the run, or NaN if not measured.
+    kl: Float[np.ndarray, " task"]
+
+    @property
+    def regret(self) -> Float[np.ndarray, " task"]:
+        return self.curve[:, -1]
+
+    @classmethod
+    def join(cls, blocks: list[Self]) -> Self:
+        return cls(*(np.concatenate(column) for column in zip(*blocks, strict=True)))
+
+
+def curve_episodes(problem: Problem) -> list[int]:
+    episodes = problem.steps // problem.spaces.period
+    points = min(CURVE_POINTS, episodes)
+    return [point * episodes // points for point in range(1, points + 1)]
+
+
+@dataclass(frozen=True)
+class Arena:
+    """A fixed set of tasks, and of luck within them, that any agent can be run on."""
+
+    family: Family
+    problem: Problem
+    seed: int
+    # "validation" and "test" draw from disjoint streams.
+    split: str
+    tasks: int
+
+    @property
+    def blocks(self) -> range:
+        return range(len(block_sizes(self.tasks, BLOCK_TASKS)))
+
+    def score(self, build: AgentFactory) -> Scores:
+        return Scores.join([self.score_block(build, block) for block in self.blocks])
+
+    def score_block(self, build: AgentFactory, block: int, *also: Recorder) -> Scores:
+        size = block_sizes(self.tasks, BLOCK_TASKS)[block]
+        task_rng, agent_rng, world_rng = stream(self.seed, self.split, "arena", block).spawn(3)
+        tasks = self.family.sample(size, task_rng)
+        agent = build(self.problem, size, agent_rng)
+        regret = _Regret(tasks, self.problem)
+        recorders: list[Recorder] = [regret.record, *also]
+        kl = np.full(size, np.nan)
+        if isinstance(agent, StochasticAgent) and isinstance(self.problem.prior, BanditPrior):
+            divergence = _Divergence(agent, self.problem.prior, self.problem, size)
+            recorders.append(divergence.record)
+            kl = divergence.mean
+        rollout(tasks, agent, self.problem, world_rng, recorders)
+        return Scores(np.stack(regret.curve, axis=-1), regret.returns, kl)
+
+
+class _Regret:
+    """Sums V*ₕ(s) − Q*ₕ(s, a) along the path: the usual regret's mean, with less noise."""
+
+    def __init__(self, tasks: TabularTasks, problem: Problem) -> None:
+        self.gaps, self.period = tasks.gaps(), problem.spaces.period
+        self.rows = np.arange(len(tasks))
+        self.total, self.returns = np.zeros(len(tasks)), np.zeros(len(tasks))
+        self.marks = {episodes * self.period for episodes in curve_episodes(problem)}
+        self.curve: list[Float[np.ndarray, " task"]] = []
+
+    def record(self, time: int, transition: Transition) -> None:
+        seen = transition.situation
+        gap = self.gaps[self.rows, time % self.period, seen.observation, transition.action]
+        self.total += gap * seen.active
+        self.returns += transition.reward * seen.active
+        if time + 1 in self.marks:
+            self.curve.append(self.total.copy())
+
+
+class _Divergence:
+    """Compares an agent with exact Thompson sampling, on the agent's own history."""
+
+    def __init__(
+        self, agent: StochasticAgent, prior: BanditPrior, problem: Problem, tasks: int
+    ) -> None:
+        self.agent, self.prior, self.steps = agent, prior, problem.steps
+        self.tally = Tally.empty(tasks, 1, problem.spaces.actions)
+        self.mean = np.zeros(tasks)
+
+    def record(self, time: int, transition: Transition) -> None:
+        policy = self.agent.action_probabilities(transition.situation)
+        # At a low temperature, probabilities underflow.
+        terms = rel_entr(self.prior.best_arm(self.tally), np.maximum(policy, 1e-300))
+        self.mean += terms.sum(axis=-1) / self.steps
+        transition.add_to(self.tally)

@@ -1,0 +1,1 @@
+"""The Decision-Pretrained Transformer, and the agent that acts with it."""

@@ -1,0 +1,71 @@
+"""A transformer block and its key-value cache."""
+
+import torch
+from einops import rearrange
+from jaxtyping import Bool, Float
+from torch import Tensor, nn
+from torch.nn.functional import gelu, layer_norm, scaled_dot_product_attention
+
+Tokens = Float[Tensor, "batch token width"]
+KeysValues = Float[Tensor, "2 batch head token channel"]
+
+
+class KeyValueCache:
+    """What one block can attend to.
+
+    With a `capacity` it is written in place, which suits acting. Without one it grows
+    by concatenation, which gradients can pass through.
+    """
+
+    def __init__(self, capacity: int | None = None) -> None:
+        self.capacity = capacity
+        # Lower this to forget the latest tokens.
+        self.length = 0
+        self.store: Tensor | None = None
+
+    def extend(self, new: KeysValues) -> KeysValues:
+        """Append tokens, and return all that are held."""
+        start, self.length = self.length, self.length + new.shape[-2]
+        if self.capacity is None:
+            kept = [] if self.store is None else [self.store[..., :start, :]]
+            self.store = torch.cat([*kept, new], dim=-2) if kept else new
+            return self.store
+        if self.store is None:
+            self.store = new.new_empty(*new.shape[:-2], self.capacity, new.shape[-1])
+        self.store[..., start : self.length, :] = new
+        return self.store[..., : self.length, :]
+
+
+class Block(nn.Module):
+    """Attention, then a two-layer network, each on a normalised residual stream."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(width, 2 * width)
+        self.attention_out = nn.Linear(width, width)
+        self.hidden = nn.Linear(width, 3 * width)
+        self.hidden_out = nn.Linear(3 * width, width)
+
+    def keys_values(self, tokens: Tokens) -> KeysValues:
+        pattern = "b t (kv h c) -> kv b h t c"
+        return rearrange(self.key_value(tokens), pattern, kv=2, h=self.heads)
+
+    def forward(
+        self,
+        tokens: Tokens,
+        cache: KeyValueCache,
+        mask: Bool[Tensor, "*batch token key"] | None,
+    ) -> Tokens:
+        """Add the tokens to the cache, and let each attend to where `mask` is true."""
+        normed = normalise(tokens)
+        keys, values = cache.extend(self.keys_values(normed))
+        queries = rearrange(self.query(normed), "b t (h c) -> b h t c", h=self.heads)
+        attended = scaled_dot_product_attention(queries, keys, values, mask)
+        tokens = tokens + self.attention_out(rearrange(attended, "b h t c -> b t (h c)"))
+        return tokens + self.hidden_out(gelu(self.hidden(normalise(tokens))))
+
+
+def normalise(tokens: Float[Tensor, "*batch width"]) -> Float[Tensor, "*batch width"]:
+    return layer_norm(tokens, tokens.shape[-1:])

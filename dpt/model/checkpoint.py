@@ -1,0 +1,72 @@
+"""Creating, saving and loading models."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from transformers.utils import logging
+
+from baselines.errors import InputError
+from data_gen.seeding import stream
+from data_gen.storage import CODE_VERSION, checksum, write_atomically, write_json
+from dpt.config.recipe import Recipe
+from dpt.model.config import DecisionPretrainedConfig
+from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, read_record
+from dpt.model.network import DecisionPretrainedTransformer
+
+# Saving or loading takes milliseconds, and its bar would break up ours.
+logging.disable_progress_bar()
+
+
+def new_model(recipe: Recipe) -> DecisionPretrainedTransformer:
+    """Initialise from the recipe's seed, leaving torch's global generator as it was."""
+    problem = recipe.data_problem
+    config = DecisionPretrainedConfig(
+        spaces=asdict(problem.spaces),
+        architecture=asdict(recipe.model),
+        exchangeable_actions=recipe.task.exchangeable_actions,
+        reward_scale=problem.max_reward,
+    )
+    with torch.random.fork_rng(devices=[]):
+        seed = int(stream(recipe.seed, "weights").integers(2**63))
+        torch.default_generator.manual_seed(seed)
+        return DecisionPretrainedTransformer(config)
+
+
+def save_checkpoint(
+    model: DecisionPretrainedTransformer,
+    folder: Path,
+    recipe: Mapping[str, Any],
+    training: Mapping[str, Any],
+) -> None:
+    with TemporaryDirectory() as scratch:
+        model.save_pretrained(scratch)
+        for name in FILES:
+            write_atomically(folder / name, (Path(scratch) / name).read_bytes())
+    record = {
+        "format_version": FORMAT_VERSION,
+        "kind": "dpt",
+        "code_version": CODE_VERSION,
+        "spaces": model.config.spaces,
+        "any_actions": model.is_tally and model.config.exchangeable_actions,
+        "recipe": recipe,
+        "training": training,
+        "sha256": {name: checksum(folder / name) for name in FILES},
+    }
+    write_json(folder / RECORD, record)
+
+
+def load_model(
+    folder: str | Path, device: str | torch.device = "cpu"
+) -> DecisionPretrainedTransformer:
+    """Load a checkpoint, after checking that it is whole."""
+    read_record(Path(folder))
+    model, info = DecisionPretrainedTransformer.from_pretrained(
+        folder, output_loading_info=True, use_safetensors=True
+    )
+    if unmatched := sorted({*info["missing_keys"], *info["unexpected_keys"]}):
+        raise InputError(f"checkpoint {folder} does not match the model at {unmatched[0]}")
+    return torch.nn.Module.to(model, device)

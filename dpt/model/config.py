@@ -1,0 +1,34 @@
+"""The model's `transformers` configuration."""
+
+from typing import Any
+
+from transformers import PretrainedConfig
+
+from baselines.protocol import Spaces
+from dpt.config.settings import ModelSettings
+
+
+class DecisionPretrainedConfig(PretrainedConfig):
+    # "dpt" is taken by a vision model.
+    model_type = "decision_pretrained_transformer"
+    has_no_defaults_at_init = True
+
+    def __init__(
+        self,
+        spaces: dict[str, Any],
+        architecture: dict[str, Any],
+        exchangeable_actions: bool = True,
+        reward_scale: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
+        self.spaces = spaces
+        self.architecture = architecture
+        self.exchangeable_actions = exchangeable_actions
+        self.reward_scale = reward_scale
+        super().__init__(**kwargs)
+
+    def get_spaces(self) -> Spaces:
+        return Spaces.from_json(self.spaces)
+
+    def get_settings(self) -> ModelSettings:
+        return ModelSettings(**self.architecture)

@@ -1,0 +1,55 @@
+"""What a checkpoint folder says about itself. Reading this needs no torch."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from baselines.errors import InputError
+from baselines.protocol import Spaces
+from data_gen.storage import checksum, read_json
+
+FORMAT_VERSION = 1
+RECORD = "checkpoint.json"
+# Present only until training ends.
+RESUME = "resume.safetensors"
+# The files that `save_pretrained` writes.
+FILES = ("config.json", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class CheckpointRecord:
+    folder: Path
+    spaces: Spaces
+    # Whether it serves any number of actions.
+    any_actions: bool
+    recipe: dict[str, Any]
+    # The steps, tokens, seconds and device that made it.
+    training: dict[str, Any]
+    sha256: dict[str, str]
+
+    @property
+    def finished(self) -> bool:
+        return self.training["step"] == self.recipe["train"]["steps"]
+
+    def check_fit(self, spaces: Spaces, family: str) -> None:
+        actions = spaces.actions if self.any_actions else self.spaces.actions
+        if replace(self.spaces, actions=actions) != spaces:
+            raise InputError(
+                f"checkpoint {self.folder} was made for {self.recipe['task']['family']} "
+                f"({self.spaces}), and does not fit {family} ({spaces})"
+            )
+
+
+def read_record(folder: Path) -> CheckpointRecord:
+    """Read a checkpoint's record, and refuse it if any file is damaged."""
+    if not (folder / RECORD).exists():
+        raise InputError(f"{folder} is not a checkpoint: it has no {RECORD}")
+    keys = ("spaces", "any_actions", "recipe", "training", "sha256")
+    stored = read_json(folder / RECORD, FORMAT_VERSION, *keys)
+    for name in FILES:
+        path = folder / name
+        if not path.exists() or checksum(path) != stored["sha256"].get(name):
+            fault = "has changed since it was saved" if path.exists() else "is missing"
+            raise InputError(f"checkpoint {folder} is damaged: {name} {fault}")
+    fields = {key: stored[key] for key in keys[1:]}
+    return CheckpointRecord(folder, Spaces.from_json(stored["spaces"]), **fields)

@@ -1,0 +1,59 @@
+"""The model's inputs, and the features that both encodings use."""
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+
+class Transitions(NamedTuple):
+    """A context in the `transitions` encoding: a `History`, as tensors."""
+
+    state: Int[Tensor, "batch time"]
+    action: Int[Tensor, "batch time"]
+    reward: Float[Tensor, "batch time"]
+    next_state: Int[Tensor, "batch time"]
+
+
+class Totals(NamedTuple):
+    """A context in the `tally` encoding."""
+
+    counts: Float[Tensor, "batch state action"]
+    reward_sums: Float[Tensor, "batch state action"]
+    next_counts: Float[Tensor, "batch state action next_state"]
+
+
+Context = Transitions | Totals
+
+
+class Queries(NamedTuple):
+    """Episodes to be played. Step h sees its own state, and the earlier steps as ξ."""
+
+    states: Int[Tensor, "batch episode step"]
+    # The last step's action is never read.
+    actions: Int[Tensor, "batch episode step"]
+    # How many transitions each episode knows of. A tally holds exactly that many.
+    context_lengths: Int[Tensor, "batch episode"]
+
+
+EVIDENCE_FEATURES = 6
+
+
+def evidence(counts: Float[Tensor, "*batch"]) -> Float[Tensor, "*batch 6"]:
+    """Describe a count as n/(n + k), for k = 1, 4, …, 1024.
+
+    Together these follow log n, but they level off, so a run longer than any in
+    training still gives familiar inputs.
+    """
+    scales = 4.0 ** torch.arange(EVIDENCE_FEATURES, device=counts.device)
+    return counts[..., None] / (counts[..., None] + scales)
+
+
+def one_hot(index: Int[Tensor, "*batch"], size: int) -> Float[Tensor, "*batch size"]:
+    return (index[..., None] == torch.arange(size, device=index.device)).float()
+
+
+def previous(values: Float[Tensor, "b e step f"]) -> Float[Tensor, "b e step f"]:
+    """Shift along the episode, with zeros at its first step."""
+    return torch.nn.functional.pad(values, (0, 0, 1, 0))[:, :, :-1]

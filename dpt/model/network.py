@@ -1,0 +1,127 @@
+"""The Decision-Pretrained Transformer: P(a* | query state, context, ξ)."""
+
+from dataclasses import dataclass
+
+import torch
+from einops import rearrange, repeat
+from jaxtyping import Bool, Float
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from dpt.model.blocks import Block, KeyValueCache, Tokens, normalise
+from dpt.model.config import DecisionPretrainedConfig
+from dpt.model.inputs import Context, Queries
+from dpt.model.tally import TallyEncoding
+from dpt.model.transitions import TransitionEncoding
+
+Logits = Float[Tensor, "batch episode step action"]
+
+
+@dataclass
+class Memory:
+    """A context that has been read: each block's cache, and the latest tokens."""
+
+    context_caches: list[KeyValueCache]
+    query_caches: list[KeyValueCache]
+    # Tokens of context held. In the query caches, the episode's own steps follow them.
+    length: int = 0
+    tokens: Tokens | None = None
+
+
+class DecisionPretrainedTransformer(PreTrainedModel):
+    """Context layers read the data; query layers then play an episode against it.
+
+    `forward` does both at once, for training. Acting calls `read` once per episode and
+    `answer` once per step, so no token is computed twice.
+    """
+
+    config_class = DecisionPretrainedConfig
+    main_input_name = "context"
+
+    def __init__(self, config: DecisionPretrainedConfig) -> None:
+        super().__init__(config)
+        self.settings = settings = config.get_settings()
+        self.is_tally = settings.encoding == "tally"
+        self.encoding = (TallyEncoding if self.is_tally else TransitionEncoding)(config)
+        self.context_blocks, self.query_blocks = (
+            nn.ModuleList(Block(settings.width, settings.heads) for _ in range(layers))
+            for layers in (settings.context_layers, settings.query_layers)
+        )
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, nn.Linear):
+            nn.init.normal_(module.weight, std=module.in_features**-0.5)
+            nn.init.zeros_(module.bias)
+        elif isinstance(module, nn.Embedding):
+            nn.init.normal_(module.weight, std=0.3)
+        # Blocks start as the identity, and the policy as uniform.
+        elif isinstance(module, Block):
+            nn.init.zeros_(module.attention_out.weight)
+            nn.init.zeros_(module.hidden_out.weight)
+        elif isinstance(module, TallyEncoding | TransitionEncoding):
+            nn.init.zeros_(module.head.weight)
+
+    def forward(self, context: Context, queries: Queries) -> Logits:
+        memory = self.new_memory()
+        self.read(context, memory)
+        return self.answer(queries, memory)
+
+    def new_memory(self, capacity: int | None = None) -> Memory:
+        """For acting, give the most tokens that a context and an episode will need."""
+        return Memory(
+            [KeyValueCache(capacity) for _ in self.context_blocks],
+            [KeyValueCache(capacity) for _ in self.query_blocks],
+        )
+
+    def read(self, context: Context, memory: Memory) -> None:
+        """Append transitions to the memory, or replace its tally."""
+        tokens = self.encoding.embed_context(context)
+        start = 0 if self.is_tally else memory.length
+        memory.length = start + tokens.shape[1]
+        for cache in memory.context_caches + memory.query_caches:
+            cache.length = start
+
+        if self.context_blocks:
+            position = torch.arange(memory.length, device=tokens.device)
+            mask = None if self.is_tally else position <= position[start:, None]
+            for block, cache in zip(self.context_blocks, memory.context_caches, strict=True):
+                tokens = block(tokens, cache, mask)
+            tokens = normalise(tokens)
+        for block, cache in zip(self.query_blocks, memory.query_caches, strict=True):
+            assert isinstance(block, Block)
+            cache.extend(block.keys_values(tokens))
+        memory.tokens = tokens
+
+    def answer(self, queries: Queries, memory: Memory, first: int = 0) -> Logits:
+        """Return logits for steps `first` onward.
+
+        Skipping steps needs one episode per task, whose earlier steps were just answered.
+        """
+        assert memory.tokens is not None, "read a context first, even an empty one"
+        tokens = self.encoding.embed_queries(queries, memory.tokens, first)
+        episodes = tokens.shape[1]
+        tokens = rearrange(tokens, "b e h w -> b (e h) w")
+        mask = self._query_mask(queries, memory.length, first)
+        for block, cache in zip(self.query_blocks, memory.query_caches, strict=True):
+            cache.length = memory.length + first
+            tokens = block(tokens, cache, mask)
+        answers = rearrange(normalise(tokens), "b (e h) w -> b e h w", e=episodes)
+        return self.encoding.logits(answers, queries, memory.tokens, first)
+
+    def _query_mask(
+        self, queries: Queries, context_tokens: int, first: int
+    ) -> Bool[Tensor, "#batch 1 query key"]:
+        """A query sees its prefix of the context, itself and, with ξ, its episode's past."""
+        _, episodes, steps = queries.states.shape
+        device = queries.states.device
+        index = torch.arange(episodes * steps, device=device)
+        asking = index[first:, None]
+        in_episode = index // steps == asking // steps
+        own = in_episode & (index <= asking) if self.settings.xi else index == asking
+
+        lengths = repeat(queries.context_lengths, "b e -> b (e h) 1", h=steps - first)
+        if self.is_tally:
+            lengths = torch.full_like(lengths[:1], context_tokens)
+        prefix = torch.arange(context_tokens, device=device) < lengths
+        return torch.cat([prefix, own.expand(len(prefix), -1, -1)], dim=-1)[:, None]

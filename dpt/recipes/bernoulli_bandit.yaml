@@ -1,0 +1,19 @@
+task:
+  family: bernoulli_bandit
+agents:
+  ucb_tuned: {kind: ucb, bonus: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0]}
+data:
+  tasks: 20000
+  collectors: {thompson: 8, ucb_tuned: 1, dirichlet_mixture: 1}
+  labels: posterior
+  contexts: 16
+model:
+  width: 32
+  context_layers: 2
+  query_layers: 1
+train:
+  steps: 2000
+  batch_size: 256
+eval:
+  tasks: 4000
+  agents: [thompson, ucb, ucb_tuned, epsilon_greedy, greedy]

@@ -1,0 +1,15 @@
+task:
+  family: four_codes
+data:
+  tasks: 100000
+  collectors: {psrl_true_prior: 1, random: 1}
+  contexts: 8
+model:
+  width: 32
+  context_layers: 1
+  query_layers: 2
+train:
+  steps: 3000
+  batch_size: 512
+eval:
+  agents: [psrl_true_prior, psrl, mbie_eb, random]

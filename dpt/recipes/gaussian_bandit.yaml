@@ -1,0 +1,22 @@
+task:
+  family: gaussian_bandit
+agents:
+  thompson_paper: {kind: thompson, prior: moment_matched}
+  ucb_tuned: {kind: ucb, bonus: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0]}
+data:
+  tasks: 20000
+  collectors: {thompson: 16, ucb_tuned: 2, dirichlet_mixture: 2}
+  labels: posterior
+  contexts: 64
+model:
+  encoding: transitions
+  heads: 6
+  context_layers: 0
+  query_layers: 3
+train:
+  steps: 4000
+  batch_size: 16
+  contexts: 64
+eval:
+  tasks: 2000
+  agents: [thompson, thompson_paper, ucb, ucb_tuned, epsilon_greedy, greedy]

@@ -1,0 +1,13 @@
+task:
+  family: river
+data:
+  tasks: 50000
+  collectors: {psrl: 1, mbie_eb: 1, psrl_true_prior: 1}
+model:
+  context_layers: 2
+  query_layers: 2
+train:
+  steps: 4000
+  batch_size: 128
+eval:
+  agents: [psrl_true_prior, psrl, mbie_eb, epsilon_greedy, random]

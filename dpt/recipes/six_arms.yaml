@@ -1,0 +1,13 @@
+# One fixed task, so a model that is pretrained on it only memorises its policy.
+task:
+  family: six_arms
+data:
+  tasks: 200
+  collectors: {psrl: 1, random: 1}
+train:
+  steps: 300
+  validation_tasks: 20
+eval:
+  tasks: 100
+  tuning_tasks: 100
+  agents: [psrl, mbie_eb, epsilon_greedy, random]

@@ -1,0 +1,74 @@
+"""Muon for the blocks' matrices, AdamW for the rest, and their schedule."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from dpt.config.settings import TrainSettings
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum, orthogonalised (Jordan et al. 2024).
+
+    `torch.optim.Muon` works in bfloat16, which most CPUs emulate ten times slower.
+    """
+
+    def __init__(
+        self, matrices: Iterable[nn.Parameter], lr: float, weight_decay: float
+    ) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,) = self.param_groups
+        by_shape = defaultdict(list)
+        for matrix in group["params"]:
+            state = self.state[matrix]
+            if not state:
+                state["velocity"] = torch.zeros_like(matrix)
+            state["velocity"].lerp_(matrix.grad, 1 - group["momentum"])
+            direction = matrix.grad.lerp(state["velocity"], group["momentum"])
+            by_shape[matrix.shape].append((matrix, direction))
+        for (rows, columns), pairs in by_shape.items():
+            matrices, directions = zip(*pairs, strict=True)
+            updates = orthogonalise(torch.stack(directions))
+            rate = group["lr"] * max(1, rows / columns) ** 0.5
+            for matrix, update in zip(matrices, updates, strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=rate)
+
+
+def orthogonalise(x: Float[Tensor, "batch row column"]) -> Float[Tensor, "batch row column"]:
+    """Move the singular values near one, by five Newton–Schulz steps."""
+    if x.shape[1] > x.shape[2]:
+        return orthogonalise(x.mT).mT
+    x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
+    for _ in range(5):
+        gram = x @ x.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
+        x = torch.baddbmm(x, polynomial, x, beta=3.4445)
+    return x
+
+
+def make_optimizers(model: nn.Module, settings: TrainSettings) -> list[torch.optim.Optimizer]:
+    matrices: list[nn.Parameter] = []
+    rest: list[nn.Parameter] = []
+    for name, parameter in model.named_parameters():
+        use_muon = settings.optimizer == "muon" and "blocks" in name and parameter.ndim == 2
+        (matrices if use_muon else rest).append(parameter)
+    decay = settings.weight_decay
+    adam = torch.optim.AdamW(
+        rest, settings.adam_rate, (0.9, 0.98), weight_decay=decay, fused=True
+    )
+    return [adam, Muon(matrices, settings.muon_rate, decay)] if matrices else [adam]
+
+
+def set_rates(optimizers: list[torch.optim.Optimizer], step: int, steps: int) -> None:
+    """Warm up over the first 2% of the steps, and decay linearly to zero."""
+    factor = min((step + 1) / (0.02 * steps), 1) * (1 - step / steps)
+    for optimizer in optimizers:
+        for group in optimizer.param_groups:
+            group["lr"] = factor * optimizer.defaults["lr"]
