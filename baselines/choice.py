@@ -15,11 +15,32 @@ def argmax(
     return _argmax(values, rng.random(len(values)))
 
 
+def best_action(
+    q: Float[np.ndarray, "task state action"],
+    state: Int[np.ndarray, " task"],
+    rng: np.random.Generator,
+) -> Int[np.ndarray, " task"]:
+    """Return the `argmax` of each task's values in its current state."""
+    return argmax(_rows(q, state), rng)
+
+
 def categorical(
     weights: Float[np.ndarray, "row option"], rng: np.random.Generator
 ) -> Int[np.ndarray, " row"]:
     """Draw one index per row, in proportion to its weight."""
     return _categorical(weights, rng.random(len(weights)))
+
+
+@njit(cache=True, boundscheck=True)
+def _rows(
+    q: Float[np.ndarray, "task state action"], state: Int[np.ndarray, " task"]
+) -> Float[np.ndarray, "task action"]:
+    """`q[tasks, state]`, which NumPy does several times slower."""
+    rows = np.empty((len(q), q.shape[2]))
+    for task in range(len(q)):
+        for action in range(q.shape[2]):
+            rows[task, action] = q[task, state[task], action]
+    return rows
 
 
 @njit(cache=True)

@@ -1,6 +1,6 @@
 """Typed, validated options for agents, families and recipes."""
 
-from typing import TypeVar, dataclass_transform
+from typing import TypeVar, cast, dataclass_transform
 
 import pydantic
 
@@ -11,4 +11,5 @@ T = TypeVar("T")
 def options(cls: type[T]) -> type[T]:
     """Make `cls` a frozen dataclass that checks its fields when it is constructed."""
     config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
-    return pydantic.dataclasses.dataclass(frozen=True, kw_only=True, config=config)(cls)
+    decorate = pydantic.dataclasses.dataclass(frozen=True, kw_only=True, config=config)
+    return cast(type[T], decorate(cls))

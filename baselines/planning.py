@@ -11,6 +11,7 @@ from baselines.choice import ROUNDING
 # Near enough to one that the optimal policy also maximises the average reward
 # (Blackwell 1962), yet far enough that double precision tells the actions apart.
 BLACKWELL_DISCOUNT = 1 - 1e-8
+LANES = 64
 
 
 class MDPs(NamedTuple):
@@ -20,15 +21,18 @@ class MDPs(NamedTuple):
 
 def finite_horizon(mdps: MDPs, horizon: int) -> Float[np.ndarray, "task step state action"]:
     """Return Q* at every step, by backward induction."""
-    return _backward_induction(*map(np.ascontiguousarray, mdps), horizon)
+    return _backward_induction(mdps.transitions, mdps.rewards, horizon).transpose(3, 0, 1, 2)
 
 
 def discounted(
     mdps: MDPs, discount: float, guess: Int[np.ndarray, "task state"] | None = None
 ) -> Float[np.ndarray, "task state action"]:
-    """Return Q*, by policy iteration. A good `guess` at the policy only saves time."""
-    policy = mdps.rewards.argmax(axis=-1) if guess is None else guess.copy()
-    return _policy_iteration(*map(np.ascontiguousarray, mdps), discount, policy)
+    """Return Q*, by policy iteration.
+
+    A good `guess` at the policy saves time. It is overwritten with an optimal one.
+    """
+    policy = mdps.rewards.argmax(axis=-1) if guess is None else guess
+    return _policy_iteration(mdps.transitions, mdps.rewards, discount, policy)
 
 
 def average_reward(
@@ -51,40 +55,33 @@ def average_reward(
     return gain, mdps.rewards - gain[:, None, None] + future
 
 
-@njit(cache=True, inline="always")
-def _backup(
-    transitions: Float[np.ndarray, "state action next_state"],
-    rewards: Float[np.ndarray, "state action"],
-    discount: float,
-    values: Float[np.ndarray, " state"],
-    q: Float[np.ndarray, "state action"],
-) -> None:
-    """Write r + γ·P·V into `q`."""
-    states, actions = rewards.shape
-    for s in range(states):
-        for a in range(actions):
-            future = 0.0
-            for s_next in range(states):
-                future += transitions[s, a, s_next] * values[s_next]
-            q[s, a] = rewards[s, a] + discount * future
-
-
 @njit(cache=True)
 def _backward_induction(
     transitions: Float[np.ndarray, "task state action next_state"],
     rewards: Float[np.ndarray, "task state action"],
     horizon: int,
-) -> Float[np.ndarray, "task step state action"]:
+) -> Float[np.ndarray, "step state action task"]:
+    """Tasks are the innermost loop, a few at a time, so that it runs as vector code."""
     tasks, states, actions = rewards.shape
-    q = np.empty((tasks, horizon, states, actions))
-    for task in range(tasks):
-        values = np.zeros(states)
+    q = np.empty((horizon, states, actions, tasks))
+    for start in range(0, tasks, LANES):
+        p = np.ascontiguousarray(transitions[start : start + LANES].transpose(1, 2, 3, 0))
+        r = np.ascontiguousarray(rewards[start : start + LANES].transpose(1, 2, 0))
+        lanes = r.shape[-1]
+        values, best = np.zeros((states, lanes)), np.empty((states, lanes))
         for step in range(horizon - 1, -1, -1):
-            _backup(transitions[task], rewards[task], 1.0, values, q[task, step])
+            best[:] = -np.inf
             for s in range(states):
-                values[s] = q[task, step, s, 0]
-                for a in range(1, actions):
-                    values[s] = max(values[s], q[task, step, s, a])
+                for a in range(actions):
+                    backup = q[step, s, a, start : start + lanes]
+                    for lane in range(lanes):
+                        backup[lane] = r[s, a, lane]
+                    for s_next in range(states):
+                        for lane in range(lanes):
+                            backup[lane] += p[s, a, s_next, lane] * values[s_next, lane]
+                    for lane in range(lanes):
+                        best[s, lane] = max(best[s, lane], backup[lane])
+            values, best = best, values
     return q
 
 
@@ -108,9 +105,13 @@ def _policy_iteration(
                     system[s, s_next] = -discount * transitions[task, s, a, s_next]
                 system[s, s] += 1
             _solve_in_place(system, values)
-            _backup(transitions[task], rewards[task], discount, values, q[task])
             improved = False
             for s in range(states):
+                for a in range(actions):
+                    future = 0.0
+                    for s_next in range(states):
+                        future += transitions[task, s, a, s_next] * values[s_next]
+                    q[task, s, a] = rewards[task, s, a] + discount * future
                 for a in range(actions):
                     current = q[task, s, policy[task, s]]
                     if q[task, s, a] > current + ROUNDING * abs(current):

@@ -29,7 +29,8 @@ class Spaces:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"observation_shape": tuple(fields["observation_shape"])})
+        fields = fields | {"observation_shape": tuple(fields["observation_shape"])}
+        return cls(**fields)
 
     @property
     def states(self) -> int:

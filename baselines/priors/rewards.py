@@ -33,7 +33,9 @@ class BetaRewards(BanditPrior):
         return 1 + successes, 1 + tally.counts - successes
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
-        return self.scale * rng.beta(*self.posterior(tally))
+        # Two gammas are faster than `rng.beta`, most of all for untried pairs.
+        a, b = map(rng.standard_gamma, self.posterior(tally))
+        return self.scale * a / (a + b)
 
     def best_arm(self, tally: Tally) -> Float[np.ndarray, "task arm"]:
         a, b = self.posterior(tally)
@@ -58,14 +60,11 @@ class UniformGaussianRewards(BanditPrior):
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
         centre, spread = self.likelihood(tally)
-        # Invert the distribution function in its lower tail, where it is accurate.
-        mirrored = centre < 0.5
-        centre = np.where(mirrored, 1 - centre, centre)
-        log_low, log_high = log_ndtr(-centre / spread), log_ndtr((1 - centre) / spread)
-        u = 1 - rng.random(centre.shape)
-        z = ndtri_exp(log_high + np.log(u + (1 - u) * np.exp(log_low - log_high)))
-        means = np.clip(centre + spread * z, 0, 1)
-        return np.where(mirrored, 1 - means, means)
+        # A plain normal draw is far cheaper, and is exact whenever it lands inside.
+        means = centre + spread * rng.standard_normal(centre.shape)
+        outside = (means < 0) | (means > 1)
+        means[outside] = _truncated_normal(centre[outside], spread[outside], rng)
+        return means
 
     def best_arm(self, tally: Tally) -> Float[np.ndarray, "task arm"]:
         centre, spread = self.likelihood(tally)
@@ -114,3 +113,18 @@ class NormalGammaRewards(RewardPrior):
         precision = rng.standard_gamma(1 + n / 2) / rate
         spread = 1 / np.sqrt((n + 1) * precision)
         return self.scale * rng.normal((1 + n * mean) / (n + 1), spread)
+
+
+def _truncated_normal(
+    centre: Float[np.ndarray, " draw"],
+    spread: Float[np.ndarray, " draw"],
+    rng: np.random.Generator,
+) -> Float[np.ndarray, " draw"]:
+    """Draw on [0, 1], inverting the distribution function in its accurate lower tail."""
+    mirrored = centre < 0.5
+    centre = np.where(mirrored, 1 - centre, centre)
+    log_low, log_high = log_ndtr(-centre / spread), log_ndtr((1 - centre) / spread)
+    u = 1 - rng.random(centre.shape)
+    z = ndtri_exp(log_high + np.log(u + (1 - u) * np.exp(log_low - log_high)))
+    draws = np.clip(centre + spread * z, 0, 1)
+    return np.where(mirrored, 1 - draws, draws)

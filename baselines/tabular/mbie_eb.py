@@ -6,6 +6,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
+from numba import njit
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from baselines.options import options
@@ -52,6 +53,7 @@ class MBIEEB(Baseline):
         return _MBIEEBAgent(problem, tasks, rng, self)
 
 
+@njit(cache=True)
 def optimistic_mdps(tally: Tally, beta: float, max_reward: float) -> MDPs:
     """Return the empirical MDPs with bonuses, plus a last state that pays Rmax for ever.
 
@@ -59,14 +61,18 @@ def optimistic_mdps(tally: Tally, beta: float, max_reward: float) -> MDPs:
     the steps left.
     """
     tasks, states, actions = tally.counts.shape
-    untried = tally.counts == 0
     transitions = np.zeros((tasks, states + 1, actions, states + 1))
-    transitions[:, :-1, :, :-1] = tally.frequencies()
-    transitions[:, :-1, :, -1] = untried
-    transitions[:, -1, :, -1] = 1
     rewards = np.full((tasks, states + 1, actions), float(max_reward))
-    with_bonus = tally.mean_rewards() + beta / np.sqrt(np.maximum(tally.counts, 1))
-    rewards[:, :-1] = np.where(untried, max_reward, with_bonus)
+    for task in range(tasks):
+        for s in range(states + 1):
+            for a in range(actions):
+                n = tally.counts[task, s, a] if s < states else 0
+                if n == 0:
+                    transitions[task, s, a, states] = 1
+                    continue
+                rewards[task, s, a] = tally.reward_sums[task, s, a] / n + beta / math.sqrt(n)
+                for s_next in range(states):
+                    transitions[task, s, a, s_next] = tally.next_counts[task, s, a, s_next] / n
     return MDPs(transitions, rewards)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Int
 
 from baselines import planning
-from baselines.choice import argmax
+from baselines.choice import best_action
 from baselines.learner import TallyLearner
 from baselines.planning import MDPs
 from baselines.protocol import Problem, Situation
@@ -44,15 +44,16 @@ class ModelPlanner(TallyLearner):
         if self.every_step or situation.step == 0:
             self.plan(steps_left)
         q = self.q if self.discount is not None else self.q[:, -steps_left]
-        return argmax(q[self.rows, situation.observation], self.rng)
+        return best_action(q, situation.observation, self.rng)
 
     def plan(self, steps_left: int) -> None:
         mdps = self.model(self.tally)
         if self.discount is None:
             self.q = planning.finite_horizon(mdps, steps_left)
         else:
+            if self.policy is None:
+                self.policy = mdps.rewards.argmax(axis=-1)
             self.q = planning.discounted(mdps, self.discount, guess=self.policy)
-            self.policy = self.q.argmax(axis=-1)
 
 
 def planning_discount(problem: Problem, requested: float | None) -> float | None:

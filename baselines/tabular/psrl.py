@@ -8,7 +8,7 @@ from jaxtyping import Int
 from pydantic import Field
 
 from baselines import planning
-from baselines.choice import argmax
+from baselines.choice import best_action
 from baselines.errors import InputError
 from baselines.learner import TallyLearner
 from baselines.options import options
@@ -101,4 +101,4 @@ class _DoublingPSRL(TallyLearner):
             mdps = self.belief.sample(tally, self.rng)
             self.q[due] = planning.discounted(mdps, planning.BLACKWELL_DISCOUNT)
             self.redraw_at[due] = np.maximum(2 * tally.counts, 1)
-        return argmax(self.q[self.rows, situation.observation], self.rng)
+        return best_action(self.q, situation.observation, self.rng)

@@ -69,7 +69,7 @@ def _axes(summary: Summary) -> Axes:
 
 
 def _png(axes: Axes, lines: dict[str, Line2D]) -> bytes:
-    place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
     legend = axes.legend(lines.values(), lines.keys(), frameon=False, **place)
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -36,6 +36,10 @@ class KeyValueCache:
         return self.store[..., : self.length, :]
 
 
+class OutputLinear(nn.Linear):
+    """Initialised to zero, so that blocks start as the identity and the policy as uniform."""
+
+
 class Block(nn.Module):
     """Attention, then a two-layer network, each on a normalised residual stream."""
 
@@ -44,9 +48,9 @@ class Block(nn.Module):
         self.heads = heads
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(width, 2 * width)
-        self.attention_out = nn.Linear(width, width)
+        self.attention_out = OutputLinear(width, width)
         self.hidden = nn.Linear(width, 3 * width)
-        self.hidden_out = nn.Linear(3 * width, width)
+        self.hidden_out = OutputLinear(3 * width, width)
 
     def keys_values(self, tokens: Tokens) -> KeysValues:
         pattern = "b t (kv h c) -> kv b h t c"

@@ -64,9 +64,10 @@ def load_model(
 ) -> DecisionPretrainedTransformer:
     """Load a checkpoint, after checking that it is whole."""
     read_record(Path(folder))
-    model, info = DecisionPretrainedTransformer.from_pretrained(
+    loaded: Any = DecisionPretrainedTransformer.from_pretrained(
         folder, output_loading_info=True, use_safetensors=True
     )
+    model, info = loaded
     if unmatched := sorted({*info["missing_keys"], *info["unexpected_keys"]}):
         raise InputError(f"checkpoint {folder} does not match the model at {unmatched[0]}")
     return torch.nn.Module.to(model, device)

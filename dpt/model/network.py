@@ -1,6 +1,7 @@
 """The Decision-Pretrained Transformer: P(a* | query state, context, ξ)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from einops import rearrange, repeat
@@ -8,7 +9,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from dpt.model.blocks import Block, KeyValueCache, Tokens, normalise
+from dpt.model.blocks import Block, KeyValueCache, OutputLinear, Tokens, normalise
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.inputs import Context, Queries
 from dpt.model.tally import TallyEncoding
@@ -42,7 +43,7 @@ class DecisionPretrainedTransformer(PreTrainedModel):
         super().__init__(config)
         self.settings = settings = config.get_settings()
         self.is_tally = settings.encoding == "tally"
-        self.encoding = (TallyEncoding if self.is_tally else TransitionEncoding)(config)
+        self.encoding: Any = (TallyEncoding if self.is_tally else TransitionEncoding)(config)
         self.context_blocks, self.query_blocks = (
             nn.ModuleList(Block(settings.width, settings.heads) for _ in range(layers))
             for layers in (settings.context_layers, settings.query_layers)
@@ -51,16 +52,11 @@ class DecisionPretrainedTransformer(PreTrainedModel):
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):
-            nn.init.normal_(module.weight, std=module.in_features**-0.5)
+            std = 0.0 if isinstance(module, OutputLinear) else module.in_features**-0.5
+            nn.init.normal_(module.weight, std=std)
             nn.init.zeros_(module.bias)
         elif isinstance(module, nn.Embedding):
             nn.init.normal_(module.weight, std=0.3)
-        # Blocks start as the identity, and the policy as uniform.
-        elif isinstance(module, Block):
-            nn.init.zeros_(module.attention_out.weight)
-            nn.init.zeros_(module.hidden_out.weight)
-        elif isinstance(module, TallyEncoding | TransitionEncoding):
-            nn.init.zeros_(module.head.weight)
 
     def forward(self, context: Context, queries: Queries) -> Logits:
         memory = self.new_memory()

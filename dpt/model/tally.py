@@ -6,7 +6,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from dpt.model.blocks import Tokens
+from dpt.model.blocks import OutputLinear, Tokens
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence, one_hot, previous
 
@@ -32,7 +32,7 @@ class TallyEncoding(nn.Module):
         self.candidate = nn.Linear(width, width)
         self.answer = nn.Linear(width, 2 * width)
         self.precedent = nn.Linear(4, width)
-        self.head = nn.Linear(width, 1)
+        self.head = OutputLinear(width, 1)
 
     def embed_context(self, context: Totals) -> Tokens:
         counts = context.counts[..., None]

@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from dpt.model.blocks import Tokens
+from dpt.model.blocks import OutputLinear, Tokens
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.inputs import (
     EVIDENCE_FEATURES,
@@ -28,7 +28,7 @@ class TransitionEncoding(nn.Module):
         self.transition = nn.Linear(2 * pairs + 2 * self.states, width)
         self.query = nn.Linear(self.states + pairs + EVIDENCE_FEATURES, width)
         self.step = nn.Embedding(spaces.period, width)
-        self.head = nn.Linear(width, self.actions)
+        self.head = OutputLinear(width, self.actions)
 
     def embed_context(self, context: Transitions) -> Tokens:
         pair = self._pair(context.state, context.action)

@@ -1,7 +1,7 @@
 task:
   family: four_codes
 data:
-  tasks: 100000
+  tasks: 300000
   collectors: {psrl_true_prior: 1, random: 1}
   contexts: 8
 model:
@@ -9,7 +9,7 @@ model:
   context_layers: 1
   query_layers: 2
 train:
-  steps: 3000
+  steps: 4000
   batch_size: 512
 eval:
   agents: [psrl_true_prior, psrl, mbie_eb, random]

@@ -14,7 +14,7 @@ model:
   context_layers: 0
   query_layers: 3
 train:
-  steps: 4000
+  steps: 2000
   batch_size: 16
   contexts: 64
 eval:

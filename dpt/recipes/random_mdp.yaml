@@ -10,7 +10,7 @@ model:
   context_layers: 2
   query_layers: 1
 train:
-  steps: 4000
+  steps: 4500
   batch_size: 64
 eval:
   agents: [psrl, mbie_eb, epsilon_greedy, greedy, random]

@@ -1,0 +1,1 @@
+"""The scripts behind our published results. Run them as modules, from the clone."""

@@ -1,0 +1,48 @@
+"""Rebuild the shipped checkpoints: `python -m experiments.pretrain [NAME ...]`.
+
+Each is a built-in recipe, unchanged but for its seed. Work is kept in `runs/checkpoints`,
+so an interrupted rebuild continues.
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from dpt import commands
+from dpt.model.folder import FILES, RECORD
+
+FOLDER = Path(__file__).parent / "checkpoints"
+TRAINING_SEEDS = {
+    "river": 3,
+    "gaussian_bandit": 3,
+    "bernoulli_bandit": 1,
+    "random_mdp": 1,
+    "four_codes": 1,
+}
+
+
+def shipped(recipe: str) -> list[Path]:
+    """Return a recipe's checkpoints, by seed."""
+    seeds = range(TRAINING_SEEDS[recipe])
+    return [FOLDER / (f"{recipe}_seed{seed}" if seed else recipe) for seed in seeds]
+
+
+def rebuild(name: str) -> None:
+    for seed, destination in enumerate(shipped(name)):
+        work = Path("runs/checkpoints") / destination.name
+        recipe = commands.load_recipe(name, {"seed": seed, "device": "cpu"})
+        commands.generate(recipe, work / "data")
+        commands.train(recipe, work / "data", work / "model")
+        destination.mkdir(parents=True, exist_ok=True)
+        for file in (*FILES, RECORD, "metrics.jsonl"):
+            shutil.copy(work / "model" / file, destination)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(TRAINING_SEEDS)}")
+    names = parser.parse_args().names or list(TRAINING_SEEDS)
+    if unknown := set(names) - TRAINING_SEEDS.keys():
+        parser.error(f"no checkpoint is shipped for {unknown.pop()}")
+    for name in names:
+        rebuild(name)

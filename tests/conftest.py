@@ -1,0 +1,23 @@
+import os
+import tempfile
+
+import pytest
+
+# Before the libraries are imported: tests touch no account, network or user cache.
+os.environ |= {
+    "WANDB_MODE": "disabled",
+    "WANDB_ERROR_REPORTING": "false",
+    "HF_HOME": tempfile.mkdtemp(prefix="dpt-tests-"),
+    "HF_HUB_OFFLINE": "1",
+}
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A finished `river` run. Copy it before changing it."""
+    from dpt import commands
+    from tests.helpers import tiny
+
+    out = tmp_path_factory.mktemp("tiny") / "run"
+    commands.run(tiny("river"), out)
+    return out

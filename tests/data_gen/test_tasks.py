@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+
+from baselines import planning
+from baselines.blind import Random
+from baselines.greedy import Greedy
+from baselines.protocol import Problem, Spaces
+from baselines.tabular.psrl import PSRL, TruePriorPSRL
+from data_gen.labels import optimal_actions
+from data_gen.rollout import rollout
+from data_gen.seeding import stream
+from data_gen.tasks.random_mdp import RandomMDP
+from data_gen.tasks.registry import FAMILIES
+from data_gen.tasks.river import River
+from data_gen.tasks.riverswim import RiverSwim
+from data_gen.tasks.six_arms import SixArms
+from tests.helpers import assert_mean, play, score
+
+
+@pytest.mark.parametrize(
+    "family", [*(f() for f in FAMILIES.values()), RiverSwim(version="strehl")]
+)
+def test_steps_follow_the_arrays_that_planning_reads(family):
+    tasks, _, tally = play(family, Random(), 3000, 100 // family.problem().spaces.period)
+    transitions, rewards = tasks.mdps
+    assert transitions.min() >= 0
+    np.testing.assert_allclose(transitions.sum(axis=-1), 1)
+    surplus_moves = tally.next_counts - tally.counts[..., None] * transitions
+    assert_mean(surplus_moves.sum(axis=(1, 2)), 0, errors=4)
+    assert_mean((tally.reward_sums - tally.counts * rewards).sum(axis=(1, 2)), 0, errors=4)
+
+
+def test_strehls_river_pays_only_on_staying():
+    _, history, _ = play(RiverSwim(version="strehl"), TruePriorPSRL(), 20, 300)
+    stayed = (history.state == 5) & (history.next_state == 5)
+    assert stayed.any()
+    assert np.array_equal(history.reward, 10_000 * stayed)
+    assert set(history.state[:, 0]) == {1, 2}
+
+
+def test_rivers_follow_their_definition():
+    p, r = River().sample(20_000, np.random.default_rng(0)).mdps
+    # The coin mixes each action's row half and half with the sure move down.
+    assert_mean(p[:, 2, 0, 1:4], [(1 + 0.05) / 2, 0.45 / 2, 0.5 / 2], errors=4)
+    assert_mean(p[:, 5].sum(axis=1)[:, 4], 1.25)
+    assert_mean(r.sum(axis=-1), [0.1, 0, 0, 0, 0, 0.5])
+
+
+def test_random_mdp_oracle_earns_its_known_value():
+    mdps = RandomMDP().sample(5000, np.random.default_rng(0)).mdps
+    assert_mean(planning.finite_horizon(mdps, 10)[:, 0, 0].max(axis=-1), 21.92, 0.06)
+
+
+def test_gap_regret_has_the_mean_of_the_usual_regret():
+    scores = score(RiverSwim(), PSRL(), 4000, episodes=30)
+    assert_mean(scores.regret + scores.returns, 30 * 3.397264)
+
+
+def test_gap_regret_without_resets_is_undiscounted():
+    family = RiverSwim(horizon=None)
+    scores = score(family, Random(), 500, episodes=2000)
+    # The two differ by the bias of the last state less that of the first.
+    span = np.ptp(planning.average_reward(family.instance().mdps)[1])
+    assert abs((scores.regret + scores.returns).mean() - 2000 * 0.428622) < span
+
+
+@pytest.mark.parametrize("family", [RiverSwim(), SixArms()])
+def test_an_agent_that_knows_the_task_has_no_regret(family):
+    assert score(family, TruePriorPSRL(), 5, episodes=50).regret == pytest.approx(0, abs=1e-6)
+
+
+def test_labels_mark_every_tied_action():
+    optimal = optimal_actions(RiverSwim().instance())[0]
+    assert optimal[0].tolist() == [[False, True]] * 6
+    assert optimal[-1].tolist() == [[True, False], *[[True, True]] * 4, [False, True]]
+
+
+def test_streams_differ_by_seed_purpose_and_block():
+    keys = [(0, "train", 0), (1, "train", 0), (0, "test", 0), (0, "train", 1)]
+    assert len({stream(*key).random() for key in keys + keys}) == len(keys)
+
+
+def test_a_terminated_task_rests_until_the_next_episode():
+    class FirstTaskEndsAtOnce:
+        def reset(self, rng):
+            return np.zeros(2, int)
+
+        def step(self, action, rng):
+            return np.ones(2, int), np.ones(2), np.array([True, False])
+
+    problem, rng = Problem(Spaces((2,), 2, 3), steps=6, prior=None), np.random.default_rng(0)
+    agent, seen = Greedy().build(problem, 2, rng), []
+    rollout(FirstTaskEndsAtOnce(), agent, problem, rng, [lambda _, t: seen.append(t)])
+    assert agent.tally.counts.sum(axis=(1, 2)).tolist() == [2, 6]
+    assert np.sum([t.truncated for t in seen], axis=0).tolist() == [0, 2]

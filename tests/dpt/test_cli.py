@@ -1,0 +1,132 @@
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from dpt.cli import main
+from tests.helpers import ROOT, flags, snapshot
+
+
+def refusal(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main([str(argument) for argument in arguments])
+    assert isinstance(stop.value.code, str)
+    assert "\n" not in stop.value.code
+    return stop.value.code
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("rivr", "did you mean river?"),
+        ("river --train.step=5", "did you mean train.steps?"),
+        ("river --trian.steps=5", "did you mean train?"),
+        ("river --states=5", "did you mean task.states?"),
+        ("river --task.arms=5", "unknown setting task.arms"),
+        ("river --seed", "--seed needs a value"),
+        ("river --seed=-1", "seed cannot be -1"),
+        ("river --data.tasks=many", "data.tasks cannot be many"),
+        ("river --model.width=50", "multiple of heads"),
+        ("river --eval.steps=100", "set eval.episodes"),
+        ("six_arms --eval.episodes=100", "set eval.steps"),
+        ("gaussian_bandit --task.noise=nan", "task.noise cannot be nan"),
+        ("gaussian_bandit --task.arms=1", "task.arms cannot be 1"),
+        ("river --eval.agents=[psrll]", "did you mean psrl?"),
+        ("river --eval.agents=[psrl", "not valid YAML"),
+        ("river --eval.agents=[dpt]", "pass --model"),
+        ("river --eval.agents=[thompson]", "thompson does not fit river"),
+        ("river --data.collectors=[ucb]", "ucb does not fit river"),
+        ("river --data.collectors.psrl=0", "positive weight"),
+        ("gaussian_bandit --eval.agents=[psrl]", "psrl does not fit gaussian_bandit"),
+        ("random_mdp --agents.psrl.rewards=beta", "must be bounded"),
+        ("river --agents.mbie_eb.bonsu=1", "did you mean agents.mbie_eb.bonus?"),
+        ("river --data.labels=posterior", "only for bandits"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(arguments, cause, tmp_path):
+    assert cause in refusal("run", *arguments.split(), "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_data_and_checkpoints_of_other_spaces_are_refused(tiny_run, tmp_path):
+    out = tmp_path / "out"
+    for task in (["random_mdp"], ["river", "--task.states=4"], ["river", "--task.horizon=5"]):
+        for command, flag, folder in (
+            ("train", "--data", "data"),
+            ("eval", "--model", "model"),
+        ):
+            message = refusal(command, *task, flag, tiny_run / folder, "--out", out)
+            assert "made for river (6 states, 2 actions, horizon 20)" in message
+    assert "not a checkpoint" in refusal("eval", "river", "--model", tmp_path, "--out", out)
+    assert "not a dataset" in refusal("train", "river", "--data", tmp_path, "--out", out)
+    assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "data/train-00000.parquet",
+        "data/manifest.json",
+        "model/model.safetensors",
+        "model/config.json",
+        "model/checkpoint.json",
+        "eval/results.parquet",
+    ],
+)
+def test_damage_is_named_and_nothing_is_overwritten(name, tiny_run, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    content = (run / name).read_bytes()
+    (run / name).write_bytes(content[: len(content) // 2])
+    before = snapshot(run)
+    message = refusal("run", "river", *flags(), "--out", run)
+    assert "damaged" in message
+    assert (run / name).name in message
+    assert snapshot(run) == before
+
+
+def test_folders_of_other_runs_or_files_are_left_alone(tiny_run, tmp_path):
+    before = snapshot(tiny_run)
+    message = refusal("run", "river", *flags({"seed": 1}), "--out", tiny_run)
+    assert "different run: seed is 0 there and 1 here" in message
+    assert "`dpt generate`" in refusal("eval", "river", "--out", tiny_run / "data")
+    assert snapshot(tiny_run) == before
+
+    (tmp_path / "thesis.tex").write_text("mine")
+    assert "thesis.tex" in refusal("generate", "river", "--out", tmp_path)
+    assert "thesis.tex" in refusal("report", tiny_run, "--out", tmp_path)
+    assert "is a file" in refusal("run", "river", "--out", tmp_path / "thesis.tex")
+    assert list(snapshot(tmp_path).values()) == [b"mine"]
+
+
+def test_repeating_a_finished_run_prints_its_table_and_changes_nothing(tiny_run, capsys):
+    before = snapshot(tiny_run)
+    main(["run", "river", *flags(), "--out", str(tiny_run)])
+    assert "psrl_true_prior" in capsys.readouterr().out
+    assert snapshot(tiny_run) == before
+
+
+def test_listing_and_checking_import_no_torch():
+    program = (
+        "import sys, dpt.cli, dpt.commands; dpt.cli.main(['list']);"
+        "dpt.commands.load_recipe('river'); assert 'torch' not in sys.modules"
+    )
+    listed = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert b"six_arms" in listed.stdout
+    assert b"mbie_eb" in listed.stdout
+
+
+def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    packed = {name for name in zipfile.ZipFile(wheel).namelist() if "dist-info" not in name}
+    sources = {
+        os.path.relpath(path, ROOT)
+        for package in ("dpt", "data_gen", "baselines")
+        for path in (ROOT / package).rglob("*")
+        if path.suffix in (".py", ".yaml", ".jinja")
+    }
+    assert packed == sources

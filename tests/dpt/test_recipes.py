@@ -1,0 +1,71 @@
+import pytest
+
+from baselines.errors import InputError
+from data_gen.tasks.registry import FAMILIES
+from dpt import commands
+from dpt.commands import load_recipe
+from tests.helpers import tiny
+
+CLEAN = "seed: 10\ntask:\n  family: river\n  states: 4\ntrain:\n  adam_rate: 0.001\n"
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        *((name, {}) for name in FAMILIES if name not in ("river", "six_arms")),
+        ("six_arms", {"eval.episodes": None, "eval.steps": 30}),
+        ("river", {"eval.episodes": None, "eval.steps": 30, "task.horizon": None}),
+        ("river", {"model.encoding": "transitions", "train.contexts": 2}),
+        ("gaussian_bandit", {"task.noise": 0, "eval.episodes": 1, "data.episodes": 1}),
+    ],
+)
+def test_recipe_runs_and_has_a_baseline_that_updates_like_the_model(family, settings, tmp_path):
+    recipe = tiny(family, settings)
+    agents = commands.run(recipe, tmp_path)["agents"]
+    model = agents.pop("dpt")
+    assert model["regret"]["mean"] > 0
+    assert model["updates"] in {agent["updates"] for agent in agents.values()}
+    resolved = load_recipe(tmp_path / "eval" / "recipe.yaml")
+    assert resolved.settings("eval") == recipe.settings("eval")
+
+
+def test_flags_beat_the_file_which_beats_the_built_in_recipe(tmp_path):
+    (tmp_path / "mine.yaml").write_text(CLEAN)
+    recipe = load_recipe(tmp_path / "mine.yaml", {"seed": 3, "data.collectors": {"psrl": 1}})
+    assert (recipe.seed, recipe.task.states) == (3, 4)
+    assert recipe.train.steps == load_recipe("river").train.steps
+    assert recipe.data.collectors == {"psrl": 1}
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n\r\n").encode(),
+        CLEAN.encode("utf-16"),
+        CLEAN.upper().encode(),
+        b"# My run\n---\nseed: 010\ntask.family: ' River'\ntask.states: 4.0\n"
+        b"train.adam_rate: 1e-3\neval:\n",
+    ],
+)
+def test_recipes_as_people_type_them(typed, tmp_path):
+    (tmp_path / "clean.yaml").write_text(CLEAN)
+    (tmp_path / "typed.yaml").write_bytes(typed)
+    assert load_recipe(tmp_path / "typed.yaml") == load_recipe(tmp_path / "clean.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN + "seed: 2\n", "line 7.*'seed' appears twice"),
+        (CLEAN + "task.states: 5\n", "task.states is set twice"),
+        (CLEAN.replace("  ", "\t"), "line 3 is not valid YAML"),
+        (CLEAN.replace("0.001", "0,001"), "train.adam_rate cannot be 0,001"),
+        ("", "must hold settings"),
+        ("seed: 1", "sets no task.family"),
+        ("task: river", "task must hold settings"),
+    ],
+)
+def test_unclear_recipes_are_refused(text, cause, tmp_path):
+    (tmp_path / "bad.yaml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_recipe(tmp_path / "bad.yaml")

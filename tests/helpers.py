@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import numpy as np
+
+from data_gen.history import History
+from data_gen.rollout import rollout
+from dpt.commands import load_recipe
+from dpt.evaluation.scoring import Arena
+
+ROOT = Path(__file__).parent.parent
+
+TINY = {
+    "workers": 1,
+    "data.tasks": 60,
+    "data.episodes": 6,
+    "model.width": 12,
+    "model.heads": 2,
+    "train.steps": 6,
+    "train.batch_size": 8,
+    "train.validation_tasks": 4,
+    "eval.tasks": 20,
+    "eval.tuning_tasks": 4,
+    "eval.episodes": 5,
+}
+
+
+def tiny(name, overrides=None):
+    """A recipe that runs in about a second."""
+    return load_recipe(name, TINY | (overrides or {}))
+
+
+def flags(overrides=None):
+    return [f"--{key}={value}" for key, value in (TINY | (overrides or {})).items()]
+
+
+def score(family, baseline, tasks, episodes=None):
+    return Arena(family, family.problem(episodes), 0, "test", tasks).score(baseline.build)
+
+
+def play(family, baseline, tasks, episodes):
+    """Return the sampled tasks, what happened in them, and its tally."""
+    rng, problem = np.random.default_rng(0), family.problem(episodes)
+    sampled = family.sample(tasks, rng)
+    history = History.blank(tasks, problem.spaces, problem.steps)
+    rollout(sampled, baseline.build(problem, tasks, rng), problem, rng, [history.record])
+    return sampled, history, history.tally(np.full(tasks, problem.steps), problem.spaces)
+
+
+def stderr(samples):
+    return np.std(samples, ddof=1, axis=0) / np.sqrt(len(samples))
+
+
+def assert_mean(samples, expected, expected_stderr=0.0, errors=3):
+    """The mean must lie within a few combined standard errors of `expected`."""
+    tolerance = errors * np.hypot(stderr(samples), expected_stderr) + 1e-8
+    mean = np.mean(samples, axis=0)
+    assert np.all(abs(mean - expected) <= tolerance), f"{mean} is not {expected} ± {tolerance}"
+
+
+def snapshot(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
