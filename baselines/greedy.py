@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Int
 from pydantic import Field
 
-from baselines.bandit.ucb import UCB
+from baselines.bandit.ucb import UCB1
 from baselines.options import options
 from baselines.planning import MDPs
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
@@ -18,14 +18,18 @@ from baselines.tally import Tally
 class Greedy(Baseline):
     """Act as if the estimates were true. On a bandit, pull each arm once first."""
 
+    # For bandits, as in RL²: start each arm with one success and one failure instead.
+    pseudo_counts: bool = False
+
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        if problem.spaces.is_bandit:
-            return UCB(bonus=0).build(problem, tasks, rng)
+        if problem.spaces.is_bandit or self.pseudo_counts:
+            return UCB1(bonus=0, pseudo_counts=self.pseudo_counts).build(problem, tasks, rng)
+        problem.require_mdp()
         return ModelPlanner(problem, tasks, rng, empirical_mdps)
 
 
 @options
-class EpsilonGreedy(Baseline):
+class EpsilonGreedy(Greedy):
     """Act at random with probability ε, and greedily otherwise."""
 
     epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
@@ -34,8 +38,8 @@ class EpsilonGreedy(Baseline):
         return {"epsilon": (0.0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        greedy = Greedy().build(problem, tasks, rng)
-        return _Dithering(greedy, self.epsilon, problem.spaces.actions, rng)
+        greedy = super().build(problem, tasks, rng)
+        return Dithering(greedy, self.epsilon, problem.spaces.actions, rng)
 
 
 def empirical_mdps(tally: Tally) -> MDPs:
@@ -45,7 +49,7 @@ def empirical_mdps(tally: Tally) -> MDPs:
     return MDPs(tally.frequencies() + untried / states, tally.mean_rewards())
 
 
-class _Dithering:
+class Dithering:
     def __init__(
         self, agent: Agent, epsilon: float, actions: int, rng: np.random.Generator
     ) -> None:

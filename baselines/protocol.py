@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
 from baselines.errors import InputError
-from baselines.priors.base import MDPPrior, RewardPrior
+from baselines.priors.base import Prior
 from baselines.tally import Tally
 
 
@@ -26,6 +26,10 @@ class Spaces:
     # Steps per episode; None for a task that never resets.
     horizon: int | None
     observation_kind: Literal["index", "vector", "image"] = "index"
+    # The length of each action's feature vector, if actions have features.
+    action_features: int = 0
+    # How many actors play each task at once, if it is a concurrent one.
+    actors: int | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -40,18 +44,23 @@ class Spaces:
 
     @property
     def is_bandit(self) -> bool:
-        return self == Spaces((1,), self.actions, 1)
+        finite = self.observation_kind == "index"
+        return finite and self.states == 1 and self.horizon == 1
 
     @property
     def period(self) -> int:
         """Steps per unit of experience: an episode, or one step without resets."""
-        return self.horizon or 1
+        return (self.horizon or 1) * (self.actors or 1)
 
     def __str__(self) -> str:
+        features = f" of {self.action_features} features" if self.action_features else ""
         if self.is_bandit:
-            return f"{self.actions} arms"
+            return f"{self.actions} arms{features}"
+        if self.observation_kind != "index":
+            return f"{self.actions} arms{features}, contexts of {self.observation_shape[0]}"
         resets = f"horizon {self.horizon}" if self.horizon else "no resets"
-        return f"{self.states} states, {self.actions} actions, {resets}"
+        actors = f", {self.actors} concurrent actors" if self.actors else ""
+        return f"{self.states} states, {self.actions} actions, {resets}{actors}"
 
 
 @dataclass(frozen=True)
@@ -61,23 +70,34 @@ class Problem:
     spaces: Spaces
     # The length of the whole run.
     steps: int
-    # The distribution that the tasks come from.
-    prior: RewardPrior | MDPPrior
+    # The distribution that the tasks come from, if it can be written down.
+    prior: Prior | None
     # The largest reward, or a nominal one where rewards are unbounded.
     max_reward: float = 1.0
     binary_rewards: bool = False
 
-    def describe(self, belief: RewardPrior | MDPPrior) -> str:
+    @property
+    def episode_steps(self) -> int:
+        """Steps between resets."""
+        return self.spaces.period if self.spaces.horizon else self.steps
+
+    def describe(self, belief: Prior) -> str:
         """Name an agent's prior for a table, and say if it is the true one."""
         return f"true: {belief}" if belief == self.prior else str(belief)
 
-    def require_bandit(self) -> None:
-        if not self.spaces.is_bandit:
-            raise InputError(f"it plays bandits, and this is an MDP ({self.spaces})")
+    def require(self, condition: object, what: str) -> None:
+        """Refuse this problem, unless `condition` holds, by saying what is needed."""
+        if not condition:
+            raise InputError(f"it needs {what}, and this task has {self.spaces}")
 
-    def require_mdp(self) -> None:
-        if self.spaces.is_bandit:
-            raise InputError(f"it plans in MDPs, and this is a bandit ({self.spaces})")
+    def require_bandit(self) -> None:
+        self.require(self.spaces.is_bandit, "a bandit without contexts")
+
+    def require_mdp(self, episodic: bool = False) -> None:
+        spaces = self.spaces
+        finite = spaces.observation_kind == "index" and not spaces.is_bandit
+        self.require(finite and not spaces.actors, "a finite MDP with one actor")
+        self.require(spaces.horizon or not episodic, "episodes")
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,13 +105,13 @@ class Situation:
     """What an agent sees when it must choose."""
 
     observation: Shaped[np.ndarray, " task *observation"]
-    # Steps since the last reset.
+    # Steps since the last reset, by all actors together.
     step: int
     # False where the episode ended early. Those actions are ignored.
     active: Bool[np.ndarray, " task"]
     action_features: Float[np.ndarray, "task action feature"] | None = None
     # Which of a task's concurrent actors is choosing.
-    actor: int = 0
+    actor: Int[np.ndarray, " task"] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,29 @@
 """Every baseline, by the name that recipes use."""
 
-from baselines.bandit.thompson import Thompson
-from baselines.bandit.ucb import UCB
+from baselines.bandit.bayes_optimal import BayesOptimal
+from baselines.bandit.gittins import Gittins
+from baselines.bandit.ids import IDS
+from baselines.bandit.thompson import OptimisticThompson, SharpenedThompson, Thompson
+from baselines.bandit.ucb import KLUCB, LCB, UCB, UCB1, BayesUCB
 from baselines.blind import DirichletMixture, Random
+from baselines.concurrent import (
+    ConcurrentPSRL,
+    ConcurrentUCRL,
+    SeedSampling,
+    ThompsonResampling,
+)
 from baselines.greedy import EpsilonGreedy, Greedy
+from baselines.linear.agents import LinTS, LinUCB
 from baselines.protocol import Baseline
+from baselines.tabular.beb import BEB
+from baselines.tabular.euler import Euler
 from baselines.tabular.mbie_eb import MBIEEB
-from baselines.tabular.psrl import PSRL, TruePriorPSRL
+from baselines.tabular.orlc import ORLC
+from baselines.tabular.psrl import PSRL, OptimisticPSRL, TruePriorPSRL
+from baselines.tabular.q_learning import QLearning
+from baselines.tabular.rmax import RMax
+from baselines.tabular.ucbvi import UCBVI
+from baselines.tabular.ucrl2 import UCRL2
 
 AGENTS: dict[str, type[Baseline]] = {
     "random": Random,
@@ -14,8 +31,31 @@ AGENTS: dict[str, type[Baseline]] = {
     "greedy": Greedy,
     "epsilon_greedy": EpsilonGreedy,
     "ucb": UCB,
+    "ucb1": UCB1,
+    "kl_ucb": KLUCB,
+    "bayes_ucb": BayesUCB,
+    "lcb": LCB,
     "thompson": Thompson,
+    "sharpened_thompson": SharpenedThompson,
+    "optimistic_thompson": OptimisticThompson,
+    "ids": IDS,
+    "gittins": Gittins,
+    "bayes_optimal": BayesOptimal,
+    "linucb": LinUCB,
+    "lints": LinTS,
     "psrl": PSRL,
     "psrl_true_prior": TruePriorPSRL,
+    "optimistic_psrl": OptimisticPSRL,
+    "thompson_resampling": ThompsonResampling,
+    "beb": BEB,
     "mbie_eb": MBIEEB,
+    "rmax": RMax,
+    "ucrl2": UCRL2,
+    "ucbvi": UCBVI,
+    "orlc": ORLC,
+    "euler": Euler,
+    "q_learning": QLearning,
+    "seed_sampling": SeedSampling,
+    "concurrent_psrl": ConcurrentPSRL,
+    "concurrent_ucrl": ConcurrentUCRL,
 }

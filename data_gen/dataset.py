@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
+from jaxtyping import Bool, Float, Int
 
 from baselines.errors import InputError
-from data_gen.collect import Examples
 from data_gen.history import History
 from data_gen.shards import to_numpy
 from data_gen.storage import checksum, read_json
@@ -18,6 +18,25 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+
+
+class Examples(NamedTuple):
+    """One labelled history per task."""
+
+    history: History
+    optimal: Bool[np.ndarray, "task step state action"]
+    # The prefixes to train on, in steps.
+    context_lengths: Int[np.ndarray, "task context"]
+    # P(a* | prefix), if asked for.
+    posterior: Float[np.ndarray, "task context arm"] | None
+
+    def take(self, rows: Int[np.ndarray, " row"]) -> "Examples":
+        return Examples(
+            History(*(column[rows] for column in self.history)),
+            self.optimal[rows],
+            self.context_lengths[rows],
+            None if self.posterior is None else self.posterior[rows],
+        )
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -71,4 +71,4 @@ def write_dataset(
 
 def _make_shard(source: Source, seed: int, split: str, index: int, size: int) -> bytes:
     parts = source.collect(size, stream(seed, split, "data", index))
-    return shards.encode(parts, source.problem)
+    return shards.encode(parts)

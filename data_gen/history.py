@@ -3,28 +3,31 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Shaped
 
 from baselines.protocol import Spaces, Transition
 from baselines.tally import Tally
 
 
 class History(NamedTuple):
-    state: Int[np.ndarray, "task step"]
+    state: Shaped[np.ndarray, "task step *observation"]
     action: Int[np.ndarray, "task step"]
     reward: Float[np.ndarray, "task step"]
-    next_state: Int[np.ndarray, "task step"]
+    next_state: Shaped[np.ndarray, "task step *observation"]
 
     @classmethod
     def blank(cls, tasks: int, spaces: Spaces, steps: int) -> Self:
         """Return room for a run, in the smallest types that hold it."""
         shape = (tasks, steps)
-        index = np.min_scalar_type(max(spaces.states, spaces.actions))
+        finite = spaces.observation_kind == "index"
+        index = np.min_scalar_type(max(spaces.states if finite else 0, spaces.actions))
+        state = (
+            np.zeros(shape, index)
+            if finite
+            else np.zeros(shape + spaces.observation_shape, np.float32)
+        )
         return cls(
-            state=np.zeros(shape, index),
-            action=np.zeros(shape, index),
-            reward=np.zeros(shape, np.float32),
-            next_state=np.zeros(shape, index),
+            state, np.zeros(shape, index), np.zeros(shape, np.float32), np.zeros_like(state)
         )
 
     def record(self, time: int, transition: Transition) -> None:

@@ -11,7 +11,7 @@ from data_gen.tasks.tabular import TabularTasks
 
 def optimal_actions(tasks: TabularTasks) -> Bool[np.ndarray, "task step state action"]:
     """Mark a* at every step and state. Tied actions are all marked."""
-    return tasks.gaps() <= 1e-12 * np.abs(tasks.mdps.rewards).max()
+    return tasks.gaps <= 1e-12 * np.abs(tasks.mdps.rewards).max()
 
 
 def draw_context_lengths(

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from baselines.protocol import Agent, Problem, Situation, Transition
-from data_gen.tasks.base import Environment
+from baselines.protocol import Agent, Problem, Transition
+from data_gen.tasks.base import Tasks
 
 # Called with the number of earlier steps and the transition, before the agent learns it.
 Recorder = Callable[[int, Transition], object]
 
 
 def rollout(
-    tasks: Environment,
+    tasks: Tasks,
     agent: Agent,
     problem: Problem,
     rng: np.random.Generator,
@@ -22,12 +22,12 @@ def rollout(
 
     Episodes run in step: a task that terminates early is inactive until the next reset.
     """
-    length = problem.spaces.horizon or problem.steps
+    length = problem.episode_steps
     for start in range(0, problem.steps, length):
-        observation = tasks.reset(rng)
-        active = np.ones(len(observation), bool)
+        tasks.reset(rng)
+        active = np.ones(len(tasks), bool)
         for step in range(length):
-            situation = Situation(observation, step, active)
+            situation = tasks.situation(step, active)
             action = agent.act(situation)
             observation, reward, terminated = tasks.step(action, rng)
             active = active & ~terminated

@@ -6,13 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from baselines.protocol import Problem
-from data_gen.collect import Examples
+from data_gen.collect import Columns
 
 
-def encode(parts: Sequence[tuple[str, Examples]], problem: Problem) -> bytes:
+def encode(parts: Sequence[tuple[str, Columns]]) -> bytes:
     """Return the Parquet file for these collectors' examples."""
-    table = pa.concat_tables(_table(name, examples, problem) for name, examples in parts)
+    table = pa.concat_tables(_table(*part) for part in parts)
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd")
     return sink.getvalue().to_pybytes()
@@ -34,15 +33,6 @@ def from_numpy(values: np.ndarray) -> pa.Array:
     return array
 
 
-def _table(collector: str, examples: Examples, problem: Problem) -> pa.Table:
-    tasks, length = len(examples.optimal), problem.spaces.horizon or problem.steps
-    columns = {
-        **examples.history._asdict(),
-        "episode_lengths": np.full((tasks, problem.steps // length), length, np.int32),
-        "optimal": examples.optimal,
-        "context_lengths": examples.context_lengths,
-    }
-    if examples.posterior is not None:
-        columns["posterior"] = examples.posterior
+def _table(collector: str, columns: Columns) -> pa.Table:
     arrays = {name: from_numpy(values) for name, values in columns.items()}
-    return pa.table({"collector": pa.repeat(collector, tasks), **arrays})
+    return pa.table({"collector": pa.repeat(collector, len(columns["action"])), **arrays})

@@ -25,6 +25,7 @@ Summary = dict[str, Any]
 def run(recipe: Recipe, out: str | Path) -> Summary:
     """Generate, train and evaluate, into `out/data`, `out/model` and `out/eval`."""
     out, settings = Path(out), recipe.settings("data", "model", "train", "eval")
+    _require_model_support(recipe)
     _source(recipe)
     check_output(out, "run", settings)
     _check_environment(recipe)
@@ -43,6 +44,7 @@ def generate(recipe: Recipe, out: str | Path) -> None:
 def train(recipe: Recipe, data: str | Path, out: str | Path) -> None:
     """Pretrain a model on a dataset of the recipe's task."""
     data, out = Path(data), Path(out)
+    _require_model_support(recipe)
     manifest, settings = read_manifest(data), recipe.settings("model", "train")
     made_with = manifest["settings"]
     if difference := first_difference(made_with["task"], settings["task"], "task"):
@@ -75,6 +77,7 @@ def evaluate(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     """
     out, identity, record = Path(out), recipe.settings("eval"), None
     if model is not None:
+        _require_model_support(recipe)
         record = read_record(Path(model))
         record.check_fit(recipe.eval_problem.spaces, recipe.family)
         identity["checkpoint"] = record.sha256["model.safetensors"][:16]
@@ -116,6 +119,14 @@ def _source(recipe: Recipe) -> Source:
     return Source(
         recipe.task, recipe.data_problem, tuple(collectors), data.labels, data.contexts
     )
+
+
+def _require_model_support(recipe: Recipe) -> None:
+    if not recipe.task.plain_tabular:
+        raise InputError(
+            f"the model cannot read the contexts or concurrent actors of {recipe.family}; "
+            f"`dpt eval {recipe.family} --out DIR` compares the baselines"
+        )
 
 
 def _check_environment(recipe: Recipe) -> None:

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 
+from baselines.tally import Tally
 from data_gen.history import History
 from data_gen.rollout import rollout
 from dpt.commands import load_recipe
@@ -44,6 +45,12 @@ def play(family, baseline, tasks, episodes):
     history = History.blank(tasks, problem.spaces, problem.steps)
     rollout(sampled, baseline.build(problem, tasks, rng), problem, rng, [history.record])
     return sampled, history, history.tally(np.full(tasks, problem.steps), problem.spaces)
+
+
+def bandit_tally(counts, sums, copies=1):
+    tally = Tally.empty(copies, 1, len(counts))
+    tally.counts[:], tally.reward_sums[:] = counts, sums
+    return tally
 
 
 def stderr(samples):

@@ -1,45 +1,80 @@
-"""Thompson sampling (Thompson 1933)."""
+"""Thompson sampling (Thompson 1933), and two variants that explore less."""
 
-from typing import Literal
+from functools import partial, reduce
+from typing import Annotated, Literal
 
 import numpy as np
-from jaxtyping import Int
+from pydantic import Field, PositiveInt
 
-from baselines.choice import argmax
+from baselines.bandit.index import IndexAgent, Scores
 from baselines.errors import InputError
-from baselines.learner import TallyLearner
 from baselines.options import options
 from baselines.priors.base import RewardPrior
+from baselines.priors.linear import LinearArms
 from baselines.priors.rewards import GaussianRewards, UniformGaussianRewards
-from baselines.protocol import Agent, Baseline, Problem, Situation
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.tally import Tally
 
 
 @options
 class Thompson(Baseline):
     """Pull the best arm of one posterior draw."""
 
-    # "moment_matched" is the DPT paper's N(1/2, 1/12) in place of U[0, 1].
-    prior: Literal["family", "moment_matched"] = "family"
+    # The DPT paper's priors: "moment_matched" has N(1/2, 1/12) for U[0, 1], and
+    # "per_arm" gives each arm of a linear bandit its own N(0, 1).
+    prior: Literal["family", "moment_matched", "per_arm"] = "family"
+
+    def draw(
+        self, belief: RewardPrior, rng: np.random.Generator, tally: Tally, time: int
+    ) -> Scores:
+        return belief.sample(tally, rng)
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_bandit()
-        belief = problem.prior
-        assert isinstance(belief, RewardPrior)
-        if self.prior == "family":
-            return _ThompsonAgent(problem, tasks, rng, belief)
-        if not isinstance(belief, UniformGaussianRewards):
-            raise InputError("the moment-matched prior needs Gaussian rewards")
-        matched = GaussianRewards(mean=1 / 2, variance=1 / 12, noise=belief.noise)
-        return _ThompsonAgent(problem, tasks, rng, matched)
+        belief = self._belief(problem)
+        return IndexAgent(problem, tasks, rng, partial(self.draw, belief, rng), belief)
+
+    def _belief(self, problem: Problem) -> RewardPrior:
+        true = problem.prior
+        if self.prior == "family" and isinstance(true, RewardPrior):
+            return true
+        if self.prior == "moment_matched" and isinstance(true, UniformGaussianRewards):
+            return true.moment_matched()
+        if self.prior == "per_arm" and isinstance(true, LinearArms):
+            return GaussianRewards(0.0, 1.0, true.noise)
+        needs = {
+            "family": "a prior over fixed arms",
+            "moment_matched": "uniform means and Gaussian rewards",
+            "per_arm": "a linear bandit with fixed arms",
+        }
+        raise InputError(f"with prior={self.prior} it needs {needs[self.prior]}")
 
 
-class _ThompsonAgent(TallyLearner):
-    def __init__(
-        self, problem: Problem, tasks: int, rng: np.random.Generator, belief: RewardPrior
-    ) -> None:
-        super().__init__(problem, tasks, rng)
-        self.belief = belief
-        self.prior = problem.describe(belief)
+@options
+class SharpenedThompson(Thompson):
+    """Draw from a posterior that counts every observation several times."""
 
-    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        return argmax(self.belief.sample(self.tally, self.rng)[:, 0], self.rng)
+    sharpness: Annotated[float, Field(ge=1)] = 3.0
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        return {"sharpness": (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 10.0)}
+
+    def draw(
+        self, belief: RewardPrior, rng: np.random.Generator, tally: Tally, time: int
+    ) -> Scores:
+        return belief.sample(Tally(*(self.sharpness * totals for totals in tally)), rng)
+
+
+@options
+class OptimisticThompson(Thompson):
+    """Score each arm by the largest of several posterior draws."""
+
+    draws: PositiveInt = 4
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        return {"draws": (2, 4, 8, 16)}
+
+    def draw(
+        self, belief: RewardPrior, rng: np.random.Generator, tally: Tally, time: int
+    ) -> Scores:
+        return reduce(np.maximum, (belief.sample(tally, rng) for _ in range(self.draws)))

@@ -1,34 +1,110 @@
-"""The upper confidence bound of the DPT paper (Lee et al. 2023)."""
+"""Confidence bounds. An arm has n pulls and mean reward μ̂, and this is pull t."""
+
+import math
+from functools import partial
+from typing import Literal
 
 import numpy as np
-from jaxtyping import Int
+from numba import vectorize
 from pydantic import NonNegativeFloat
 
-from baselines.choice import argmax
-from baselines.learner import TallyLearner
+from baselines.bandit.index import IndexAgent, Scores, independent_arms
 from baselines.options import options
-from baselines.protocol import Agent, Baseline, Problem, Situation
+from baselines.priors.base import BanditPrior
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.tally import Tally
 
 
 @options
 class UCB(Baseline):
-    """Pull each arm once, then maximise mean + bonus/√n. There is no log term."""
+    """The DPT paper's: pull each arm once, then maximise μ̂ + bonus/√n."""
 
     bonus: NonNegativeFloat = 1.0
 
+    def index(self, tally: Tally, time: int) -> Scores:
+        return _upper_bound(tally, self.bonus)
+
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        problem.require_bandit()
-        return _UCBAgent(problem, tasks, rng, self.bonus)
+        return IndexAgent(problem, tasks, rng, self.index)
 
 
-class _UCBAgent(TallyLearner):
-    def __init__(
-        self, problem: Problem, tasks: int, rng: np.random.Generator, bonus: float
-    ) -> None:
-        super().__init__(problem, tasks, rng)
-        self.bonus = bonus
+@options
+class LCB(UCB):
+    """The DPT paper's offline rule, μ̂ − bonus/√n. Online, it avoids exploring."""
 
-    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        pulls, means = self.tally.counts[:, 0], self.tally.mean_rewards()[:, 0]
-        index = means + self.bonus / np.sqrt(np.maximum(pulls, 1))
-        return argmax(np.where(pulls == 0, np.inf, index), self.rng)
+    def index(self, tally: Tally, time: int) -> Scores:
+        return tally.mean_rewards() - self.bonus / np.sqrt(np.maximum(tally.counts, 1))
+
+
+@options
+class UCB1(UCB):
+    """Pull each arm once, then maximise μ̂ + bonus·√(2 ln t / n)."""
+
+    # As in RL²: start each arm with one success and one failure instead.
+    pseudo_counts: bool = False
+    # "asymptotic" has 1 + t ln²t for t, as in Lattimore and Szepesvári (2020).
+    schedule: Literal["auer", "asymptotic"] = "auer"
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        return {"bonus": (0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0)}
+
+    def index(self, tally: Tally, time: int) -> Scores:
+        level = time if self.schedule == "auer" else 1 + time * math.log(time) ** 2
+        if self.pseudo_counts:
+            tally = tally._replace(counts=tally.counts + 2, reward_sums=tally.reward_sums + 1)
+        return _upper_bound(tally, self.bonus * math.sqrt(2 * math.log(level)))
+
+
+@options
+class KLUCB(Baseline):
+    """Maximise the largest mean q with n·KL(μ̂, q) ≤ ln t + c ln ln t."""
+
+    c: NonNegativeFloat = 0.0
+
+    def index(self, noise: float | None, tally: Tally, time: int) -> Scores:
+        """Rewards are Gaussian with this standard deviation, or else Bernoulli."""
+        level = math.log(time) + self.c * math.log(max(1, math.log(time)))
+        if noise is not None:
+            return _upper_bound(tally, noise * math.sqrt(2 * level))
+        bound = _kl_bound(tally.mean_rewards(), level / np.maximum(tally.counts, 1))
+        return np.where(tally.counts == 0, np.inf, bound)
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        noise = getattr(problem.prior, "noise", None)
+        return IndexAgent(problem, tasks, rng, partial(self.index, noise))
+
+
+@options
+class BayesUCB(Baseline):
+    """Maximise the posterior quantile of order 1 − 1/(t·(ln T)^c), for T pulls in all."""
+
+    c: NonNegativeFloat = 0.0
+
+    def index(self, prior: BanditPrior, pulls: int, tally: Tally, time: int) -> Scores:
+        order = 1 - 1 / (time * max(math.log(pulls), 1) ** self.c)
+        return prior.quantile(tally, order) if order > 0 else np.zeros_like(tally.counts)
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        prior = independent_arms(problem)
+        return IndexAgent(problem, tasks, rng, partial(self.index, prior, problem.steps), prior)
+
+
+def _upper_bound(tally: Tally, width: float) -> Scores:
+    bound = tally.mean_rewards() + width / np.sqrt(np.maximum(tally.counts, 1))
+    return np.where(tally.counts == 0, np.inf, bound)
+
+
+@vectorize(cache=True)
+def _kl_bound(p: float, limit: float) -> float:
+    """Solve kl(p, q) = limit for q ≥ p, by Newton's method from above."""
+    if p >= 1 or limit <= 0:
+        return p
+    entropy = -(1 - p) * math.log(1 - p) - (p * math.log(p) if p > 0 else 0.0)
+    # Two upper bounds: Pinsker's inequality, and dropping the term −p·ln q.
+    q = min(p + math.sqrt(limit / 2), 1 - math.exp(-(limit + entropy) / (1 - p)), 1 - 1e-15)
+    for _ in range(50):
+        excess = -p * math.log(q) - (1 - p) * math.log(1 - q) - entropy - limit
+        if excess < 1e-9:
+            break
+        q -= excess * q * (1 - q) / (q - p)
+    return q

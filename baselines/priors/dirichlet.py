@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from baselines.planning import MDPs
-from baselines.priors.base import MDPPrior, RewardPrior
+from baselines.priors.base import MDPPrior
+from baselines.priors.rewards import ConjugateRewards
 from baselines.tally import Tally
 
 
@@ -14,10 +15,15 @@ class DirichletPrior(MDPPrior):
     """Independent Dirichlet transition rows, with `concentration` per successor."""
 
     concentration: float
-    rewards: RewardPrior
+    rewards: ConjugateRewards
 
     def __str__(self) -> str:
         return f"Dirichlet({self.concentration:.3g}), {self.rewards}"
+
+    def mean(self, tally: Tally) -> MDPs:
+        weights = self.concentration + tally.next_counts
+        total = tally.counts + self.concentration * weights.shape[-1]
+        return MDPs(weights / total[..., None], self.rewards.mean(tally))
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
         weights = rng.standard_gamma(self.concentration + tally.next_counts)

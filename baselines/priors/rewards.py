@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import betaincinv, log_ndtr, ndtri, ndtri_exp
 
-from baselines.priors.base import BanditPrior, RewardPrior
+from baselines.priors.base import ArmGrid, BanditPrior, RewardPrior
 from baselines.priors.best_arm import best_arm_probabilities
 from baselines.tally import Tally
 
@@ -41,6 +41,20 @@ class BetaRewards(BanditPrior):
         a, b = self.posterior(tally)
         return best_arm_probabilities(a[:, 0], b[:, 0], beta=True)
 
+    def mean(self, tally: Tally) -> Means:
+        a, b = self.posterior(tally)
+        return self.scale * a / (a + b)
+
+    def quantile(self, tally: Tally, order: float) -> Means:
+        a, b = self.posterior(tally)
+        # The inverse is slow, and many arms of a batch share their posterior.
+        distinct, which = np.unique(a + 1j * b, return_inverse=True)
+        return self.scale * betaincinv(distinct.real, distinct.imag, order)[which]
+
+    def grid(self, pulls: int) -> ArmGrid:
+        x = _midpoints(0, 1, finest=0.1 / np.sqrt(pulls))
+        return ArmGrid(x, np.zeros_like(x), np.log(x / (1 - x)), np.log(1 - x))
+
 
 @dataclass(frozen=True)
 class UniformGaussianRewards(BanditPrior):
@@ -63,35 +77,67 @@ class UniformGaussianRewards(BanditPrior):
         # A plain normal draw is far cheaper, and is exact whenever it lands inside.
         means = centre + spread * rng.standard_normal(centre.shape)
         outside = (means < 0) | (means > 1)
-        means[outside] = _truncated_normal(centre[outside], spread[outside], rng)
+        u = 1 - rng.random(outside.sum())
+        means[outside] = _truncated_normal(centre[outside], spread[outside], u)
         return means
 
     def best_arm(self, tally: Tally) -> Float[np.ndarray, "task arm"]:
         centre, spread = self.likelihood(tally)
         return best_arm_probabilities(centre[:, 0], spread[:, 0], beta=False)
 
+    def quantile(self, tally: Tally, order: float) -> Means:
+        centre, spread = self.likelihood(tally)
+        return _truncated_normal(centre, spread, np.where(centre < 0.5, 1 - order, order))
+
+    def grid(self, pulls: int) -> ArmGrid:
+        return _gaussian_grid(0, 1, self.noise, pulls)
+
+    def moment_matched(self) -> "GaussianRewards":
+        return GaussianRewards(location=1 / 2, variance=1 / 12, noise=self.noise)
+
 
 @dataclass(frozen=True)
-class GaussianRewards(RewardPrior):
+class GaussianRewards(BanditPrior):
     """Gaussian means and Gaussian noise of known standard deviation."""
 
-    mean: float
+    location: float
     variance: float
     noise: float
 
     def __str__(self) -> str:
-        return f"N({self.mean:g}, {self.variance:.3g})"
+        return f"N({self.location:g}, {self.variance:.3g})"
 
     def posterior(self, tally: Tally) -> tuple[Means, Means]:
         """Return each mean's posterior mean and variance."""
         noise_variance = max(self.noise, MIN_NOISE) ** 2
         variance = 1 / (1 / self.variance + tally.counts / noise_variance)
-        weighted = self.mean / self.variance + tally.reward_sums / noise_variance
+        weighted = self.location / self.variance + tally.reward_sums / noise_variance
         return variance * weighted, variance
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
         mean, variance = self.posterior(tally)
         return mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
+
+    def mean(self, tally: Tally) -> Means:
+        return self.posterior(tally)[0]
+
+    def best_arm(self, tally: Tally) -> Float[np.ndarray, "task arm"]:
+        mean, variance = (moment[:, 0] for moment in self.posterior(tally))
+        # Rescale until truncating to [0, 1] removes nothing.
+        low = (mean - 8 * np.sqrt(variance)).min(axis=-1, keepdims=True)
+        span = (mean + 8 * np.sqrt(variance)).max(axis=-1, keepdims=True) - low
+        return best_arm_probabilities((mean - low) / span, np.sqrt(variance) / span, beta=False)
+
+    def quantile(self, tally: Tally, order: float) -> Means:
+        mean, variance = self.posterior(tally)
+        return mean + np.sqrt(variance) * ndtri(order)
+
+    def grid(self, pulls: int) -> ArmGrid:
+        reach = 5 * np.sqrt(self.variance)
+        grid = _gaussian_grid(self.location - reach, self.location + reach, self.noise, pulls)
+        return grid._replace(
+            log_prior=-((grid.means - self.location) ** 2) / (2 * self.variance)
+        )
 
 
 @dataclass(frozen=True)
@@ -106,6 +152,9 @@ class NormalGammaRewards(RewardPrior):
     def __str__(self) -> str:
         return "normal-gamma"
 
+    def mean(self, tally: Tally) -> Means:
+        return (self.scale + tally.reward_sums) / (1 + tally.counts)
+
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
         n, mean = tally.counts, tally.mean_rewards() / self.scale
         deviations = np.maximum(tally.reward_squares / self.scale**2 - n * mean**2, 0)
@@ -115,16 +164,32 @@ class NormalGammaRewards(RewardPrior):
         return self.scale * rng.normal((1 + n * mean) / (n + 1), spread)
 
 
+ConjugateRewards = BetaRewards | GaussianRewards | NormalGammaRewards
+
+
+def _midpoints(low: float, high: float, finest: float) -> Float[np.ndarray, " point"]:
+    cells = int(np.clip((high - low) / finest, 128, 2048))
+    return low + (high - low) * (np.arange(cells) + 0.5) / cells
+
+
+def _gaussian_grid(low: float, high: float, noise: float, pulls: int) -> ArmGrid:
+    noise = max(noise, MIN_NOISE)
+    x = _midpoints(low, high, finest=0.7 * noise / np.sqrt(pulls))
+    return ArmGrid(x, np.zeros_like(x), x / noise**2, -(x**2) / (2 * noise**2))
+
+
 def _truncated_normal(
-    centre: Float[np.ndarray, " draw"],
-    spread: Float[np.ndarray, " draw"],
-    rng: np.random.Generator,
-) -> Float[np.ndarray, " draw"]:
-    """Draw on [0, 1], inverting the distribution function in its accurate lower tail."""
+    centre: Float[np.ndarray, "*draw"],
+    spread: Float[np.ndarray, "*draw"],
+    u: Float[np.ndarray, "*draw"],
+) -> Float[np.ndarray, "*draw"]:
+    """Return the point of [0, 1] with mass `u` on the side farther from the centre.
+
+    That side is the normal's tail, where its distribution function is accurate.
+    """
     mirrored = centre < 0.5
     centre = np.where(mirrored, 1 - centre, centre)
     log_low, log_high = log_ndtr(-centre / spread), log_ndtr((1 - centre) / spread)
-    u = 1 - rng.random(centre.shape)
     z = ndtri_exp(log_high + np.log(u + (1 - u) * np.exp(log_low - log_high)))
     draws = np.clip(centre + spread * z, 0, 1)
     return np.where(mirrored, 1 - draws, draws)

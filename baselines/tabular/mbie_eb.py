@@ -6,14 +6,12 @@ from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
-from numba import njit
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from baselines.options import options
-from baselines.planning import MDPs
-from baselines.protocol import Agent, Baseline, Problem, Transition
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.tabular.optimism import optimistic_mdps
 from baselines.tabular.planner import ModelPlanner, planning_discount
-from baselines.tally import Tally
 
 
 @options
@@ -50,46 +48,13 @@ class MBIEEB(Baseline):
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
         problem = replace(problem, max_reward=self.max_reward or problem.max_reward)
-        return _MBIEEBAgent(problem, tasks, rng, self)
-
-
-@njit(cache=True)
-def optimistic_mdps(tally: Tally, beta: float, max_reward: float) -> MDPs:
-    """Return the empirical MDPs with bonuses, plus a last state that pays Rmax for ever.
-
-    Untried pairs lead there, which holds their value at Rmax/(1 − γ), or at Rmax times
-    the steps left.
-    """
-    tasks, states, actions = tally.counts.shape
-    transitions = np.zeros((tasks, states + 1, actions, states + 1))
-    rewards = np.full((tasks, states + 1, actions), float(max_reward))
-    for task in range(tasks):
-        for s in range(states + 1):
-            for a in range(actions):
-                n = tally.counts[task, s, a] if s < states else 0
-                if n == 0:
-                    transitions[task, s, a, states] = 1
-                    continue
-                rewards[task, s, a] = tally.reward_sums[task, s, a] / n + beta / math.sqrt(n)
-                for s_next in range(states):
-                    transitions[task, s, a, s_next] = tally.next_counts[task, s, a, s_next] / n
-    return MDPs(transitions, rewards)
-
-
-class _MBIEEBAgent(ModelPlanner):
-    def __init__(
-        self, problem: Problem, tasks: int, rng: np.random.Generator, settings: MBIEEB
-    ) -> None:
-        beta = settings.beta(problem)
-        model = partial(optimistic_mdps, beta=beta, max_reward=problem.max_reward)
-        every_step = settings.update == "step"
-        super().__init__(problem, tasks, rng, model, settings.discount, every_step)
-        self.max_samples = settings.max_samples
-
-    def observe(self, transition: Transition) -> None:
-        if self.max_samples is not None:
-            situation = transition.situation
-            seen = self.tally.counts[self.rows, situation.observation, transition.action]
-            kept = situation.active & (seen < self.max_samples)
-            transition = replace(transition, situation=replace(situation, active=kept))
-        super().observe(transition)
+        model = partial(
+            optimistic_mdps,
+            beta=self.beta(problem),
+            max_reward=problem.max_reward,
+            known_after=1,
+        )
+        every_step = self.update == "step"
+        return ModelPlanner(
+            problem, tasks, rng, model, self.discount, every_step, self.max_samples
+        )

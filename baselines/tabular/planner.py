@@ -1,6 +1,7 @@
 """Build a model from the tally, solve it, and act greedily."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Int
@@ -9,7 +10,7 @@ from baselines import planning
 from baselines.choice import best_action
 from baselines.learner import TallyLearner
 from baselines.planning import MDPs
-from baselines.protocol import Problem, Situation
+from baselines.protocol import Problem, Situation, Transition
 from baselines.tally import Tally
 
 # For tasks without resets, as in Strehl and Littman (2008).
@@ -20,7 +21,7 @@ class ModelPlanner(TallyLearner):
     """Plans to the end of the episode, or with a discount if there is one.
 
     It replans as each episode starts, or at every step if asked to or if the task never
-    resets.
+    resets. With `max_samples`, it keeps only that many of each pair's first outcomes.
     """
 
     def __init__(
@@ -31,9 +32,10 @@ class ModelPlanner(TallyLearner):
         model: Callable[[Tally], MDPs],
         discount: float | None = None,
         every_step: bool = False,
+        max_samples: int | None = None,
     ) -> None:
         super().__init__(problem, tasks, rng)
-        self.model = model
+        self.model, self.max_samples = model, max_samples
         self.discount = planning_discount(problem, discount)
         self.every_step = every_step or problem.spaces.horizon is None
         self.updates = "every step" if self.every_step else "every episode"
@@ -45,6 +47,14 @@ class ModelPlanner(TallyLearner):
             self.plan(steps_left)
         q = self.q if self.discount is not None else self.q[:, -steps_left]
         return best_action(q, situation.observation, self.rng)
+
+    def observe(self, transition: Transition) -> None:
+        if self.max_samples is not None:
+            situation = transition.situation
+            seen = self.tally.counts[self.rows, situation.observation, transition.action]
+            kept = situation.active & (seen < self.max_samples)
+            transition = replace(transition, situation=replace(situation, active=kept))
+        super().observe(transition)
 
     def plan(self, steps_left: int) -> None:
         mdps = self.model(self.tally)

@@ -1,48 +1,46 @@
 """Posterior sampling for reinforcement learning (Osband, Russo and Van Roy 2013)."""
 
-from functools import partial
-from typing import Annotated, Literal
+from functools import partial, reduce
 
 import numpy as np
 from jaxtyping import Int
-from pydantic import Field
+from pydantic import PositiveInt
 
 from baselines import planning
 from baselines.choice import best_action
-from baselines.errors import InputError
 from baselines.learner import TallyLearner
 from baselines.options import options
-from baselines.priors.base import MDPPrior, RewardPrior
-from baselines.priors.dirichlet import DirichletPrior
-from baselines.priors.rewards import BetaRewards, GaussianRewards, NormalGammaRewards
+from baselines.priors.base import MDPPrior
 from baselines.protocol import Agent, Baseline, Problem, Situation
+from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.planner import ModelPlanner
 from baselines.tally import Tally
 
 
 @options
-class PSRL(Baseline):
-    """Follow the optimal policy of one draw from a conjugate posterior.
-
-    Where the family's own prior is conjugate, that is the default.
-    """
-
-    # Otherwise Beta if rewards are 0 or 1, and normal-gamma if not.
-    rewards: Literal["beta", "gaussian", "normal_gamma"] | None = None
-    # Dirichlet weight per successor; otherwise 1/states. Below 0.01, draws underflow.
-    concentration: Annotated[float, Field(ge=0.01)] | None = None
+class PSRL(ConjugateBaseline):
+    """Follow the optimal policy of one draw from a conjugate posterior."""
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
-        default = problem.prior
-        if not isinstance(default, DirichletPrior):
-            kind = "beta" if problem.binary_rewards else "normal_gamma"
-            default = DirichletPrior(1 / problem.spaces.states, _rewards(kind, problem))
-        belief = DirichletPrior(
-            self.concentration or default.concentration,
-            _rewards(self.rewards, problem) if self.rewards else default.rewards,
-        )
-        return _posterior_sampler(problem, tasks, rng, belief)
+        return _posterior_sampler(problem, tasks, rng, self.belief(problem))
+
+
+@options
+class OptimisticPSRL(ConjugateBaseline):
+    """Act on the elementwise maximum of several posterior draws' Q tables."""
+
+    draws: PositiveInt = 10
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        return {"draws": (2, 4, 10)}
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        problem.require_mdp(episodic=True)
+        belief = self.belief(problem)
+        agent = _OptimisticPSRL(problem, tasks, rng, partial(belief.sample, rng=rng))
+        agent.prior, agent.draws = problem.describe(belief), self.draws
+        return agent
 
 
 @options
@@ -55,20 +53,6 @@ class TruePriorPSRL(Baseline):
         return _posterior_sampler(problem, tasks, rng, problem.prior)
 
 
-def _rewards(kind: str, problem: Problem) -> RewardPrior:
-    true = problem.prior.rewards if isinstance(problem.prior, DirichletPrior) else None
-    scale = problem.max_reward
-    if kind == "normal_gamma":
-        return NormalGammaRewards(scale)
-    if isinstance(true, GaussianRewards):
-        if kind == "beta":
-            raise InputError("Beta rewards must be bounded, and these are Gaussian")
-        return true
-    if kind == "beta":
-        return BetaRewards(scale)
-    return GaussianRewards(mean=scale, variance=scale**2, noise=scale)
-
-
 def _posterior_sampler(
     problem: Problem, tasks: int, rng: np.random.Generator, belief: MDPPrior
 ) -> Agent:
@@ -79,6 +63,14 @@ def _posterior_sampler(
         agent = ModelPlanner(problem, tasks, rng, partial(belief.sample, rng=rng))
     agent.prior = problem.describe(belief)
     return agent
+
+
+class _OptimisticPSRL(ModelPlanner):
+    draws: int
+
+    def plan(self, steps_left: int) -> None:
+        draws = (self.model(self.tally) for _ in range(self.draws))
+        self.q = reduce(np.maximum, (planning.finite_horizon(m, steps_left) for m in draws))
 
 
 class _DoublingPSRL(TallyLearner):

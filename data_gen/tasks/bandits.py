@@ -1,13 +1,14 @@
-"""Bandits whose means are uniform on [0, 1]."""
+"""Bandits with independent arms."""
 
 from typing import Annotated, Literal
 
 import numpy as np
+from jaxtyping import Float
 from pydantic import Field, NonNegativeFloat
 
 from baselines.options import options
 from baselines.planning import MDPs
-from baselines.priors.rewards import BetaRewards, UniformGaussianRewards
+from baselines.priors.rewards import BetaRewards, GaussianRewards, UniformGaussianRewards
 from baselines.protocol import Problem, Spaces
 from data_gen.tasks.base import Family
 from data_gen.tasks.tabular import TabularTasks
@@ -24,7 +25,7 @@ class BernoulliBandit(Family):
         return Problem(spaces, episodes or 100, BetaRewards(), binary_rewards=True)
 
     def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
-        return _uniform_bandits(count, self.arms, "bernoulli", rng)
+        return bandits(rng.random((count, self.arms)), "bernoulli")
 
 
 @options
@@ -40,11 +41,26 @@ class GaussianBandit(Family):
         return Problem(spaces, episodes or 500, UniformGaussianRewards(self.noise))
 
     def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
-        return _uniform_bandits(count, self.arms, self.noise, rng)
+        return bandits(rng.random((count, self.arms)), self.noise)
 
 
-def _uniform_bandits(
-    count: int, arms: int, noise: Literal["bernoulli"] | float, rng: np.random.Generator
+@options
+class NormalBandit(Family):
+    """Russo and Van Roy's bandit: standard normal means and Gaussian noise."""
+
+    arms: Annotated[int, Field(ge=2)] = 10
+    noise: NonNegativeFloat = 1.0
+
+    def problem(self, episodes: int | None = None) -> Problem:
+        spaces = Spaces((1,), self.arms, horizon=1)
+        return Problem(spaces, episodes or 1000, GaussianRewards(0.0, 1.0, self.noise))
+
+    def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
+        return bandits(rng.standard_normal((count, self.arms)), self.noise)
+
+
+def bandits(
+    means: Float[np.ndarray, "task arm"], noise: Literal["bernoulli"] | float
 ) -> TabularTasks:
-    mdps = MDPs(np.ones((count, 1, arms, 1)), rng.random((count, 1, arms)))
+    mdps = MDPs(np.ones((len(means), 1, means.shape[1], 1)), means[:, None])
     return TabularTasks(mdps, horizon=1, noise=noise)

@@ -6,23 +6,30 @@ from typing import ClassVar, Protocol
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
-from baselines.protocol import Problem
-from data_gen.tasks.tabular import TabularTasks
+from baselines.protocol import Problem, Situation
+
+# The next observation, the reward, and whether the episode terminated.
+Outcome = tuple[
+    Shaped[np.ndarray, " task *observation"],
+    Float[np.ndarray, " task"],
+    Bool[np.ndarray, " task"],
+]
 
 
-class Environment(Protocol):
+class Tasks(Protocol):
     """A batch of tasks that are stepped together."""
 
-    def reset(self, rng: np.random.Generator) -> Shaped[np.ndarray, " task *observation"]: ...
+    def __len__(self) -> int: ...
 
-    def step(
-        self, action: Int[np.ndarray, " task"], rng: np.random.Generator
-    ) -> tuple[
-        Shaped[np.ndarray, " task *observation"],
-        Float[np.ndarray, " task"],
-        Bool[np.ndarray, " task"],
-    ]:
-        """Return the next observation, the reward and whether the episode terminated."""
+    def reset(self, rng: np.random.Generator) -> None: ...
+
+    def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
+        """Return what the agent sees now, `step` steps after the reset."""
+
+    def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome: ...
+
+    def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
+        """Return V* − Q* in the latest situation. Only scores and labels may read this."""
 
 
 class Family(ABC):
@@ -30,6 +37,8 @@ class Family(ABC):
 
     # Whether relabelling any state's actions leaves the distribution unchanged.
     exchangeable_actions: ClassVar[bool] = True
+    # Whether a task is one small finite MDP with one actor, as the model requires.
+    plain_tabular: ClassVar[bool] = True
 
     @abstractmethod
     def problem(self, episodes: int | None = None) -> Problem:
@@ -39,4 +48,4 @@ class Family(ABC):
         """
 
     @abstractmethod
-    def sample(self, count: int, rng: np.random.Generator) -> TabularTasks: ...
+    def sample(self, count: int, rng: np.random.Generator) -> Tasks: ...

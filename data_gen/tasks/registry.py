@@ -1,8 +1,12 @@
 """Every family, by the name that recipes use."""
 
-from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit
+from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit, NormalBandit
 from data_gen.tasks.base import Family
+from data_gen.tasks.chains import BipolarChain, ParallelChains
+from data_gen.tasks.contextual import ContextualBandit
+from data_gen.tasks.digits import Digits
 from data_gen.tasks.four_codes import FourCodes
+from data_gen.tasks.linear_bandit import LinearBandit
 from data_gen.tasks.random_mdp import RandomMDP
 from data_gen.tasks.river import River
 from data_gen.tasks.riverswim import RiverSwim
@@ -11,9 +15,15 @@ from data_gen.tasks.six_arms import SixArms
 FAMILIES: dict[str, type[Family]] = {
     "bernoulli_bandit": BernoulliBandit,
     "gaussian_bandit": GaussianBandit,
+    "normal_bandit": NormalBandit,
+    "linear_bandit": LinearBandit,
+    "contextual_bandit": ContextualBandit,
+    "digits": Digits,
     "river": River,
     "random_mdp": RandomMDP,
     "riverswim": RiverSwim,
     "six_arms": SixArms,
     "four_codes": FourCodes,
+    "bipolar_chain": BipolarChain,
+    "parallel_chains": ParallelChains,
 }

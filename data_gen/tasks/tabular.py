@@ -1,6 +1,7 @@
 """A batch of finite MDPs, with their exact values. A bandit is one with a single state."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,8 @@ from jaxtyping import Bool, Float, Int
 from baselines import planning
 from baselines.choice import categorical
 from baselines.planning import MDPs
+from baselines.protocol import Situation
+from data_gen.tasks.base import Outcome
 
 
 @dataclass
@@ -16,39 +19,46 @@ class TabularTasks:
     mdps: MDPs
     horizon: int | None
     # Rewards are Bernoulli, or Gaussian with this standard deviation.
-    noise: Literal["bernoulli"] | float
+    noise: Literal["bernoulli"] | float | Float[np.ndarray, " state"]
     # Episodes start in one of these, with equal probability.
     start_states: tuple[int, ...] = (0,)
     # Where rewards depend on the next state: a factor on each, with expectation one.
     payout: Float[np.ndarray, "state action next_state"] | None = None
+    action_features: Float[np.ndarray, "task action feature"] | None = None
 
     def __len__(self) -> int:
         return len(self.mdps.rewards)
 
-    def reset(self, rng: np.random.Generator) -> Int[np.ndarray, " task"]:
+    def reset(self, rng: np.random.Generator) -> None:
         drawn = rng.integers(len(self.start_states), size=len(self))
-        self._state = np.array(self.start_states)[drawn]
-        return self._state
+        self.state = np.array(self.start_states)[drawn]
 
-    def step(
-        self, action: Int[np.ndarray, " task"], rng: np.random.Generator
-    ) -> tuple[Int[np.ndarray, " task"], Float[np.ndarray, " task"], Bool[np.ndarray, " task"]]:
+    def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
+        return Situation(self.state, step, active, self.action_features)
+
+    def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         # The draws do not depend on the action, so all agents meet the same luck.
-        state, shape = self._state, self.mdps.rewards.shape
+        state, shape = self.state, self.mdps.rewards.shape
         pair = np.ravel_multi_index((np.arange(len(self)), state, action), shape)
         rows = self.mdps.transitions.reshape(-1, shape[1])
-        self._state = categorical(rows.take(pair, axis=0), rng)
+        self.state = categorical(rows.take(pair, axis=0), rng)
         mean = self.mdps.rewards.take(pair)
         if self.payout is not None:
-            mean = mean * self.payout[state, action, self._state]
-        if self.noise == "bernoulli":
+            mean = mean * self.payout[state, action, self.state]
+        if isinstance(self.noise, str):
             reward = (rng.random(len(self)) < mean).astype(float)
         else:
-            reward = mean + self.noise * rng.standard_normal(len(self))
-        return self._state, reward, np.zeros(len(self), bool)
+            noise = self.noise[state] if isinstance(self.noise, np.ndarray) else self.noise
+            reward = mean + noise * rng.standard_normal(len(self))
+        return self.state, reward, np.zeros(len(self), bool)
 
+    def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
+        step = situation.step if self.horizon else 0
+        return self.gaps[np.arange(len(self)), step, situation.observation]
+
+    @cached_property
     def gaps(self) -> Float[np.ndarray, "task step state action"]:
-        """Return V*ₕ(s) − Q*ₕ(s, a). Without resets: one step, of average-reward gaps."""
+        """V*ₕ(s) − Q*ₕ(s, a). Without resets: one step, of average-reward gaps."""
         if self.horizon is None:
             q = planning.average_reward(self.mdps)[1][:, None]
         else:

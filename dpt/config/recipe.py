@@ -128,12 +128,17 @@ def _build(family: str, settings: Settings) -> Recipe:
         data["collectors"] = {_label(k): v for k, v in data["collectors"].items()}
     evaluation = as_section(settings["eval"], "eval")
     evaluation["agents"] = _names(evaluation["agents"])
+    if isinstance(evaluation.get("epsilons"), str | float | int):
+        evaluation["epsilons"] = [evaluation["epsilons"]]
     given = {**settings, "data": data, "eval": evaluation}
     sections: Settings = {
         name: construct(cls, given.get(name), name) for name, cls in SECTIONS.items()
     }
 
     sections["eval"] = _with_length(sections["eval"], task, family)
+    epsilons = [round(share * task.problem().max_reward, 6) for share in (0.01, 0.1, 0.3)]
+    epsilons = sorted(set(sections["eval"].epsilons or epsilons))
+    sections["eval"] = replace(sections["eval"], epsilons=tuple(epsilons))
     length = sections["eval"].episodes or sections["eval"].steps
     sections["data"] = replace(sections["data"], episodes=sections["data"].episodes or length)
 
@@ -141,8 +146,12 @@ def _build(family: str, settings: Settings) -> Recipe:
     used = [*sections["data"].collectors, *sections["eval"].agents]
     choices = {**dict.fromkeys(used), **{_label(k): v for k, v in defined.items()}}
     agents = {label: AgentChoice.parse(label, value) for label, value in choices.items()}
-    for label in used:
-        agents[label].check_fit(task.problem(length), family)
+    for labels, episodes in (
+        (sections["data"].collectors, sections["data"].episodes),
+        (sections["eval"].agents, length),
+    ):
+        for label in labels:
+            agents[label].check_fit(task.problem(episodes), family)
 
     top = {key: settings[key] for key in field_names(_TopLevel) if key in settings}
     return Recipe(

@@ -72,6 +72,8 @@ class EvalSettings:
     agents: tuple[str, ...]
     # Validation tasks on which each candidate for a baseline's constants is tried.
     tuning_tasks: AtLeastTwo = 1000
+    # A step is a mistake if its gap exceeds ε. By default, 1%, 10% and 30% of Rmax.
+    epsilons: tuple[NonNegativeFloat, ...] = ()
     # Divides the model's logits.
     temperature: PositiveFloat = 1.0
     # Fix this to give several training seeds the same test tasks. By default, `seed`.

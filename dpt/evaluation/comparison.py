@@ -23,12 +23,15 @@ from dpt.tracking import Tracker
 def compare(recipe: Recipe, record: CheckpointRecord | None, out: Path) -> None:
     """Write the per-task results and the resolved recipe, and log the comparison."""
     problem, settings = recipe.eval_problem, recipe.settings("eval")
-    arena = Arena(recipe.task, problem, recipe.eval_seed, "test", recipe.eval.tasks)
+    arena = Arena(
+        recipe.task, problem, recipe.eval_seed, "test", recipe.eval.tasks, recipe.eval.epsilons
+    )
     protocol = {
         "task": settings["task"],
         "spaces": asdict(problem.spaces),
         "episodes": recipe.eval.episodes or 1,
         "steps": problem.steps,
+        "epsilons": recipe.eval.epsilons,
         "curve_episodes": curve_episodes(problem),
     }
     resolved = yaml.safe_dump(settings, sort_keys=False, default_flow_style=None)
@@ -96,6 +99,10 @@ def _log(tracker: Tracker, results: Results, step: int) -> None:
         if agent[statistic]
         for part, suffix in (("mean", ""), ("stderr", "_stderr"))
     }
+    for name, agent in summary["agents"].items():
+        metrics |= {
+            f"eval/{name}/mistakes_{e}": m["mean"] for e, m in agent["mistakes"].items()
+        }
     tracker.log(step, metrics)
     curves = {name: pooled(e).curve.mean(axis=0) for name, e in results.by_agent().items()}
     tracker.log_curves(step, "eval/regret_curve", results.protocol["curve_episodes"], curves)

@@ -72,7 +72,9 @@ class Results:
                 f"and this dpt reads {FORMAT_VERSION}"
             )
         numbers = to_numpy(table["entry"])
-        columns = [to_numpy(table[name]) for name in ("regret_curve", "return", "kl")]
+        columns = [
+            to_numpy(table[name]) for name in ("regret_curve", "return", "kl", "mistakes")
+        ]
         entries = [
             Entry(**described, scores=Scores(*(c[numbers == number] for c in columns)))
             for number, described in enumerate(header["entries"])
@@ -119,6 +121,7 @@ def _rows(number: int, entry: Entry) -> pa.Table:
             "regret": scores.regret,
             "return": scores.returns,
             "kl": pa.array(scores.kl, from_pandas=True),
+            "mistakes": from_numpy(scores.mistakes),
             "regret_curve": from_numpy(scores.curve),
         }
     )

@@ -12,8 +12,7 @@ from baselines.protocol import AgentFactory, Problem, StochasticAgent, Transitio
 from baselines.tally import Tally
 from data_gen.rollout import Recorder, rollout
 from data_gen.seeding import block_sizes, stream
-from data_gen.tasks.base import Family
-from data_gen.tasks.tabular import TabularTasks
+from data_gen.tasks.base import Family, Tasks
 
 # Each block has its own random streams, so changing this changes every result.
 BLOCK_TASKS = 500
@@ -21,11 +20,15 @@ CURVE_POINTS = 100
 
 
 class Scores(NamedTuple):
+    """Totals over a run; with concurrent actors, the mean over actors."""
+
     # Cumulative regret at each of `curve_episodes`; the last is the total.
     curve: Float[np.ndarray, "task point"]
     returns: Float[np.ndarray, " task"]
     # Mean KL(exact posterior over a* ‖ policy) along the run, or NaN if not measured.
     kl: Float[np.ndarray, " task"]
+    # Steps whose gap exceeded each ε.
+    mistakes: Float[np.ndarray, "task epsilon"]
 
     @property
     def regret(self) -> Float[np.ndarray, " task"]:
@@ -37,9 +40,14 @@ class Scores(NamedTuple):
 
 
 def curve_episodes(problem: Problem) -> list[int]:
-    episodes = problem.steps // problem.spaces.period
+    """Return where curves are sampled: in episodes, or in steps for concurrent actors."""
+    episodes = problem.steps // _curve_unit(problem)
     points = min(CURVE_POINTS, episodes)
     return [point * episodes // points for point in range(1, points + 1)]
+
+
+def _curve_unit(problem: Problem) -> int:
+    return 1 if problem.spaces.actors else problem.spaces.period
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class Arena:
     # "validation" and "test" draw from disjoint streams.
     split: str
     tasks: int
+    epsilons: tuple[float, ...] = ()
 
     @property
     def blocks(self) -> range:
@@ -65,7 +74,7 @@ class Arena:
         task_rng, agent_rng, world_rng = stream(self.seed, self.split, "arena", block).spawn(3)
         tasks = self.family.sample(size, task_rng)
         agent = build(self.problem, size, agent_rng)
-        regret = _Regret(tasks, self.problem)
+        regret = _Regret(tasks, self.problem, self.epsilons)
         recorders: list[Recorder] = [regret.record, *also]
         kl = np.full(size, np.nan)
         if isinstance(agent, StochasticAgent) and isinstance(self.problem.prior, BanditPrior):
@@ -73,23 +82,27 @@ class Arena:
             recorders.append(divergence.record)
             kl = divergence.mean
         rollout(tasks, agent, self.problem, world_rng, recorders)
-        return Scores(np.stack(regret.curve, axis=-1), regret.returns, kl)
+        curve, actors = np.stack(regret.curve, axis=-1), self.problem.spaces.actors or 1
+        return Scores(curve / actors, regret.returns / actors, kl, regret.mistakes.T / actors)
 
 
 class _Regret:
     """Sums V*ₕ(s) − Q*ₕ(s, a) along the path: the usual regret's mean, with less noise."""
 
-    def __init__(self, tasks: TabularTasks, problem: Problem) -> None:
-        self.gaps, self.period = tasks.gaps(), problem.spaces.period
-        self.rows = np.arange(len(tasks))
+    def __init__(self, tasks: Tasks, problem: Problem, epsilons: tuple[float, ...]) -> None:
+        self.tasks, self.rows = tasks, np.arange(len(tasks))
         self.total, self.returns = np.zeros(len(tasks)), np.zeros(len(tasks))
-        self.marks = {episodes * self.period for episodes in curve_episodes(problem)}
+        # The margin keeps rounding from counting a gap of exactly ε.
+        self.thresholds = np.array(epsilons)[:, None] + 1e-9 * problem.max_reward
+        self.mistakes = np.zeros((len(epsilons), len(tasks)))
+        self.marks = {point * _curve_unit(problem) for point in curve_episodes(problem)}
         self.curve: list[Float[np.ndarray, " task"]] = []
 
     def record(self, time: int, transition: Transition) -> None:
         seen = transition.situation
-        gap = self.gaps[self.rows, time % self.period, seen.observation, transition.action]
-        self.total += gap * seen.active
+        gap = self.tasks.gaps_at(seen)[self.rows, transition.action] * seen.active
+        self.total += gap
+        self.mistakes += gap > self.thresholds
         self.returns += transition.reward * seen.active
         if time + 1 in self.marks:
             self.curve.append(self.total.copy())

@@ -48,13 +48,17 @@ def summarise(results: Results) -> dict[str, Any]:
         **protocol,
         "eval_seeds": sorted({entry.eval_seed for entry in results.entries}),
         "agents": {
-            name: _summarise_agent(entries, None if name == MODEL else model)
+            name: _summarise_agent(
+                entries, None if name == MODEL else model, protocol["epsilons"]
+            )
             for name, entries in agents.items()
         },
     }
 
 
-def _summarise_agent(entries: Sequence[Entry], model: Scores | None) -> dict[str, Any]:
+def _summarise_agent(
+    entries: Sequence[Entry], model: Scores | None, epsilons: Sequence[float]
+) -> dict[str, Any]:
     scores = pooled(entries)
     # Each seed has its own worst tasks, which averaging first would hide.
     tails = [
@@ -67,6 +71,9 @@ def _summarise_agent(entries: Sequence[Entry], model: Scores | None) -> dict[str
         "worst_5_percent": estimate(np.concatenate(tails)),
         "return": estimate(scores.returns),
         "kl": None if np.isnan(scores.kl).any() else estimate(scores.kl),
+        "mistakes": {
+            f"{e:g}": estimate(m) for e, m in zip(epsilons, scores.mistakes.T, strict=True)
+        },
         "prior": entries[0].details["prior"],
         "updates": entries[0].details["updates"],
         "definition": entries[0].definition,

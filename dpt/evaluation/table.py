@@ -24,7 +24,9 @@ HEADINGS = {
 
 def length_unit(summary: Summary) -> str:
     spaces = Spaces.from_json(summary["spaces"])
-    return "pulls" if spaces.is_bandit else "episodes" if spaces.horizon else "steps"
+    if spaces.horizon is None or spaces.actors:
+        return "steps"
+    return "pulls" if spaces.is_bandit or spaces.observation_kind != "index" else "episodes"
 
 
 def title(summary: Summary) -> str:
@@ -62,11 +64,24 @@ def table_rows(summary: Summary) -> tuple[list[str], list[list[str]]]:
     return ["Agent", *(HEADINGS[key] for key in shown), "Prior", "Updates"], rows
 
 
+def mistake_rows(summary: Summary) -> tuple[list[str], list[list[str]]]:
+    """Return the header and rows for the number of steps that were not ε-optimal."""
+    rows = [
+        [name, *map(with_error, summary["agents"][name]["mistakes"].values())]
+        for name in ranking(summary)
+    ]
+    return ["Agent", *(f"Steps with gap > {e:g}" for e in summary["epsilons"])], rows
+
+
 def notes(summary: Summary) -> list[str]:
     """Return what a reader needs in order to interpret the table."""
     agents, seeds = summary["agents"], ", ".join(map(str, summary["eval_seeds"]))
-    task = {key: value for key, value in summary["task"].items() if key != "family"}
-    lines = [f"Task: {_pairs(task)}. ± is one standard error over tasks; test seed {seeds}."]
+    lines = [
+        f"Task: {_pairs(summary['task'])}.",
+        f"± is one standard error over tasks; test seed {seeds}.",
+    ]
+    if summary["spaces"]["actors"]:
+        lines.append("Regret, return and mistakes are per actor.")
     if MODEL in agents:
         lines += _model_notes(agents[MODEL])
     for name, agent in agents.items():
@@ -103,14 +118,15 @@ def _pairs(settings: dict[str, Any]) -> str:
 
 
 def print_table(summary: Summary) -> None:
-    header, rows = table_rows(summary)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in header:
-        table.add_column(heading, justify="right" if heading in HEADINGS.values() else "left")
-    for row in rows:
-        table.add_row(*map(Text, row), style="bold" if row[0] == MODEL else None)
     # Wider than any table, so that a narrow terminal never cuts a number short.
     console = Console(width=1000, markup=False, highlight=False, emoji=False)
     console.print(f"\n{title(summary)}", style="bold")
-    console.print(table)
+    for header, rows in (table_rows(summary), mistake_rows(summary)):
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+        for heading in header:
+            is_text = heading in ("Agent", "Prior", "Updates")
+            table.add_column(heading, justify="left" if is_text else "right")
+        for row in rows:
+            table.add_row(*map(Text, row), style="bold" if row[0] == MODEL else None)
+        console.print(table)
     console.print("\n".join(notes(summary)))

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 
 from baselines.choice import categorical
 from baselines.protocol import Spaces
-from data_gen.collect import Examples
+from data_gen.dataset import Examples
 from data_gen.history import History
 from dpt.model import tensors
 from dpt.model.inputs import Context, Queries

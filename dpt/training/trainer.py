@@ -13,8 +13,7 @@ import numpy as np
 import torch
 
 from baselines.errors import InputError
-from data_gen.collect import Examples
-from data_gen.dataset import load_examples
+from data_gen.dataset import Examples, load_examples
 from data_gen.progress import progress_bar
 from data_gen.seeding import stream
 from dpt.config.recipe import Recipe

@@ -1,38 +1,21 @@
-"""Agents against published figures, and against independent implementations' figures."""
+"""Agents against their definitions. `experiments/reference` has more published figures."""
 
 import numpy as np
 import pytest
 
 from baselines import planning
-from baselines.bandit.thompson import Thompson
-from baselines.bandit.ucb import UCB
 from baselines.blind import DirichletMixture, Random
-from baselines.greedy import EpsilonGreedy, Greedy
-from baselines.tabular.mbie_eb import MBIEEB, optimistic_mdps
+from baselines.greedy import EpsilonGreedy
+from baselines.tabular.mbie_eb import MBIEEB
+from baselines.tabular.optimism import optimistic_mdps
 from baselines.tabular.psrl import PSRL, TruePriorPSRL
 from data_gen.rollout import rollout
-from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit
+from data_gen.tasks.bandits import BernoulliBandit
 from data_gen.tasks.random_mdp import RandomMDP
 from data_gen.tasks.river import River
 from data_gen.tasks.riverswim import RiverSwim
 from data_gen.tasks.six_arms import SixArms
 from tests.helpers import assert_mean, play, score, stderr
-
-
-@pytest.mark.parametrize(
-    ("baseline", "published", "error"),
-    [
-        (Thompson(prior="moment_matched"), 9.21, 0.35),
-        (UCB(), 10.05, 0.27),
-        (Greedy(), 16.79, 2.59),
-    ],
-)
-def test_bandit_regret_of_the_dpt_paper(baseline, published, error):
-    assert_mean(score(GaussianBandit(), baseline, 2000).regret, published, error)
-
-
-def test_thompson_reward_of_the_rl2_paper():
-    assert_mean(score(BernoulliBandit(), Thompson(), 4000).returns, 74.7, 0.5)
 
 
 def test_random_regret_is_the_expected_maximum_less_the_mean():
@@ -57,15 +40,9 @@ def test_psrl_with_unit_noise_explores_twice_as_long():
     assert_mean(score(RiverSwim(), PSRL(rewards="gaussian"), 100).regret, 131, 7)
 
 
-def test_psrl_on_riverswim_without_resets():
-    regret = 10_000 * 0.428622 - score(RiverSwim(horizon=None), PSRL(), 100).returns
-    assert_mean(regret, 106, regret.std() / np.sqrt(20))
-
-
 def test_psrl_uses_the_true_prior_of_random_mdps():
-    scores = score(RandomMDP(), PSRL(), 3000, episodes=10)
-    assert_mean(scores.returns, 133.3, 0.5)
-    assert np.array_equal(scores.curve, score(RandomMDP(), TruePriorPSRL(), 3000, 10).curve)
+    generic, true = (score(RandomMDP(), agent, 50, 10) for agent in (PSRL(), TruePriorPSRL()))
+    assert np.array_equal(generic.curve, true.curve)
 
 
 @pytest.mark.parametrize(("baseline", "expected"), [(PSRL(), 40.4), (TruePriorPSRL(), 15.2)])
@@ -94,7 +71,7 @@ def test_mbie_eb_reaches_the_upstream_end_sooner_than_epsilon_greedy(epsilon):
 
 def test_mbie_eb_solves_its_defining_equation():
     _, _, tally = play(River(), Random(), 50, 1)
-    q = planning.discounted(optimistic_mdps(tally, 0.3, 2.0), 0.9)[:, :-1]
+    q = planning.discounted(optimistic_mdps(tally, 0.3, 2.0, 1), 0.9)[:, :-1]
     future = np.einsum("tsan,tn->tsa", tally.frequencies(), q.max(axis=-1))
     tried = tally.mean_rewards() + 0.3 / np.sqrt(np.maximum(tally.counts, 1)) + 0.9 * future
     assert q == pytest.approx(np.where(tally.counts > 0, tried, 2.0 / (1 - 0.9)))

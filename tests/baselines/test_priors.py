@@ -6,17 +6,12 @@ from baselines.blind import Random
 from baselines.priors.rewards import BetaRewards, NormalGammaRewards, UniformGaussianRewards
 from baselines.tabular.psrl import PSRL
 from baselines.tally import Tally
-from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit
+from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit, NormalBandit
 from data_gen.tasks.four_codes import FourCodes
+from data_gen.tasks.linear_bandit import LinearBandit
 from data_gen.tasks.random_mdp import RandomMDP
 from data_gen.tasks.river import River
-from tests.helpers import assert_mean, play
-
-
-def bandit_tally(counts, sums, copies=1):
-    tally = Tally.empty(copies, 1, len(counts))
-    tally.counts[:], tally.reward_sums[:] = counts, sums
-    return tally
+from tests.helpers import assert_mean, bandit_tally, play
 
 
 def assert_exchangeable(truth, draw, other_draw):
@@ -26,7 +21,14 @@ def assert_exchangeable(truth, draw, other_draw):
 
 
 @pytest.mark.parametrize(
-    "family", [BernoulliBandit(), GaussianBandit(), GaussianBandit(noise=2)]
+    "family",
+    [
+        BernoulliBandit(),
+        GaussianBandit(),
+        GaussianBandit(noise=2),
+        NormalBandit(),
+        LinearBandit(),
+    ],
 )
 @pytest.mark.parametrize("pulls", [1, 40])
 def test_bandit_posteriors_are_calibrated(family, pulls):

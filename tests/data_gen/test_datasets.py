@@ -60,9 +60,9 @@ def test_collectors_are_mixed_by_weight(tmp_path):
     assert_mean(names == "random", 0.75)
 
 
-@pytest.mark.parametrize("family", ["bernoulli_bandit", "gaussian_bandit"])
+@pytest.mark.parametrize("family", ["bernoulli_bandit", "gaussian_bandit", "normal_bandit"])
 def test_posterior_labels_are_the_conditional_mean_of_optimal_ones(family, tmp_path):
-    settings = {"data.tasks": 8000, "data.episodes": 30, "data.contexts": 3}
+    settings = {"data.tasks": 8000, "data.episodes": 30, "data.contexts": 3, "task.arms": 5}
     commands.generate(tiny(family, settings), tmp_path)
     examples = load_examples(tmp_path, "train")
     # What the labels leave unexplained must be uncorrelated with them.

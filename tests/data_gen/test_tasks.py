@@ -4,7 +4,7 @@ import pytest
 from baselines import planning
 from baselines.blind import Random
 from baselines.greedy import Greedy
-from baselines.protocol import Problem, Spaces
+from baselines.protocol import Problem, Situation, Spaces
 from baselines.tabular.psrl import PSRL, TruePriorPSRL
 from data_gen.labels import optimal_actions
 from data_gen.rollout import rollout
@@ -18,7 +18,8 @@ from tests.helpers import assert_mean, play, score
 
 
 @pytest.mark.parametrize(
-    "family", [*(f() for f in FAMILIES.values()), RiverSwim(version="strehl")]
+    "family",
+    [*(f() for f in FAMILIES.values() if f.plain_tabular), RiverSwim(version="strehl")],
 )
 def test_steps_follow_the_arrays_that_planning_reads(family):
     tasks, _, tally = play(family, Random(), 3000, 100 // family.problem().spaces.period)
@@ -82,8 +83,14 @@ def test_streams_differ_by_seed_purpose_and_block():
 
 def test_a_terminated_task_rests_until_the_next_episode():
     class FirstTaskEndsAtOnce:
+        def __len__(self):
+            return 2
+
         def reset(self, rng):
-            return np.zeros(2, int)
+            pass
+
+        def situation(self, step, active):
+            return Situation(np.zeros(2, int), step, active)
 
         def step(self, action, rng):
             return np.ones(2, int), np.ones(2), np.array([True, False])

@@ -12,7 +12,11 @@ CLEAN = "seed: 10\ntask:\n  family: river\n  states: 4\ntrain:\n  adam_rate: 0.0
 @pytest.mark.parametrize(
     ("family", "settings"),
     [
-        *((name, {}) for name in FAMILIES if name not in ("river", "six_arms")),
+        *(
+            (name, {})
+            for name in FAMILIES
+            if FAMILIES[name].plain_tabular and name not in ("river", "six_arms")
+        ),
         ("six_arms", {"eval.episodes": None, "eval.steps": 30}),
         ("river", {"eval.episodes": None, "eval.steps": 30, "task.horizon": None}),
         ("river", {"model.encoding": "transitions", "train.contexts": 2}),

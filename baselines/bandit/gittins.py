@@ -1,0 +1,57 @@
+"""The Gittins index policy (Gittins 1979)."""
+
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from baselines.bandit.calibration import bernoulli_table, gaussian_table, lookahead
+from baselines.bandit.index import IndexAgent, Scores, independent_arms
+from baselines.errors import InputError
+from baselines.options import options
+from baselines.priors.rewards import MIN_NOISE, GaussianRewards, UniformGaussianRewards
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.tally import Tally
+
+# The tables take time that grows with the cube of their depth.
+MAX_DEPTH = 2000
+
+
+@options
+class Gittins(Baseline):
+    """Pull the arm with the largest Gittins index for the pulls that are left."""
+
+    # Use the discounted index instead, which is Bayes-optimal for a discounted sum.
+    discount: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        belief, pulls = independent_arms(problem), problem.steps
+        depth = pulls + lookahead(self.discount) if self.discount else pulls
+        limit = 3 * MAX_DEPTH if self.discount else MAX_DEPTH
+        if depth > limit:
+            raise InputError(
+                f"its table would look {depth:,} pulls ahead, and the limit is {limit:,}"
+            )
+        if isinstance(belief, UniformGaussianRewards):
+            belief = belief.moment_matched()
+        if isinstance(belief, GaussianRewards):
+            return IndexAgent(
+                problem, tasks, rng, partial(self.gaussian, belief, pulls), belief
+            )
+        return IndexAgent(problem, tasks, rng, partial(self.bernoulli, pulls), belief)
+
+    def bernoulli(self, pulls: int, tally: Tally, time: int) -> Scores:
+        knots, table = bernoulli_table(pulls, self.discount)
+        state = (tally.counts * (tally.counts + 1) / 2 + tally.reward_sums).astype(int)
+        position = np.interp(pulls - time + 1, knots, np.arange(len(knots)))
+        knot, share = int(position), position % 1
+        low = table[knot].take(state).astype(float)
+        return low + share * (table[knot + 1].take(state) - low) if share else low
+
+    def gaussian(self, belief: GaussianRewards, pulls: int, tally: Tally, time: int) -> Scores:
+        prior_pulls = max(belief.noise, MIN_NOISE) ** 2 / belief.variance
+        table = gaussian_table(prior_pulls, pulls, self.discount)
+        bonus = table[:, 0 if self.discount else pulls - time].take(tally.counts.astype(int))
+        mean, variance = belief.posterior(tally)
+        return mean + np.sqrt(variance) * bonus

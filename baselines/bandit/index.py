@@ -1,0 +1,47 @@
+"""Agents that score every arm and pull the best."""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from baselines.choice import argmax
+from baselines.learner import TallyLearner
+from baselines.priors.base import BanditPrior, Prior
+from baselines.protocol import Problem, Situation, Transition
+from baselines.tally import Tally
+
+Scores = Float[np.ndarray, "task 1 arm"]
+# Called with the tally and the number of the coming pull, counted from one.
+Index = Callable[[Tally, int], Scores]
+
+
+class IndexAgent(TallyLearner):
+    def __init__(
+        self,
+        problem: Problem,
+        tasks: int,
+        rng: np.random.Generator,
+        index: Index,
+        belief: Prior | None = None,
+    ) -> None:
+        problem.require_bandit()
+        super().__init__(problem, tasks, rng)
+        self.index, self.time = index, 1
+        if belief is not None:
+            self.prior = problem.describe(belief)
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        return argmax(self.index(self.tally, self.time)[:, 0], self.rng)
+
+    def observe(self, transition: Transition) -> None:
+        super().observe(transition)
+        self.time += 1
+
+
+def independent_arms(problem: Problem) -> BanditPrior:
+    """Return the family's prior, for an agent that cannot use any other kind."""
+    problem.require_bandit()
+    problem.require(isinstance(problem.prior, BanditPrior), "independent arms")
+    assert isinstance(problem.prior, BanditPrior)
+    return problem.prior

@@ -1,0 +1,1 @@
+"""Agents for bandits whose rewards are linear in known features."""

@@ -1,0 +1,101 @@
+"""LinUCB (Li et al. 2010) and linear Thompson sampling (Agrawal and Goyal 2013)."""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float, Int
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from baselines.choice import argmax
+from baselines.linear.ridge import Form, Ridge, natural_form
+from baselines.options import options
+from baselines.priors.linear import LinearPrior
+from baselines.priors.rewards import MIN_NOISE
+from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+
+Whitened = Float[np.ndarray, "task block arm size"]
+Bonus = Float[np.ndarray, "task block arm"]
+
+
+@options
+class LinUCB(Baseline):
+    """Maximise φᵀθ̂ + α·√(φᵀV⁻¹φ)."""
+
+    # "ellipsoid" is √λ + σ·√(2 ln T + ln(det V / det λI)), for ‖θ‖ ≤ 1 and δ = 1/T
+    # (Abbasi-Yadkori et al. 2011).
+    alpha: NonNegativeFloat | Literal["ellipsoid"] = 1.0
+    # λ.
+    ridge: PositiveFloat = 1.0
+    # By default, whichever uses all the features that the task offers.
+    form: Form | None = None
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        return {"alpha": (0.1, 0.25, 0.5, 0.75, 1.0, 1.5, 2.5)}
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        regression = Ridge(problem, tasks, self.form or natural_form(problem), self.ridge)
+        # Rewards in [0, 1] are ½-sub-Gaussian.
+        noise = getattr(problem.prior, "noise", 0.5)
+
+        def bonus(whitened: Whitened) -> Bonus:
+            width = np.sqrt(np.einsum("tbas,tbas->tba", whitened, whitened))
+            if self.alpha != "ellipsoid":
+                return self.alpha * width
+            level = 2 * math.log(problem.steps) + regression.log_volume[..., None]
+            return (math.sqrt(self.ridge) + noise * np.sqrt(level)) * width
+
+        return _LinearAgent(regression, bonus, rng, "none")
+
+
+@options
+class LinTS(Baseline):
+    """Act greedily on one draw of θ from N(θ̂, v²·V⁻¹)."""
+
+    # v and λ. By default they give the family's exact posterior, or else are 1.
+    scale: NonNegativeFloat | None = None
+    ridge: PositiveFloat | None = None
+    form: Form | None = None
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        true, form = problem.prior, self.form or natural_form(problem)
+        noise, variance = (
+            (true.noise, true.variance) if isinstance(true, LinearPrior) else (1, 1)
+        )
+        noise = max(noise, MIN_NOISE)
+        scale = noise if self.scale is None else self.scale
+        ridge = self.ridge or noise**2 / variance
+        regression = Ridge(problem, tasks, form, ridge)
+
+        def bonus(whitened: Whitened) -> Bonus:
+            return (
+                scale
+                * (whitened @ rng.standard_normal(regression.theta.shape)[..., None])[..., 0]
+            )
+
+        prior = f"θ ~ N(0, {scale**2 / ridge:.3g}·I)"
+        as_given = (self.scale, self.ridge, form) == (None, None, natural_form(problem))
+        if isinstance(true, LinearPrior) and true.exact and as_given:
+            prior = problem.describe(true)
+        return _LinearAgent(regression, bonus, rng, prior)
+
+
+class _LinearAgent:
+    updates = "every step"
+
+    def __init__(
+        self,
+        regression: Ridge,
+        bonus: Callable[[Whitened], Bonus],
+        rng: np.random.Generator,
+        prior: str,
+    ) -> None:
+        self.regression, self.bonus, self.rng, self.prior = regression, bonus, rng, prior
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        means, whitened = self.regression.predict(situation)
+        return argmax((means + self.bonus(whitened)).reshape(len(means), -1), self.rng)
+
+    def observe(self, transition: Transition) -> None:
+        self.regression.update(transition)

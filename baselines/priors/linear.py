@@ -1,0 +1,43 @@
+"""Priors under which mean rewards are linear in known features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from baselines.priors.base import Prior, RewardPrior
+from baselines.priors.rewards import MIN_NOISE
+from baselines.tally import Tally
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPrior(Prior):
+    """Parameters θ ~ N(0, variance·I), and Gaussian noise."""
+
+    variance: float
+    noise: float
+    # False where θ only has this covariance, without being Gaussian.
+    exact: bool = True
+
+    def __str__(self) -> str:
+        return f"θ ~ N(0, {self.variance:.3g}·I)"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearArms(LinearPrior, RewardPrior):
+    """The same, for arms whose features never change."""
+
+    features: Float[np.ndarray, "arm feature"]
+
+    def sample(self, tally: Tally, rng: np.random.Generator) -> Float[np.ndarray, "task 1 arm"]:
+        phi, noise = self.features, max(self.noise, MIN_NOISE)
+        counts, sums = tally.counts[:, 0], tally.reward_sums[:, 0]
+        ridge = noise**2 / self.variance
+        gram = np.tensordot(counts, phi[:, :, None] * phi[:, None], 1) + ridge * np.eye(
+            phi.shape[1]
+        )
+        # Regressing on perturbed rewards, toward a prior draw, samples the posterior.
+        perturbed = sums + noise * np.sqrt(counts) * rng.standard_normal(counts.shape)
+        anchor = rng.normal(0, np.sqrt(self.variance), gram.shape[:2])
+        theta = np.linalg.solve(gram, (perturbed @ phi + ridge * anchor)[..., None])[..., 0]
+        return (theta @ phi.T)[:, None]

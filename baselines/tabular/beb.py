@@ -1,0 +1,35 @@
+"""Bayesian exploration bonus (Kolter and Ng 2009)."""
+
+import numpy as np
+from pydantic import NonNegativeFloat
+
+from baselines.options import options
+from baselines.planning import MDPs
+from baselines.protocol import Agent, Problem
+from baselines.tabular.conjugate import ConjugateBaseline
+from baselines.tabular.planner import ModelPlanner
+from baselines.tally import Tally
+
+
+@options
+class BEB(ConjugateBaseline):
+    """Plan in the posterior-mean MDP, with a bonus of β/(1 + the Dirichlet total)."""
+
+    # β/Rmax. The paper's analysis has 2H².
+    bonus: NonNegativeFloat = 1.0
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        return {"bonus": (0.0, 0.1, 0.3, 0.6, 1.0, 2.0, 3.0, 5.0, 10.0)}
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        problem.require_mdp()
+        belief, beta = self.belief(problem), self.bonus * problem.max_reward
+        prior_total = belief.concentration * problem.spaces.states
+
+        def model(tally: Tally) -> MDPs:
+            transitions, rewards = belief.mean(tally)
+            return MDPs(transitions, rewards + beta / (1 + prior_total + tally.counts))
+
+        agent = ModelPlanner(problem, tasks, rng, model)
+        agent.prior = problem.describe(belief)
+        return agent

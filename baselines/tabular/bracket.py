@@ -1,0 +1,130 @@
+"""Planning with an upper value U and a lower value L, for ORLC and EULER."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from numba import njit
+
+from baselines.learner import TallyLearner
+from baselines.protocol import Problem, Situation
+from baselines.tally import Tally
+
+PerPair = Float[np.ndarray, "task state action"]
+
+
+class Widths(NamedTuple):
+    """A bonus is `constant` plus these weights on three statistics of the next state."""
+
+    constant: PerPair
+    # On the standard deviation of U.
+    spread: PerPair
+    # On the root mean square of U − L, and on its mean.
+    root_mean_square_gap: PerPair
+    mean_gap: PerPair
+
+
+class BracketAgent(TallyLearner):
+    """Fixes a policy before each episode, and brackets its value and the optimum."""
+
+    updates = "every episode"
+
+    def __init__(
+        self,
+        problem: Problem,
+        tasks: int,
+        rng: np.random.Generator,
+        widths: Callable[[Problem, Tally], Widths],
+        multiplier: float,
+        lower_uses_own_spread: bool = False,
+    ) -> None:
+        problem.require_mdp(episodic=True)
+        super().__init__(problem, tasks, rng)
+        self.widths, self.multiplier = widths, float(multiplier)
+        self.lower_uses_own_spread = lower_uses_own_spread
+        self.policy = np.zeros((tasks, problem.spaces.period, problem.spaces.states), int)
+        # [L, U] for the current episode's first state: L ≤ V^policy ≤ V* ≤ U.
+        self.certificate: Float[np.ndarray, "task 2"] = np.zeros((tasks, 2))
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        if situation.step == 0:
+            tally, scale = self.tally, self.problem.max_reward
+            bounds = _plan(
+                tally.counts,
+                tally.mean_rewards() / scale,
+                tally.frequencies(),
+                self.widths(self.problem, tally),
+                self.multiplier,
+                self.lower_uses_own_spread,
+                self.rng.random(self.policy.shape),
+                self.policy,
+            )
+            self.certificate = scale * bounds[self.rows, :, situation.observation]
+        return self.policy[self.rows, situation.step, situation.observation]
+
+
+@njit(cache=True)
+def _plan(
+    counts: PerPair,
+    rewards: PerPair,
+    transitions: Float[np.ndarray, "task state action next_state"],
+    widths: Widths,
+    multiplier: float,
+    lower_uses_own_spread: bool,
+    tie_breaks: Float[np.ndarray, "task step state"],
+    policy: Int[np.ndarray, "task step state"],
+) -> Float[np.ndarray, "task 2 state"]:
+    """Fill `policy`, and return L and U at the first step."""
+    tasks, horizon, states = policy.shape
+    actions = counts.shape[-1]
+    bounds, now = np.zeros((tasks, 2, states)), np.empty((2, states))
+    low, high, tied = np.empty(actions), np.empty(actions), np.empty(actions, np.int64)
+    for task in range(tasks):
+        for step in range(horizon - 1, -1, -1):
+            ceiling = float(horizon - step)
+            for s in range(states):
+                best = 0.0
+                for a in range(actions):
+                    lower, lower_square, upper, upper_square, gap_square = (
+                        0.0,
+                        0.0,
+                        0.0,
+                        0.0,
+                        0.0,
+                    )
+                    for y in range(states):
+                        p, l_y, u_y = (
+                            transitions[task, s, a, y],
+                            bounds[task, 0, y],
+                            bounds[task, 1, y],
+                        )
+                        lower, lower_square = lower + p * l_y, lower_square + p * l_y**2
+                        upper, upper_square = upper + p * u_y, upper_square + p * u_y**2
+                        gap_square += p * (u_y - l_y) ** 2
+                    shared = (
+                        widths.constant[task, s, a]
+                        + widths.root_mean_square_gap[task, s, a] * math.sqrt(gap_square)
+                        + widths.mean_gap[task, s, a] * (upper - lower)
+                    )
+                    spread = math.sqrt(max(upper_square - upper**2, 0))
+                    bonus = multiplier * (shared + widths.spread[task, s, a] * spread)
+                    high[a] = min(max(rewards[task, s, a] + upper + bonus, 0), ceiling)
+                    if lower_uses_own_spread:
+                        spread = math.sqrt(max(lower_square - lower**2, 0))
+                        bonus = multiplier * (shared + widths.spread[task, s, a] * spread)
+                    low[a] = min(max(rewards[task, s, a] + lower - bonus, 0), ceiling)
+                    if counts[task, s, a] == 0:
+                        low[a], high[a] = 0, ceiling
+                    best = max(best, high[a])
+                ties = 0
+                for a in range(actions):
+                    tied[ties] = a
+                    ties += high[a] == best
+                chosen = tied[int(tie_breaks[task, step, s] * ties)]
+                # Both values are read at the chosen action, so L bounds this policy.
+                policy[task, step, s], now[0, s], now[1, s] = chosen, low[chosen], high[chosen]
+            for s in range(states):
+                bounds[task, 0, s], bounds[task, 1, s] = now[0, s], now[1, s]
+    return bounds

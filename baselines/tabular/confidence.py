@@ -1,0 +1,48 @@
+"""What the agents with high-probability confidence bounds share."""
+
+from typing import Annotated
+
+import numpy as np
+from jaxtyping import Int
+from pydantic import Field, NonNegativeFloat
+
+from baselines.choice import best_action
+from baselines.learner import TallyLearner
+from baselines.options import options
+from baselines.protocol import Baseline, Problem, Situation
+
+
+@options
+class ConfidenceBaseline(Baseline):
+    """Their analyses take rewards in [0, 1], so they work in units of Rmax."""
+
+    # Multiplies the paper's confidence widths. Its guarantees need 1, which explores
+    # for far longer than a usual run.
+    bonus: NonNegativeFloat = 1.0
+    # The probability that the bounds fail.
+    delta: Annotated[float, Field(gt=0, lt=1)] = 0.05
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        return {"bonus": (1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 1.0)}
+
+
+class EpisodicOptimist(TallyLearner):
+    """Acts greedily on `q`, which subclasses' `plan` sets before each episode."""
+
+    updates = "every episode"
+
+    def __init__(self, problem: Problem, tasks: int, rng: np.random.Generator) -> None:
+        problem.require_mdp(episodic=True)
+        super().__init__(problem, tasks, rng)
+        self.horizon = problem.spaces.period
+        self.q = np.full(
+            (tasks, self.horizon, *self.tally.counts.shape[1:]), float(self.horizon)
+        )
+
+    def plan(self) -> None:
+        raise NotImplementedError
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        if situation.step == 0:
+            self.plan()
+        return best_action(self.q[:, situation.step], situation.observation, self.rng)

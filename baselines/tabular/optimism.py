@@ -1,0 +1,32 @@
+"""The optimistic model of R-max and MBIE-EB."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from baselines.planning import MDPs
+from baselines.tally import Tally
+
+
+@njit(cache=True)
+def optimistic_mdps(tally: Tally, beta: float, max_reward: float, known_after: int) -> MDPs:
+    """Return the empirical MDPs with bonuses, plus a last state that pays Rmax for ever.
+
+    Pairs with fewer than `known_after` visits lead there, which holds their value at
+    Rmax/(1 − γ), or at Rmax times the steps left.
+    """
+    tasks, states, actions = tally.counts.shape
+    transitions = np.zeros((tasks, states + 1, actions, states + 1))
+    rewards = np.full((tasks, states + 1, actions), float(max_reward))
+    for task in range(tasks):
+        for s in range(states + 1):
+            for a in range(actions):
+                n = tally.counts[task, s, a] if s < states else 0
+                if n < known_after:
+                    transitions[task, s, a, states] = 1
+                    continue
+                rewards[task, s, a] = tally.reward_sums[task, s, a] / n + beta / math.sqrt(n)
+                for s_next in range(states):
+                    transitions[task, s, a, s_next] = tally.next_counts[task, s, a, s_next] / n
+    return MDPs(transitions, rewards)

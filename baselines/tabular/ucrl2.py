@@ -1,0 +1,138 @@
+"""UCRL2 (Jaksch, Ortner and Auer 2010)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from numba import njit
+
+from baselines.choice import best_action
+from baselines.learner import TallyLearner
+from baselines.options import options
+from baselines.protocol import Agent, Problem, Situation
+from baselines.tabular.confidence import ConfidenceBaseline, EpisodicOptimist
+from baselines.tally import Tally
+
+MAX_SWEEPS = 10_000
+
+
+class Plausible(NamedTuple):
+    """The empirical rows, how far they may move in L1, and the largest mean rewards."""
+
+    transitions: Float[np.ndarray, "task state action next_state"]
+    radius: Float[np.ndarray, "task state action"]
+    rewards: Float[np.ndarray, "task state action"]
+
+
+@options
+class UCRL2(ConfidenceBaseline):
+    """Follow the best policy of the best MDP within the confidence sets."""
+
+    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+        return {"bonus": (0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.3, 1.0)}
+
+    def plausible(self, tally: Tally, max_reward: float) -> Plausible:
+        _, states, actions = tally.counts.shape
+        time, n = _time(tally)[:, None, None], np.maximum(tally.counts, 1)
+        reward_radius = np.sqrt(3.5 * np.log(2 * states * actions * time / self.delta) / n)
+        radius = np.sqrt(14 * states * np.log(2 * actions * time / self.delta) / n)
+        rewards = np.minimum(tally.mean_rewards() / max_reward + self.bonus * reward_radius, 1)
+        return Plausible(
+            tally.frequencies(), self.bonus * radius, np.where(tally.counts == 0, 1, rewards)
+        )
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        problem.require_mdp()
+        agent = (_Episodic if problem.spaces.horizon else _Continuing)(problem, tasks, rng)
+        agent.settings = self
+        return agent
+
+
+class _Episodic(EpisodicOptimist):
+    settings: UCRL2
+
+    def plan(self) -> None:
+        _plan_episode(self.settings.plausible(self.tally, self.problem.max_reward), self.q)
+
+
+class _Continuing(TallyLearner):
+    """An epoch ends when some pair's visits within it reach its earlier total."""
+
+    settings: UCRL2
+    updates = "when a count doubles"
+
+    def __init__(self, problem: Problem, tasks: int, rng: np.random.Generator) -> None:
+        super().__init__(problem, tasks, rng)
+        self.q, self.replan_at = np.zeros((2, *self.tally.counts.shape))
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        due = (self.tally.counts >= self.replan_at).any(axis=(1, 2))
+        if due.any():
+            tally = Tally(*(totals[due] for totals in self.tally))
+            plausible = self.settings.plausible(tally, self.problem.max_reward)
+            self.q[due] = _extended_value_iteration(plausible, _time(tally))
+            self.replan_at[due] = np.maximum(2 * tally.counts, 1)
+        return best_action(self.q, situation.observation, self.rng)
+
+
+def _time(tally: Tally) -> Float[np.ndarray, " task"]:
+    return tally.counts.sum(axis=(1, 2)) + 1
+
+
+@njit(cache=True)
+def _plan_episode(plausible: Plausible, q: Float[np.ndarray, "task step state action"]) -> None:
+    tasks, horizon, states, _ = q.shape
+    for task in range(tasks):
+        values, order = np.zeros(states), np.arange(states)
+        for step in range(horizon - 1, -1, -1):
+            _back_up(plausible, task, values, order, q[task, step])
+
+
+@njit(cache=True)
+def _extended_value_iteration(
+    plausible: Plausible, time: Float[np.ndarray, " task"]
+) -> Float[np.ndarray, "task state action"]:
+    q = np.empty_like(plausible.rewards)
+    for task in range(len(q)):
+        values, order = np.zeros(q.shape[1]), np.arange(q.shape[1])
+        # Shrunken confidence sets can hold only periodic chains, which never settle.
+        for _ in range(MAX_SWEEPS):
+            before = values.copy()
+            _back_up(plausible, task, values, order, q[task])
+            if np.ptp(values - before) < 1 / math.sqrt(time[task]):
+                break
+    return q
+
+
+@njit(cache=True, inline="always")
+def _back_up(
+    plausible: Plausible,
+    task: int,
+    values: Float[np.ndarray, " state"],
+    order: Int[np.ndarray, " state"],
+    q: Float[np.ndarray, "state action"],
+) -> None:
+    """Fill `q` from `values`, which `order` sorts; then update both."""
+    states, actions = q.shape
+    for s in range(states):
+        for a in range(actions):
+            # Half the radius moves to the best successor, from the worst upward. An
+            # empty row, of an untried pair, sends everything there.
+            movable, future = plausible.radius[task, s, a] / 2, values[order[-1]]
+            for rank in range(states - 1):
+                p = plausible.transitions[task, s, a, order[rank]]
+                moved = min(p, movable)
+                movable -= moved
+                future -= (p - moved) * (values[order[-1]] - values[order[rank]])
+            q[s, a] = plausible.rewards[task, s, a] + future
+    for s in range(states):
+        values[s] = q[s, 0]
+        for a in range(1, actions):
+            values[s] = max(values[s], q[s, a])
+    # The order rarely changes, which makes insertion sort the fastest.
+    for rank in range(1, states):
+        place = rank
+        while place and values[order[place]] < values[order[place - 1]]:
+            order[place], order[place - 1] = order[place - 1], order[place]
+            place -= 1

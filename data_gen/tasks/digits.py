@@ -1,0 +1,47 @@
+"""Classification as a bandit, on scikit-learn's copy of the UCI handwritten digits.
+
+The images and labels are Alpaydin and Kaynak's (1998).
+"""
+
+from typing import ClassVar
+
+import numpy as np
+
+from baselines.errors import InputError
+from baselines.options import options
+from baselines.protocol import Problem, Spaces
+from data_gen.tasks.base import Family
+from data_gen.tasks.contextual import ContextualTasks
+
+IMAGES = 1797
+
+
+@options
+class Digits(Family):
+    """One shuffled pass over 1,797 real images. Naming the digit pays 1."""
+
+    exchangeable_actions: ClassVar[bool] = False
+    plain_tabular: ClassVar[bool] = False
+
+    def problem(self, episodes: int | None = None) -> Problem:
+        if episodes and episodes > IMAGES:
+            raise InputError(f"digits has {IMAGES:,} images, too few for {episodes:,} pulls")
+        spaces = Spaces((64,), 10, horizon=1, observation_kind="vector")
+        return Problem(spaces, episodes or IMAGES, prior=None, binary_rewards=True)
+
+    def sample(self, count: int, rng: np.random.Generator) -> ContextualTasks:
+        return _Passes(count, rng)
+
+
+class _Passes(ContextualTasks):
+    def __init__(self, count: int, rng: np.random.Generator) -> None:
+        from sklearn.datasets import load_digits  # Slow to import.
+
+        super().__init__(count, noise=0.0)
+        images, self.labels = load_digits(return_X_y=True)
+        self.images = images / np.linalg.norm(images, axis=-1, keepdims=True)
+        self.queue = iter(rng.permuted(np.tile(np.arange(IMAGES), (count, 1)), axis=1).T)
+
+    def reset(self, rng: np.random.Generator) -> None:
+        shown = next(self.queue)
+        self.context, self.means = self.images[shown], np.eye(10)[self.labels[shown]]

@@ -1,0 +1,7 @@
+task:
+  family: contextual_bandit
+data:
+  tasks: 4000
+  collectors: {lints: 1}
+eval:
+  agents: [lints, linucb, random]

@@ -1,0 +1,15 @@
+task:
+  family: normal_bandit
+agents:
+  ucb1: {bonus: [0.2, 0.3, 0.45, 0.6, 0.8, 1.0]}
+data:
+  collectors: {thompson: 9, dirichlet_mixture: 1}
+  labels: posterior
+  contexts: 16
+model:
+  width: 32
+  query_layers: 1
+train:
+  batch_size: 256
+eval:
+  agents: [thompson, gittins, ids, sharpened_thompson, bayes_ucb, ucb1]
