@@ -9,7 +9,7 @@ from pydantic import Field
 from baselines.bandit.ucb import UCB1
 from baselines.options import options
 from baselines.planning import MDPs
-from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from baselines.protocol import Agent, Baseline, Grid, Problem, Situation, Transition
 from baselines.tabular.planner import ModelPlanner
 from baselines.tally import Tally
 
@@ -34,7 +34,7 @@ class EpsilonGreedy(Greedy):
 
     epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {"epsilon": (0.0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:

@@ -157,6 +157,9 @@ class StochasticAgent(Agent, Protocol):
 AgentFactory = Callable[[Problem, int, np.random.Generator], Agent]
 
 
+Grid = dict[str, tuple[float | str, ...]]
+
+
 class Baseline(ABC):
     """An algorithm's options. Its `build` method is an `AgentFactory`."""
 
@@ -164,6 +167,6 @@ class Baseline(ABC):
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         """Return fresh learners, or raise `InputError` if the problem does not fit."""
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         """Return the values to try for each constant that a recipe leaves open."""
         return {}

@@ -4,12 +4,12 @@ Each is a built-in recipe, unchanged but for its seed. Work is kept in `runs/che
 so an interrupted rebuild continues.
 """
 
-import argparse
 import shutil
 from pathlib import Path
 
 from dpt import commands
 from dpt.model.folder import FILES, RECORD
+from experiments.pages import chosen_parts
 
 FOLDER = Path(__file__).parent / "checkpoints"
 TRAINING_SEEDS = {
@@ -39,10 +39,5 @@ def rebuild(name: str) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(TRAINING_SEEDS)}")
-    names = parser.parse_args().names or list(TRAINING_SEEDS)
-    if unknown := set(names) - TRAINING_SEEDS.keys():
-        parser.error(f"no checkpoint is shipped for {unknown.pop()}")
-    for name in names:
+    for name in chosen_parts(__doc__, list(TRAINING_SEEDS)):
         rebuild(name)

@@ -12,7 +12,7 @@ from baselines.options import options
 from baselines.priors.base import RewardPrior
 from baselines.priors.linear import LinearArms
 from baselines.priors.rewards import GaussianRewards, UniformGaussianRewards
-from baselines.protocol import Agent, Baseline, Problem
+from baselines.protocol import Agent, Baseline, Grid, Problem
 from baselines.tally import Tally
 
 
@@ -56,7 +56,7 @@ class SharpenedThompson(Thompson):
 
     sharpness: Annotated[float, Field(ge=1)] = 3.0
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {"sharpness": (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 10.0)}
 
     def draw(
@@ -67,14 +67,19 @@ class SharpenedThompson(Thompson):
 
 @options
 class OptimisticThompson(Thompson):
-    """Score each arm by the largest of several posterior draws."""
+    """Pull the arm that wins most of several posterior draws."""
 
-    draws: PositiveInt = 4
+    draws: PositiveInt = 8
+    # "vote" gives RL²'s figures. "largest" scores each arm by its largest draw.
+    combine: Literal["vote", "largest"] = "vote"
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
-        return {"draws": (2, 4, 8, 16)}
+    def tuning_grid(self) -> Grid:
+        return {"draws": (4, 8, 16, 32)}
 
     def draw(
         self, belief: RewardPrior, rng: np.random.Generator, tally: Tally, time: int
     ) -> Scores:
-        return reduce(np.maximum, (belief.sample(tally, rng) for _ in range(self.draws)))
+        draws = (belief.sample(tally, rng) for _ in range(self.draws))
+        if self.combine == "largest":
+            return reduce(np.maximum, draws)
+        return reduce(np.add, (1.0 * (d == d.max(axis=-1, keepdims=True)) for d in draws))

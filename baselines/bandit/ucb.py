@@ -11,7 +11,7 @@ from pydantic import NonNegativeFloat
 from baselines.bandit.index import IndexAgent, Scores, independent_arms
 from baselines.options import options
 from baselines.priors.base import BanditPrior
-from baselines.protocol import Agent, Baseline, Problem
+from baselines.protocol import Agent, Baseline, Grid, Problem
 from baselines.tally import Tally
 
 
@@ -45,7 +45,7 @@ class UCB1(UCB):
     # "asymptotic" has 1 + t ln²t for t, as in Lattimore and Szepesvári (2020).
     schedule: Literal["auer", "asymptotic"] = "auer"
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {"bonus": (0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0)}
 
     def index(self, tally: Tally, time: int) -> Scores:

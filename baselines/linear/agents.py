@@ -13,7 +13,7 @@ from baselines.linear.ridge import Form, Ridge, natural_form
 from baselines.options import options
 from baselines.priors.linear import LinearPrior
 from baselines.priors.rewards import MIN_NOISE
-from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from baselines.protocol import Agent, Baseline, Grid, Problem, Situation, Transition
 
 Whitened = Float[np.ndarray, "task block arm size"]
 Bonus = Float[np.ndarray, "task block arm"]
@@ -31,7 +31,7 @@ class LinUCB(Baseline):
     # By default, whichever uses all the features that the task offers.
     form: Form | None = None
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {"alpha": (0.1, 0.25, 0.5, 0.75, 1.0, 1.5, 2.5)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:

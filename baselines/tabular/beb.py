@@ -5,7 +5,7 @@ from pydantic import NonNegativeFloat
 
 from baselines.options import options
 from baselines.planning import MDPs
-from baselines.protocol import Agent, Problem
+from baselines.protocol import Agent, Grid, Problem
 from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.planner import ModelPlanner
 from baselines.tally import Tally
@@ -18,7 +18,7 @@ class BEB(ConjugateBaseline):
     # β/Rmax. The paper's analysis has 2H².
     bonus: NonNegativeFloat = 1.0
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {"bonus": (0.0, 0.1, 0.3, 0.6, 1.0, 2.0, 3.0, 5.0, 10.0)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:

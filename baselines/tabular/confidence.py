@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat
 from baselines.choice import best_action
 from baselines.learner import TallyLearner
 from baselines.options import options
-from baselines.protocol import Baseline, Problem, Situation
+from baselines.protocol import Baseline, Grid, Problem, Situation
 
 
 @options
@@ -22,7 +22,7 @@ class ConfidenceBaseline(Baseline):
     # The probability that the bounds fail.
     delta: Annotated[float, Field(gt=0, lt=1)] = 0.05
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {"bonus": (1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 1.0)}
 
 

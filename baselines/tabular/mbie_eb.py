@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from baselines.options import options
-from baselines.protocol import Agent, Baseline, Problem
+from baselines.protocol import Agent, Baseline, Grid, Problem
 from baselines.tabular.optimism import optimistic_mdps
 from baselines.tabular.planner import ModelPlanner, planning_discount
 
@@ -31,7 +31,7 @@ class MBIEEB(Baseline):
     # The failure probability in the theoretical β.
     delta: Annotated[float, Field(gt=0, lt=1)] = 0.05
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {"bonus": (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.6)}
 
     def beta(self, problem: Problem) -> float:

@@ -11,7 +11,7 @@ from baselines.choice import best_action
 from baselines.learner import TallyLearner
 from baselines.options import options
 from baselines.priors.base import MDPPrior
-from baselines.protocol import Agent, Baseline, Problem, Situation
+from baselines.protocol import Agent, Baseline, Grid, Problem, Situation
 from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.planner import ModelPlanner
 from baselines.tally import Tally
@@ -32,7 +32,7 @@ class OptimisticPSRL(ConjugateBaseline):
 
     draws: PositiveInt = 10
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {"draws": (2, 4, 10)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat
 from baselines.choice import best_action
 from baselines.greedy import Dithering
 from baselines.options import options
-from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from baselines.protocol import Agent, Baseline, Grid, Problem, Situation, Transition
 from baselines.tabular.planner import planning_discount
 
 
@@ -24,7 +24,7 @@ class QLearning(Baseline):
     # By default, episodic tasks get one table per step, and others γ = 0.95.
     discount: Annotated[float, Field(ge=0, lt=1)] | None = None
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {
             "epsilon": (0.0, 0.05, 0.2),
             "optimism": (0.0, 0.1, 0.4, 1.0),

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from baselines.options import options
-from baselines.protocol import Agent, Baseline, Problem
+from baselines.protocol import Agent, Baseline, Grid, Problem
 from baselines.tabular.optimism import optimistic_mdps
 from baselines.tabular.planner import ModelPlanner
 
@@ -21,7 +21,7 @@ class RMax(Baseline):
     # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
     discount: Annotated[float, Field(ge=0, lt=1)] | None = None
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
+    def tuning_grid(self) -> Grid:
         return {"visits": (1, 2, 4, 6, 10, 16, 25, 40, 80)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:

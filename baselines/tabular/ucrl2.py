@@ -1,7 +1,7 @@
 """UCRL2 (Jaksch, Ortner and Auer 2010)."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -10,7 +10,7 @@ from numba import njit
 from baselines.choice import best_action
 from baselines.learner import TallyLearner
 from baselines.options import options
-from baselines.protocol import Agent, Problem, Situation
+from baselines.protocol import Agent, Grid, Problem, Situation
 from baselines.tabular.confidence import ConfidenceBaseline, EpisodicOptimist
 from baselines.tally import Tally
 
@@ -29,18 +29,25 @@ class Plausible(NamedTuple):
 class UCRL2(ConfidenceBaseline):
     """Follow the best policy of the best MDP within the confidence sets."""
 
-    def tuning_grid(self) -> dict[str, tuple[float, ...]]:
-        return {"bonus": (0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.3, 1.0)}
+    # An untried pair's empirical reward, Rmax or 0. It matters only with a small bonus.
+    untried: Literal["optimistic", "zero"] = "optimistic"
+
+    def tuning_grid(self) -> Grid:
+        return {
+            "bonus": (0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.3, 1.0),
+            "untried": ("optimistic", "zero"),
+        }
 
     def plausible(self, tally: Tally, max_reward: float) -> Plausible:
         _, states, actions = tally.counts.shape
         time, n = _time(tally)[:, None, None], np.maximum(tally.counts, 1)
         reward_radius = np.sqrt(3.5 * np.log(2 * states * actions * time / self.delta) / n)
         radius = np.sqrt(14 * states * np.log(2 * actions * time / self.delta) / n)
-        rewards = np.minimum(tally.mean_rewards() / max_reward + self.bonus * reward_radius, 1)
-        return Plausible(
-            tally.frequencies(), self.bonus * radius, np.where(tally.counts == 0, 1, rewards)
+        means = np.where(
+            tally.counts == 0, self.untried == "optimistic", tally.mean_rewards() / max_reward
         )
+        rewards = np.minimum(means + self.bonus * reward_radius, 1)
+        return Plausible(tally.frequencies(), self.bonus * radius, rewards)
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()

@@ -46,8 +46,10 @@ def test_thompson_variants_draw_from_their_distributions():
     tally, rng = bandit_tally([4], [1], copies=20_000), np.random.default_rng(0)
     sharp = SharpenedThompson(sharpness=3).draw(BetaRewards(), rng, tally, 1)
     assert_mean(sharp.ravel(), 4 / 14)
-    best = OptimisticThompson(draws=3).draw(BetaRewards(), rng, tally, 1)
+    best = OptimisticThompson(draws=3, combine="largest").draw(BetaRewards(), rng, tally, 1)
     assert_mean(stats.beta(2, 4).cdf(best.ravel()), 3 / 4)
+    two_arms = bandit_tally([1, 0], [1, 0], copies=20_000)
+    assert_mean(OptimisticThompson(draws=3).draw(BetaRewards(), rng, two_arms, 1)[:, 0], [2, 1])
 
 
 @pytest.mark.parametrize("discount", [None, 0.9])

@@ -1,0 +1,77 @@
+"""Evaluate the shipped checkpoints: `python -m experiments.evaluate [ROW ...]`.
+
+Rewrites `experiments/results` and the tables of `docs/results.md` and the README.
+"""
+
+import json
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dpt import commands
+from dpt.evaluation.summary import estimate
+from dpt.evaluation.table import notes, table_rows, title, with_error
+from dpt.model.checkpoint import load_model
+from experiments import theorem_1
+from experiments.pages import ROOT, chosen_parts, fill, markdown_table
+from experiments.pretrain import shipped
+
+PAGE = "docs/results.md"
+RESULTS = ROOT / "experiments" / "results"
+# For each test family: the recipe behind its checkpoints, the number of test tasks, and
+# the posterior sampler that the model is measured against.
+ROWS = {
+    "river": ("river", 4000, "psrl_true_prior"),
+    "riverswim": ("river", 400, "psrl"),
+    "gaussian_bandit": ("gaussian_bandit", 4000, "thompson"),
+    "bernoulli_bandit": ("bernoulli_bandit", 4000, "thompson"),
+    "random_mdp": ("random_mdp", 2000, "psrl"),
+}
+
+
+def evaluate(family: str) -> None:
+    pretrained_on, tasks, _ = ROWS[family]
+    with TemporaryDirectory() as scratch:
+        folders = []
+        for checkpoint in shipped(pretrained_on):
+            # The seeds share their test tasks, so the baselines need only one run.
+            overrides = {"eval.tasks": tasks, **({"eval.agents": []} if folders else {})}
+            folders.append(Path(scratch) / checkpoint.name)
+            commands.evaluate(commands.load_recipe(family, overrides), folders[-1], checkpoint)
+        summary = commands.report(folders, Path(scratch) / "merged")
+        (RESULTS / family).mkdir(parents=True, exist_ok=True)
+        for name in ("summary.json", "regret.png"):
+            shutil.copy(Path(scratch) / "merged" / name, RESULTS / family)
+    remarks = "\n".join(f"- {line}".replace("*", r"\*") for line in notes(summary))
+    table = markdown_table(*table_rows(summary))
+    fill(PAGE, family, f"{title(summary)}.\n\n{table}\n\n{remarks}")
+
+
+def check_theorem() -> None:
+    model, rows = load_model(shipped("four_codes")[0]), []
+    for episodes in (0, 1, 2, 4, 8, 16):
+        found = theorem_1.distances(model, episodes, tasks=1000)
+        with_xi, without = (f"{d.mean():.3f} ± {estimate(d)['stderr']:.3f}" for d in found)
+        rows.append([str(episodes), with_xi, f"{found.model.max():.3f}", without])
+    header = ["Episodes of context", "Model, with ξ", "Its worst context", "Exact, without ξ"]
+    fill(PAGE, "theorem", markdown_table(header, rows))
+
+
+def write_headline() -> None:
+    rows = []
+    for family, (_, _, sampler) in ROWS.items():
+        agents = json.loads((RESULTS / family / "summary.json").read_text())["agents"]
+        others = agents.keys() - {"dpt", sampler}
+        best = min(others, key=lambda name: agents[name]["regret"]["mean"])
+        model, *named = (with_error(agents[n]["regret"]) for n in ("dpt", sampler, best))
+        rows.append(
+            [f"`{family}`", model, f"{named[0]} (`{sampler}`)", f"{named[1]} (`{best}`)"]
+        )
+    header = ["Family", "DPT", "Posterior sampling", "Best other baseline"]
+    fill("README.md", "headline", markdown_table(header, rows))
+
+
+if __name__ == "__main__":
+    for row in chosen_parts(__doc__, [*ROWS, "theorem"]):
+        check_theorem() if row == "theorem" else evaluate(row)
+    write_headline()

@@ -1,0 +1,1 @@
+"""Each baseline beside its reference figure: `python -m experiments.reference`."""

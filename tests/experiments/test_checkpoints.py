@@ -1,0 +1,51 @@
+"""The shipped checkpoints, on fewer tasks than `docs/results.md` uses."""
+
+from functools import partial
+
+import pytest
+
+from dpt.commands import load_recipe
+from dpt.evaluation.scoring import Arena
+from dpt.model.agent import ModelAgent
+from dpt.model.checkpoint import load_model
+from dpt.model.folder import read_record
+from experiments import theorem_1
+from experiments.pretrain import TRAINING_SEEDS, shipped
+from tests.helpers import stderr
+
+
+@pytest.mark.parametrize("name", TRAINING_SEEDS)
+def test_checkpoints_are_small_and_come_from_the_built_in_recipes(name):
+    for seed, folder in enumerate(shipped(name)):
+        record, recipe = read_record(folder), load_recipe(name, {"seed": seed})
+        assert record.finished
+        assert record.training["tokens"] <= 50e6
+        assert sum(file.stat().st_size for file in folder.iterdir()) < 2e6
+        expected = recipe.settings("data", "model", "train")
+        assert record.recipe == expected
+
+
+@pytest.mark.parametrize(
+    ("family", "tasks", "limit"),
+    [
+        ("gaussian_bandit", 200, 1.05 * 9.96),
+        ("bernoulli_bandit", 500, 1.05 * 8.3),
+        ("river", 400, 1.1 * 15.2),
+        ("random_mdp", 200, 1.05 * 187),
+    ],
+)
+def test_model_is_close_to_posterior_sampling(family, tasks, limit):
+    recipe, model = load_recipe(family), load_model(shipped(family)[0])
+    scores = Arena(recipe.task, recipe.eval_problem, 1, "test", tasks).score(
+        partial(ModelAgent, model)
+    )
+    assert scores.regret.mean() < limit + 3 * stderr(scores.regret)
+    if recipe.eval_problem.spaces.is_bandit:
+        assert scores.kl.mean() < 0.01
+
+
+@pytest.mark.parametrize("episodes", [0, 4])
+def test_with_xi_episodes_are_those_of_posterior_sampling(episodes):
+    found = theorem_1.distances(load_model(shipped("four_codes")[0]), episodes, tasks=50)
+    assert found.model.mean() < 0.05
+    assert found.exact_without_xi.mean() > 0.2
