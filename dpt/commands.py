@@ -13,7 +13,8 @@ from data_gen.collect import Collector, Source
 from data_gen.dataset import check_shards, read_manifest
 from data_gen.generate import write_dataset
 from data_gen.storage import check_output, claim_output, first_difference
-from dpt.config.recipe import Recipe, load_recipe
+from dpt.config.loading import load_recipe
+from dpt.config.recipe import Recipe
 from dpt.evaluation.results import RESULTS, Results
 from dpt.model.folder import RECORD, RESUME, read_record
 

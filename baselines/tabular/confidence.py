@@ -23,7 +23,9 @@ class ConfidenceBaseline(Baseline):
     delta: Annotated[float, Field(gt=0, lt=1)] = 0.05
 
     def tuning_grid(self) -> Grid:
-        return {"bonus": (1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 1.0)}
+        return {
+            "bonus": (0.0, 1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 1.0)
+        }
 
 
 class EpisodicOptimist(TallyLearner):

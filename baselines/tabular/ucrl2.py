@@ -34,7 +34,7 @@ class UCRL2(ConfidenceBaseline):
 
     def tuning_grid(self) -> Grid:
         return {
-            "bonus": (0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.3, 1.0),
+            "bonus": (0.0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.3, 1.0),
             "untried": ("optimistic", "zero"),
         }
 

@@ -10,8 +10,13 @@ from typing import Any
 import yaml
 
 from baselines.errors import InputError
+from baselines.registry import AGENTS
 
 Settings = dict[str, Any]
+
+
+class _Whole(dict[str, Any]):
+    """A mapping that replaces the one it overrides, instead of merging with it."""
 
 
 class _Loader(yaml.BaseLoader):
@@ -39,23 +44,31 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
         raise InputError(f"{origin} is not UTF-8 text") from None
 
 
+def agent_label(name: str) -> str:
+    """Built-in names ignore letter case; the user's own labels stay as typed."""
+    name = name.strip()
+    return name.lower() if name.lower() in AGENTS else name
+
+
 def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
     """Expand dotted keys, and lower-case all keys but agents' labels."""
     nested: Settings = {}
     for dotted, value in settings.items():
         key, _, rest = str(dotted).partition(".")
-        if path not in (("agents",), ("data", "collectors")):
-            key = key.strip().lower()
+        is_label = path in (("agents",), ("data", "collectors"))
+        key = agent_label(key) if is_label else key.strip().lower()
         if rest:
             value = {rest: value}
         if isinstance(value, Mapping):
             value = nest(value, (*path, key))
+            if (*path, key) == ("data", "collectors") and not rest:
+                value = _Whole(value)
         nested = _join(nested, {key: value}, path)
     return nested
 
 
 def _join(first: Settings, second: Settings, path: tuple[str, ...]) -> Settings:
-    joined = dict(first)
+    joined = type(first)(first)
     for key, value in second.items():
         if key in first:
             if not (isinstance(first[key], dict) and isinstance(value, dict)):
@@ -66,10 +79,10 @@ def _join(first: Settings, second: Settings, path: tuple[str, ...]) -> Settings:
 
 
 def merge(base: Settings, over: Settings) -> Settings:
-    """Lay `over` on `base`, key by key. A mix of collectors is replaced whole."""
-    merged = dict(base)
+    """Lay `over` on `base`, key by key."""
+    merged = type(base)(base)
     for key, value in over.items():
-        is_section = isinstance(base.get(key), dict) and key != "collectors"
+        is_section = isinstance(base.get(key), dict) and not isinstance(value, _Whole)
         if is_section and isinstance(value, dict | None):
             value = merge(base[key], value or {})
         merged[key] = value

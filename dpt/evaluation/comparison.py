@@ -9,6 +9,8 @@ import yaml
 from data_gen.parallel import in_parallel
 from data_gen.progress import progress_bar
 from data_gen.storage import CODE_VERSION, write_atomically
+from data_gen.tasks.instance import FixedInstance
+from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import MODEL, options_of, sample_agent
 from dpt.config.recipe import Recipe
 from dpt.evaluation.results import Entry, Results
@@ -79,8 +81,10 @@ def _model_entry(recipe: Recipe, record: CheckpointRecord, arena: Arena) -> Entr
     definition = {key: value for key, value in record.recipe.items() if key != "seed"}
     definition |= {"trained_steps": record.training["step"]}
     definition |= {"temperature": recipe.eval.temperature}
+    source = record.recipe["task"]["family"]
+    memorised = issubclass(FAMILIES[source], FixedInstance)
     details = {
-        "prior": f"learned on {record.recipe['task']['family']}",
+        "prior": f"{'memorised' if memorised else 'learned on'} {source}",
         "updates": update_interval(arena.problem),
         "checkpoint": record.sha256["model.safetensors"][:16],
         "seed": record.recipe["seed"],

@@ -65,10 +65,14 @@ def _summarise_agent(
         np.mean([tail_terms(seed.regret) for seed in group], axis=0)
         for group in _by_eval_seed(entries)
     ]
+    worst: dict[str, Any] = estimate(np.concatenate(tails))
+    if len(scores.regret) < 100:
+        # A tail of fewer than five tasks says nothing of its own spread.
+        worst["stderr"] = None
     return {
         "regret": estimate(scores.regret),
         "regret_minus_dpt": estimate(scores.regret - model.regret) if model else None,
-        "worst_5_percent": estimate(np.concatenate(tails)),
+        "worst_5_percent": worst,
         "return": estimate(scores.returns),
         "kl": None if np.isnan(scores.kl).any() else estimate(scores.kl),
         "mistakes": {

@@ -39,11 +39,13 @@ def ranking(summary: Summary) -> list[str]:
     return sorted(summary["agents"], key=lambda n: summary["agents"][n]["regret"]["mean"])
 
 
-def with_error(value: dict[str, float] | None) -> str:
+def with_error(value: dict[str, Any] | None) -> str:
     """Round to the second digit of the standard error."""
     if value is None:
         return ""
     error = value["stderr"]
+    if error is None:
+        return f"{value['mean']:,.2f}"
     digits = min(max(1 - math.floor(math.log10(error)), 0), 5) if error else 2
     return f"{value['mean']:,.{digits}f} ± {error:,.{digits}f}"
 
@@ -100,7 +102,8 @@ def _model_notes(model: dict[str, Any]) -> list[str]:
         lines.append("KL is from the exact posterior over a* to the model, per pull.")
     lines.append(
         f"{MODEL} uses the {definition['model']['encoding']} encoding, "
-        f"at temperature {definition['temperature']:g}."
+        f"at temperature {definition['temperature']:g}; "
+        f"it was pretrained on {_pairs(definition['task'])}."
     )
     for run in model["runs"]:
         cost = run["training"]

@@ -16,4 +16,4 @@ train:
   batch_size: 256
 eval:
   tasks: 4000
-  agents: [thompson, ucb, ucb_tuned, epsilon_greedy, greedy]
+  agents: [thompson, gittins, ids, sharpened_thompson, ucb, ucb_tuned, epsilon_greedy]

@@ -19,4 +19,4 @@ train:
   contexts: 64
 eval:
   tasks: 2000
-  agents: [thompson, thompson_paper, ucb, ucb_tuned, epsilon_greedy, greedy]
+  agents: [thompson, thompson_paper, gittins, sharpened_thompson, ucb, ucb_tuned, greedy]

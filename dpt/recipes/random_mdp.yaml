@@ -13,4 +13,4 @@ train:
   steps: 4500
   batch_size: 64
 eval:
-  agents: [psrl, mbie_eb, epsilon_greedy, greedy, random]
+  agents: [psrl, beb, mbie_eb, ucrl2, epsilon_greedy, random]

@@ -10,4 +10,4 @@ train:
   steps: 4000
   batch_size: 128
 eval:
-  agents: [psrl_true_prior, psrl, mbie_eb, epsilon_greedy, random]
+  agents: [psrl_true_prior, psrl, mbie_eb, euler, ucrl2, epsilon_greedy, random]

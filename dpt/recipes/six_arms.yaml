@@ -10,4 +10,4 @@ train:
 eval:
   tasks: 100
   tuning_tasks: 100
-  agents: [psrl, mbie_eb, epsilon_greedy, random]
+  agents: [psrl, mbie_eb, ucrl2, rmax, epsilon_greedy, random]

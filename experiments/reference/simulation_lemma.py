@@ -24,16 +24,17 @@ def draw(path: Path) -> None:
     times = np.unique(np.geomspace(10, STEPS, 40).round().astype(int))
     tally, errors, bounds = Tally.empty(RUNS, states=6, actions=2), [], []
 
+    policy = planning.discounted(tasks.mdps, DISCOUNT).argmax(axis=-1)
+
     def record(time: int, transition: Transition) -> None:
         transition.add_to(tally)
         if time + 1 in times:
             model = empirical_mdps(tally)
-            policy = planning.discounted(model, DISCOUNT).argmax(axis=-1)
             believed, true = (policy_values(m, policy, DISCOUNT) for m in (model, tasks.mdps))
             errors.append(abs(believed - true).max(axis=-1))
             bounds.append(value_error_bound(model, tasks.mdps, DISCOUNT, problem.max_reward))
 
-    agent = MBIEEB(bonus="theory", discount=DISCOUNT).build(problem, RUNS, rng)
+    agent = MBIEEB(bonus=2.0, discount=DISCOUNT).build(problem, RUNS, rng)
     rollout(tasks, agent, problem, rng, [record])
     assert np.all(np.array(errors) <= np.array(bounds)), "the simulation lemma failed"
 

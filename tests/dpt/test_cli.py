@@ -39,7 +39,7 @@ def refusal(*arguments):
         ("river --eval.agents=[dpt]", "pass --model"),
         ("river --eval.agents=[thompson]", "thompson does not fit river"),
         ("river --data.collectors=[ucb]", "ucb does not fit river"),
-        ("river --data.collectors.psrl=0", "positive weight"),
+        ("random_mdp --data.collectors.psrl=0", "positive weight"),
         ("gaussian_bandit --eval.agents=[psrl]", "psrl does not fit gaussian_bandit"),
         ("random_mdp --agents.psrl.rewards=beta", "must be bounded"),
         ("river --agents.mbie_eb.bonsu=1", "did you mean agents.mbie_eb.bonus?"),

@@ -41,6 +41,19 @@ def test_flags_beat_the_file_which_beats_the_built_in_recipe(tmp_path):
     assert recipe.data.collectors == {"psrl": 1}
 
 
+def test_a_flag_for_one_collector_keeps_the_others():
+    mix = load_recipe("river").data.collectors
+    assert load_recipe("river", {"data.collectors.PSRL": 5}).data.collectors == mix | {
+        "psrl": 5
+    }
+
+
+def test_a_built_in_agent_that_no_longer_fits_is_left_out_with_a_message(caplog):
+    assert "euler" in load_recipe("river").eval.agents
+    assert "euler" not in load_recipe("river", {"task.horizon": None}).eval.agents
+    assert "euler does not fit river" in caplog.text
+
+
 @pytest.mark.parametrize(
     "typed",
     [

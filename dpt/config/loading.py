@@ -1,0 +1,142 @@
+"""From a name or a file, and overrides, to a checked recipe."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from baselines.errors import InputError
+from baselines.options import options
+from data_gen.tasks.base import Family
+from data_gen.tasks.registry import FAMILIES
+from dpt.config.agents import AgentChoice
+from dpt.config.checking import as_section, construct, field_names, suggest
+from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
+from dpt.config.recipe import Recipe
+from dpt.config.settings import DataSettings, EvalSettings, ModelSettings, TrainSettings
+
+SECTIONS: dict[str, type] = {
+    "data": DataSettings,
+    "model": ModelSettings,
+    "train": TrainSettings,
+    "eval": EvalSettings,
+}
+
+
+@options
+class _TopLevel:
+    seed: NonNegativeInt = 0
+    workers: PositiveInt | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """Read a built-in recipe or a YAML file, and apply dotted overrides.
+
+    Overrides beat the file, which beats its family's built-in recipe.
+    """
+    if str(source).lower() in FAMILIES:
+        settings: Settings = {"task": {"family": str(source)}}
+    elif Path(source).is_file():
+        settings = _read(Path(source).read_bytes(), str(source))
+    else:
+        hint = suggest(str(source), FAMILIES)
+        raise InputError(f"{source} is neither a file nor a built-in recipe; {hint}")
+    settings = merge(settings, nest(overrides or {}))
+    _check_top_level_keys(settings)
+
+    family = str(as_section(settings.get("task"), "task").get("family", "")).lower()
+    if family not in FAMILIES:
+        cause = f"unknown family {family}" if family else f"{source} sets no task.family"
+        raise InputError(f"{cause}; {suggest(family, FAMILIES)}")
+    built_in = files("dpt") / "recipes" / f"{family}.yaml"
+    recipe = _build(family, merge(_read(built_in.read_bytes(), family), settings))
+    return _with_fitting_agents(recipe, settings)
+
+
+def _read(content: bytes, origin: str) -> Settings:
+    settings = parse_yaml(content, origin)
+    if not isinstance(settings, dict):
+        raise InputError(f"{origin} must hold settings, such as `task: {{family: river}}`")
+    return nest(settings)
+
+
+def _check_top_level_keys(settings: Settings) -> None:
+    known = [*field_names(_TopLevel), "task", "agents", *SECTIONS]
+    for key in settings.keys() - known:
+        # The key may be right, and only its section missing.
+        classes = [*SECTIONS.items(), *(("task", cls) for cls in FAMILIES.values())]
+        homes = {f"{name}.{key}" for name, cls in classes if key in field_names(cls)}
+        hint = f"did you mean {' or '.join(sorted(homes))}?" if homes else None
+        raise InputError(f"unknown setting {key}; {hint or suggest(key, known)}")
+
+
+def _build(family: str, settings: Settings) -> Recipe:
+    task_settings = {k: v for k, v in settings["task"].items() if k != "family"}
+    task = construct(FAMILIES[family], task_settings, "task")
+    given = {name: as_section(settings.get(name), name) for name in SECTIONS}
+    if not isinstance(given["data"]["collectors"], dict):
+        given["data"]["collectors"] = dict.fromkeys(_names(given["data"]["collectors"]), 1.0)
+    given["eval"]["agents"] = _names(given["eval"]["agents"])
+    if isinstance(given["eval"].get("epsilons"), str | float | int):
+        given["eval"]["epsilons"] = [given["eval"]["epsilons"]]
+    sections: Settings = {
+        name: construct(cls, given[name], name) for name, cls in SECTIONS.items()
+    }
+
+    evaluation = sections["eval"] = _with_defaults(sections["eval"], task, family)
+    length = sections["data"].episodes or evaluation.episodes or evaluation.steps
+    data = sections["data"] = replace(sections["data"], episodes=length)
+
+    used = dict.fromkeys([*data.collectors, *evaluation.agents])
+    choices = used | as_section(settings.get("agents"), "agents")
+    agents = {label: AgentChoice.parse(label, value) for label, value in choices.items()}
+    top = construct(
+        _TopLevel, {k: v for k, v in settings.items() if k in field_names(_TopLevel)}, ""
+    )
+    return Recipe(**asdict(top), family=family, task=task, agents=agents, **sections)
+
+
+def _with_defaults(settings: EvalSettings, task: Family, family: str) -> EvalSettings:
+    """Fill in the family's thresholds, and its usual length in the unit that it has."""
+    usual = task.problem()
+    epsilons = settings.epsilons or [round(x * usual.max_reward, 6) for x in (0.01, 0.1, 0.3)]
+    settings = replace(settings, epsilons=tuple(sorted(set(epsilons))))
+    if usual.spaces.horizon is None:
+        if settings.episodes:
+            raise InputError(f"this {family} never resets: set eval.steps, not eval.episodes")
+        return replace(settings, steps=settings.steps or usual.steps)
+    if settings.steps:
+        raise InputError(f"this {family} has episodes: set eval.episodes, not eval.steps")
+    return replace(settings, episodes=settings.episodes or usual.steps // usual.spaces.period)
+
+
+def _with_fitting_agents(recipe: Recipe, given: Settings) -> Recipe:
+    """Refuse an agent that does not fit, unless only the built-in comparison names it."""
+    for label in recipe.data.collectors:
+        recipe.agents[label].check_fit(recipe.data_problem, recipe.family)
+    problem, fitting = recipe.eval_problem, []
+    for label in recipe.eval.agents:
+        try:
+            recipe.agents[label].check_fit(problem, recipe.family)
+            fitting.append(label)
+        except InputError as error:
+            if "agents" in (given.get("eval") or {}) or label in (given.get("agents") or {}):
+                raise
+            logging.getLogger("dpt").warning("Left out of the comparison: %s", error)
+    return replace(recipe, eval=replace(recipe.eval, agents=tuple(fitting)))
+
+
+def _names(value: Any) -> list[str]:
+    """Read a list of agents, with or without its brackets."""
+    names = value.split(",") if isinstance(value, str) else value or []
+    if not isinstance(names, list | tuple) or not all(isinstance(n, str) for n in names):
+        raise InputError(
+            f"expected a list of agents' names, not {value}; "
+            "an agent's options go under agents.NAME"
+        )
+    return list(dict.fromkeys(agent_label(name) for name in names))
