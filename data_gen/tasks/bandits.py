@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 import numpy as np
 from jaxtyping import Float
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field
 
 from baselines.options import options
 from baselines.planning import MDPs
 from baselines.priors.rewards import BetaRewards, GaussianRewards, UniformGaussianRewards
 from baselines.protocol import Problem, Spaces
-from data_gen.tasks.base import Family
+from data_gen.tasks.base import Family, Noise
 from data_gen.tasks.tabular import TabularTasks
 
 
@@ -33,8 +33,7 @@ class GaussianBandit(Family):
     """The DPT paper's bandit: uniform means and Gaussian noise."""
 
     arms: Annotated[int, Field(ge=2)] = 5
-    # A standard deviation.
-    noise: NonNegativeFloat = 0.3
+    noise: Noise = 0.3
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((1,), self.arms, horizon=1)
@@ -49,7 +48,7 @@ class NormalBandit(Family):
     """Russo and Van Roy's bandit: standard normal means and Gaussian noise."""
 
     arms: Annotated[int, Field(ge=2)] = 10
-    noise: NonNegativeFloat = 1.0
+    noise: Noise = 1.0
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((1,), self.arms, horizon=1)

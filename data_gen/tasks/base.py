@@ -1,12 +1,16 @@
 """What a family and a batch of its tasks must offer."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Protocol
+from typing import Annotated, ClassVar, Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
+from pydantic import Field
 
 from baselines.protocol import Problem, Situation
+
+# A standard deviation.
+Noise = Annotated[float, Field(ge=0, le=1e6)]
 
 # The next observation, the reward, and whether the episode terminated.
 Outcome = tuple[

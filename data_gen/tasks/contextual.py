@@ -5,12 +5,12 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
 from baselines.options import options
 from baselines.priors.linear import LinearPrior
 from baselines.protocol import Problem, Situation, Spaces
-from data_gen.tasks.base import Family, Outcome
+from data_gen.tasks.base import Family, Noise, Outcome
 
 
 class ContextualTasks(ABC):
@@ -50,7 +50,7 @@ class ContextualBandit(Family):
     parameters: Literal["shared", "disjoint", "hybrid"] = "shared"
     arms: Annotated[int, Field(ge=2)] = 10
     dimension: PositiveInt = 5
-    noise: NonNegativeFloat = 0.3
+    noise: Noise = 0.3
     # Every vector is N(0, I/dimension), or uniform on the unit sphere.
     vectors: Literal["gaussian", "sphere"] = "gaussian"
     # Whether the arms keep their features z throughout a task.

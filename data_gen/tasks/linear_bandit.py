@@ -5,13 +5,13 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 from jaxtyping import Float
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
 from baselines.options import options
 from baselines.priors.linear import LinearArms
 from baselines.protocol import Problem, Spaces
 from data_gen.tasks.bandits import bandits
-from data_gen.tasks.base import Family
+from data_gen.tasks.base import Family, Noise
 from data_gen.tasks.tabular import TabularTasks
 
 
@@ -23,7 +23,7 @@ class LinearBandit(Family):
 
     arms: Annotated[int, Field(ge=2)] = 10
     dimension: PositiveInt = 2
-    noise: NonNegativeFloat = 0.3
+    noise: Noise = 0.3
 
     def features(self) -> Float[np.ndarray, "arm feature"]:
         # The legacy generator never changes, and this seed gives the paper's features.

@@ -3,14 +3,14 @@
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
 from baselines.options import options
 from baselines.planning import MDPs
 from baselines.priors.dirichlet import DirichletPrior
 from baselines.priors.rewards import GaussianRewards
 from baselines.protocol import Problem, Spaces
-from data_gen.tasks.base import Family
+from data_gen.tasks.base import Family, Noise
 from data_gen.tasks.tabular import TabularTasks
 
 
@@ -21,7 +21,7 @@ class RandomMDP(Family):
     states: Annotated[int, Field(ge=2)] = 10
     actions: Annotated[int, Field(ge=2)] = 5
     horizon: PositiveInt | None = 10
-    noise: NonNegativeFloat = 1.0
+    noise: Noise = 1.0
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((self.states,), self.actions, self.horizon)

@@ -2,12 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from baselines.errors import InputError
 from baselines.options import options
 
 AtLeastTwo = Annotated[int, Field(ge=2)]
+# Larger steps do not fit in float32.
+Rate = Annotated[float, Field(gt=0, le=1e37)]
 
 
 @options
@@ -52,8 +54,8 @@ class TrainSettings:
     contexts: PositiveInt = 1
     # For the blocks' matrices. Everything else always uses AdamW.
     optimizer: Literal["muon", "adamw"] = "muon"
-    muon_rate: PositiveFloat = 0.02
-    adam_rate: PositiveFloat = 0.01
+    muon_rate: Rate = 0.02
+    adam_rate: Rate = 0.01
     weight_decay: NonNegativeFloat = 0.0
     # Intervals in steps.
     log_every: PositiveInt = 50
@@ -75,6 +77,6 @@ class EvalSettings:
     # A step is a mistake if its gap exceeds ε. By default, 1%, 10% and 30% of Rmax.
     epsilons: tuple[NonNegativeFloat, ...] = ()
     # Divides the model's logits.
-    temperature: PositiveFloat = 1.0
+    temperature: Annotated[float, Field(ge=1e-6)] = 1.0
     # Fix this to give several training seeds the same test tasks. By default, `seed`.
     seed: NonNegativeInt | None = None
