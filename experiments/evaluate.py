@@ -51,7 +51,7 @@ def check_theorem() -> None:
     model, rows = load_model(shipped("four_codes")[0]), []
     for episodes in (0, 1, 2, 4, 8, 16):
         found = theorem_1.distances(model, episodes, tasks=1000)
-        with_xi, without = (f"{d.mean():.3f} ± {estimate(d)['stderr']:.3f}" for d in found)
+        with_xi, without = (f"{d.mean():.4f} ± {estimate(d)['stderr']:.4f}" for d in found)
         rows.append([str(episodes), with_xi, f"{found.model.max():.3f}", without])
     header = ["Episodes of context", "Model, with ξ", "Its worst context", "Exact, without ξ"]
     fill(PAGE, "theorem", markdown_table(header, rows))

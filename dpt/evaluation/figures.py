@@ -29,9 +29,9 @@ def regret_figure(results: Results, summary: Summary) -> bytes:
         (lines[label],) = axes.plot(episodes, mean, **styles[name])
         band = {"color": styles[name]["color"], "alpha": 0.2, "linewidth": 0}
         axes.fill_between(episodes, mean - error, mean + error, **band)
-    # Agents that never learn would flatten the others, so they may leave the frame.
+    # Far worse agents would flatten the others, so they may leave the frame.
     totals = [agent["regret"]["mean"] for agent in summary["agents"].values()]
-    top = min(max(totals), 2 * float(np.median(totals))) or max(totals) or 1
+    top = max(total for total in totals if total <= 3 * np.median(totals)) or max(totals) or 1
     axes.set(xlabel=length_unit(summary).capitalize(), ylabel="Cumulative regret")
     axes.set(xlim=(0, episodes[-1]), ylim=(0, 1.08 * top))
     return _png(axes, lines)
@@ -57,7 +57,8 @@ def _styles(summary: Summary) -> dict[str, dict[str, Any]]:
         name: {"color": colour, "linestyle": dash, "linewidth": 1.6}
         for name, colour, dash in zip(baselines, cycle(COLOURS), dashes)
     }
-    return styles | {MODEL: {"color": MODEL_COLOUR, "linewidth": 2.2}}
+    # Beneath the others, so that a baseline it matches still shows.
+    return styles | {MODEL: {"color": MODEL_COLOUR, "linewidth": 2.6, "zorder": 1.9}}
 
 
 def _axes(summary: Summary) -> Axes:

@@ -46,7 +46,7 @@ def with_error(value: dict[str, Any] | None) -> str:
     error = value["stderr"]
     if error is None:
         return f"{value['mean']:,.2f}"
-    digits = min(max(1 - math.floor(math.log10(error)), 0), 5) if error else 2
+    digits = min(max(1 - math.floor(math.log10(error)), 0), 9) if error else 2
     return f"{value['mean']:,.{digits}f} ± {error:,.{digits}f}"
 
 

@@ -93,8 +93,10 @@ def _precedents(
     step = torch.arange(queries.states.shape[-1], device=queries.states.device)
     lag = step[first:, None] - step
     same_state = queries.states[..., first:, None] == queries.states[..., None, :]
-    earlier = (same_state & (lag > 0)).float()
-    latest = earlier * (earlier.cumsum(-1) == earlier.sum(-1, keepdim=True))
+    seen = same_state & (lag > 0)
+    # Counting in integers is deterministic on every device.
+    earlier = seen.float()
+    latest = earlier * (seen.cumsum(-1) == seen.sum(-1, keepdim=True))
     chosen = one_hot(queries.actions, actions)
     ever = (earlier @ chosen).clamp(max=1)
     visited = ever.amax(dim=-1, keepdim=True).expand_as(ever)
