@@ -5,7 +5,6 @@ Repeating a call continues it. Slow imports wait until the checks have passed.
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
@@ -16,11 +15,10 @@ from data_gen.storage import check_output, claim_output, first_difference
 from dpt.config.loading import load_recipe
 from dpt.config.recipe import Recipe
 from dpt.evaluation.results import RESULTS, Results
+from dpt.evaluation.summary import Summary
 from dpt.model.folder import RECORD, RESUME, read_record
 
 __all__ = ["evaluate", "generate", "load_recipe", "report", "run", "train"]
-
-Summary = dict[str, Any]
 
 
 def run(recipe: Recipe, out: str | Path) -> Summary:
@@ -81,7 +79,7 @@ def evaluate(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
         _require_model_support(recipe)
         record = read_record(Path(model))
         record.check_fit(recipe.eval_problem.spaces, recipe.family)
-        identity["checkpoint"] = record.sha256["model.safetensors"][:16]
+        identity["checkpoint"] = record.fingerprint
     elif not recipe.eval.agents:
         raise InputError("nothing to evaluate: eval.agents is empty and there is no --model")
     check_output(out, "eval", identity)

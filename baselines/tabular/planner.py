@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from baselines import planning
 from baselines.choice import best_action
@@ -64,6 +64,32 @@ class ModelPlanner(TallyLearner):
             if self.policy is None:
                 self.policy = mdps.rewards.argmax(axis=-1)
             self.q = planning.discounted(mdps, self.discount, guess=self.policy)
+
+
+class DoublingPlanner(TallyLearner):
+    """Without resets: keeps a task's Q until some pair's count has doubled."""
+
+    updates = "when a count doubles"
+
+    def __init__(
+        self,
+        problem: Problem,
+        tasks: int,
+        rng: np.random.Generator,
+        solve: Callable[[Tally], Float[np.ndarray, "task state action"]],
+    ) -> None:
+        super().__init__(problem, tasks, rng)
+        self.solve = solve
+        self.q = np.zeros_like(self.tally.counts)
+        self.replan_at = np.zeros_like(self.tally.counts)
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        due = (self.tally.counts >= self.replan_at).any(axis=(1, 2))
+        if due.any():
+            tally = Tally(*(totals[due] for totals in self.tally))
+            self.q[due] = self.solve(tally)
+            self.replan_at[due] = np.maximum(2 * tally.counts, 1)
+        return best_action(self.q, situation.observation, self.rng)
 
 
 def planning_discount(problem: Problem, requested: float | None) -> float | None:

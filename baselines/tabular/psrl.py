@@ -3,17 +3,15 @@
 from functools import partial, reduce
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float
 from pydantic import PositiveInt
 
 from baselines import planning
-from baselines.choice import best_action
-from baselines.learner import TallyLearner
 from baselines.options import options
 from baselines.priors.base import MDPPrior
-from baselines.protocol import Agent, Baseline, Grid, Problem, Situation
+from baselines.protocol import Agent, Baseline, Grid, Problem
 from baselines.tabular.conjugate import ConjugateBaseline
-from baselines.tabular.planner import ModelPlanner
+from baselines.tabular.planner import DoublingPlanner, ModelPlanner
 from baselines.tally import Tally
 
 
@@ -56,9 +54,12 @@ class TruePriorPSRL(Baseline):
 def _posterior_sampler(
     problem: Problem, tasks: int, rng: np.random.Generator, belief: MDPPrior
 ) -> Agent:
+    def maximise_average_reward(tally: Tally) -> Float[np.ndarray, "task state action"]:
+        return planning.discounted(belief.sample(tally, rng), planning.BLACKWELL_DISCOUNT)
+
     agent: Agent
     if problem.spaces.horizon is None:
-        agent = _DoublingPSRL(problem, tasks, rng, belief)
+        agent = DoublingPlanner(problem, tasks, rng, maximise_average_reward)
     else:
         agent = ModelPlanner(problem, tasks, rng, partial(belief.sample, rng=rng))
     agent.prior = problem.describe(belief)
@@ -71,26 +72,3 @@ class _OptimisticPSRL(ModelPlanner):
     def plan(self, steps_left: int) -> None:
         draws = (self.model(self.tally) for _ in range(self.draws))
         self.q = reduce(np.maximum, (planning.finite_horizon(m, steps_left) for m in draws))
-
-
-class _DoublingPSRL(TallyLearner):
-    """Without resets: maximise average reward, and redraw when any count has doubled."""
-
-    updates = "when a count doubles"
-
-    def __init__(
-        self, problem: Problem, tasks: int, rng: np.random.Generator, belief: MDPPrior
-    ) -> None:
-        super().__init__(problem, tasks, rng)
-        self.belief = belief
-        self.q = np.zeros_like(self.tally.counts)
-        self.redraw_at = np.zeros_like(self.tally.counts)
-
-    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        due = (self.tally.counts >= self.redraw_at).any(axis=(1, 2))
-        if due.any():
-            tally = Tally(*(totals[due] for totals in self.tally))
-            mdps = self.belief.sample(tally, self.rng)
-            self.q[due] = planning.discounted(mdps, planning.BLACKWELL_DISCOUNT)
-            self.redraw_at[due] = np.maximum(2 * tally.counts, 1)
-        return best_action(self.q, situation.observation, self.rng)

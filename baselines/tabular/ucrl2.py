@@ -7,11 +7,10 @@ import numpy as np
 from jaxtyping import Float, Int
 from numba import njit
 
-from baselines.choice import best_action
-from baselines.learner import TallyLearner
 from baselines.options import options
-from baselines.protocol import Agent, Grid, Problem, Situation
+from baselines.protocol import Agent, Grid, Problem
 from baselines.tabular.confidence import ConfidenceBaseline, EpisodicOptimist
+from baselines.tabular.planner import DoublingPlanner
 from baselines.tally import Tally
 
 MAX_SWEEPS = 10_000
@@ -51,7 +50,14 @@ class UCRL2(ConfidenceBaseline):
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
-        agent = (_Episodic if problem.spaces.horizon else _Continuing)(problem, tasks, rng)
+
+        def solve(tally: Tally) -> Float[np.ndarray, "task state action"]:
+            plausible = self.plausible(tally, problem.max_reward)
+            return _extended_value_iteration(plausible, _time(tally))
+
+        if problem.spaces.horizon is None:
+            return DoublingPlanner(problem, tasks, rng, solve)
+        agent = _Episodic(problem, tasks, rng)
         agent.settings = self
         return agent
 
@@ -61,26 +67,6 @@ class _Episodic(EpisodicOptimist):
 
     def plan(self) -> None:
         _plan_episode(self.settings.plausible(self.tally, self.problem.max_reward), self.q)
-
-
-class _Continuing(TallyLearner):
-    """An epoch ends when some pair's visits within it reach its earlier total."""
-
-    settings: UCRL2
-    updates = "when a count doubles"
-
-    def __init__(self, problem: Problem, tasks: int, rng: np.random.Generator) -> None:
-        super().__init__(problem, tasks, rng)
-        self.q, self.replan_at = np.zeros((2, *self.tally.counts.shape))
-
-    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        due = (self.tally.counts >= self.replan_at).any(axis=(1, 2))
-        if due.any():
-            tally = Tally(*(totals[due] for totals in self.tally))
-            plausible = self.settings.plausible(tally, self.problem.max_reward)
-            self.q[due] = _extended_value_iteration(plausible, _time(tally))
-            self.replan_at[due] = np.maximum(2 * tally.counts, 1)
-        return best_action(self.q, situation.observation, self.rng)
 
 
 def _time(tally: Tally) -> Float[np.ndarray, " task"]:

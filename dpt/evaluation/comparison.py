@@ -86,7 +86,7 @@ def _model_entry(recipe: Recipe, record: CheckpointRecord, arena: Arena) -> Entr
     details = {
         "prior": f"{'memorised' if memorised else 'learned on'} {source}",
         "updates": update_interval(arena.problem),
-        "checkpoint": record.sha256["model.safetensors"][:16],
+        "checkpoint": record.fingerprint,
         "seed": record.recipe["seed"],
         "training": record.training,
         "code_version": CODE_VERSION,

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 
 from dpt.config.agents import MODEL
 from dpt.evaluation.results import Results
-from dpt.evaluation.summary import pooled
-from dpt.evaluation.table import Summary, length_unit, ranking, title, with_error
+from dpt.evaluation.summary import Summary, pooled
+from dpt.evaluation.table import length_unit, ranking, title, with_error
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 MODEL_COLOUR = "#D55E00"

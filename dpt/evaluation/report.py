@@ -8,8 +8,8 @@ from jinja2 import Environment, PackageLoader
 from data_gen.storage import write_atomically, write_json
 from dpt.evaluation.figures import regret_figure, tail_figure
 from dpt.evaluation.results import Results
-from dpt.evaluation.summary import summarise
-from dpt.evaluation.table import Summary, mistake_rows, notes, table_rows, title
+from dpt.evaluation.summary import Summary, summarise
+from dpt.evaluation.table import mistake_rows, notes, table_rows, title
 
 
 def write_report(results: Results, out: Path) -> Summary:

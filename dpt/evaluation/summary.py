@@ -10,6 +10,8 @@ from dpt.config.agents import MODEL
 from dpt.evaluation.results import FORMAT_VERSION, Entry, Results
 from dpt.evaluation.scoring import Scores
 
+Summary = dict[str, Any]
+
 STATISTICS = ("regret", "regret_minus_dpt", "worst_5_percent", "return", "kl")
 
 
@@ -37,7 +39,7 @@ def pooled(entries: Sequence[Entry]) -> Scores:
     )
 
 
-def summarise(results: Results) -> dict[str, Any]:
+def summarise(results: Results) -> Summary:
     """Return the content of `summary.json`. Standard errors are over tasks."""
     agents = results.by_agent()
     model = pooled(agents[MODEL]) if MODEL in agents else None

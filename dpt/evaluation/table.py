@@ -10,8 +10,7 @@ from rich.text import Text
 
 from baselines.protocol import Spaces
 from dpt.config.agents import MODEL
-
-Summary = dict[str, Any]
+from dpt.evaluation.summary import Summary
 
 HEADINGS = {
     "regret": "Regret",

@@ -28,6 +28,10 @@ class CheckpointRecord:
     sha256: dict[str, str]
 
     @property
+    def fingerprint(self) -> str:
+        return self.sha256["model.safetensors"][:16]
+
+    @property
     def finished(self) -> bool:
         return self.training["step"] == self.recipe["train"]["steps"]
 
