@@ -30,11 +30,16 @@ class Spaces:
     action_features: int = 0
     # How many actors play each task at once, if it is a concurrent one.
     actors: int | None = None
+    # If an index numbers the cells of a grid, row by row: the grid's shape.
+    grid: tuple[int, ...] | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        fields = fields | {"observation_shape": tuple(fields["observation_shape"])}
-        return cls(**fields)
+        converted: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value
+            for key, value in fields.items()
+        }
+        return cls(**converted)
 
     @property
     def states(self) -> int:
@@ -56,11 +61,14 @@ class Spaces:
         features = f" of {self.action_features} features" if self.action_features else ""
         if self.is_bandit:
             return f"{self.actions} arms{features}"
-        if self.observation_kind != "index":
+        if self.observation_kind == "vector":
             return f"{self.actions} arms{features}, contexts of {self.observation_shape[0]}"
         resets = f"horizon {self.horizon}" if self.horizon else "no resets"
         actors = f", {self.actors} concurrent actors" if self.actors else ""
-        return f"{self.states} states, {self.actions} actions, {resets}{actors}"
+        seen = "images" if self.observation_kind == "image" else f"{self.states} states"
+        return (
+            f"{seen}{' on a grid' * bool(self.grid)}, {self.actions} actions, {resets}{actors}"
+        )
 
 
 @dataclass(frozen=True)

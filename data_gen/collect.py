@@ -1,26 +1,27 @@
 """Rolling out a mix of collectors on fresh tasks, and labelling the histories."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Shaped
 
 from baselines.errors import InputError
-from baselines.priors.base import BanditPrior
-from baselines.protocol import AgentFactory, Problem, Transition
+from baselines.protocol import Problem, Transition
 from data_gen import labels
+from data_gen.demonstrations import Demonstrator, Player, stage
 from data_gen.history import History
-from data_gen.rollout import rollout
-from data_gen.tasks.base import Family
-from data_gen.tasks.tabular import TabularTasks
+from data_gen.labels import Labels
+from data_gen.posteriors import posterior_for
+from data_gen.rollout import Recorder, rollout
+from data_gen.tasks.base import Family, Split
 
 
 class Collector(NamedTuple):
     name: str
     weight: float
-    build: AgentFactory
+    player: Player
 
 
 Columns = dict[str, Shaped[np.ndarray, "task ..."]]
@@ -33,60 +34,96 @@ class Source:
     family: Family
     problem: Problem
     collectors: tuple[Collector, ...]
-    labels: Literal["optimal", "posterior"] = "optimal"
+    labels: Labels = "optimal"
     contexts: int = 32
+    # Collectors run this many times as long, and the first of so many episodes is kept.
+    stride: int = 1
 
     def __post_init__(self) -> None:
-        if self.labels == "posterior" and not isinstance(self.problem.prior, BanditPrior):
+        spaces = self.problem.spaces
+        if self.stride > 1 and spaces.horizon is None:
+            raise InputError("data.stride skips episodes, and this task has none")
+        if self.labels == "optimal":
+            return
+        cause = ""
+        if self.labels == "posterior" and not posterior_for(self.problem):
+            cause = "it needs independent arms, a Gaussian linear bandit or key_to_door"
+        elif self.labels == "posterior" and self.stride > 1:
+            cause = "data.stride hides pulls that the collector learned from"
+        elif self.labels == "learner" and (
+            spaces.observation_kind != "index" or spaces.action_features or spaces.actors
+        ):
+            cause = "it needs finite states, one actor and no action features"
+        elif seers := [c.name for c in self.collectors if isinstance(c.player, Demonstrator)]:
+            cause = f"{seers[0]} is not a learner that sees only its own history"
+        if cause:
             raise InputError(
-                "the posterior over a* can be computed only for bandits with independent arms; "
-                "use data.labels=optimal"
+                f"data.labels={self.labels} does not fit: {cause}; use data.labels=optimal"
             )
 
-    def collect(self, count: int, rng: np.random.Generator) -> list[tuple[str, Columns]]:
+    def collect(
+        self, split: Split, count: int, rng: np.random.Generator
+    ) -> list[tuple[str, Columns]]:
         """Share `count` tasks at random among the collectors; return each one's part."""
         weights = np.array([collector.weight for collector in self.collectors])
         shares = rng.multinomial(count, weights / weights.sum())
         return [
-            (collector.name, self._collect_with(collector.build, int(share), rng))
+            (collector.name, self._collect_with(collector.player, split, int(share), rng))
             for collector, share in zip(self.collectors, shares, strict=True)
             if share
         ]
 
     def _collect_with(
-        self, build: AgentFactory, count: int, rng: np.random.Generator
+        self, player: Player, split: Split, count: int, rng: np.random.Generator
     ) -> Columns:
         problem = self.problem
         task_rng, agent_rng, world_rng, label_rng = rng.spawn(4)
-        tasks = self.family.sample(count, task_rng)
+        tasks = self.family.sample_split(split, count, task_rng)
+        lengths = labels.draw_context_lengths(count, self.contexts, problem, label_rng)
         history = History.blank(count, problem.spaces, problem.steps)
+        table = None if self.labels == "learner" else tasks.optimal_table()
         by_step: dict[str, list[np.ndarray]] = defaultdict(list)
 
         def record_the_rest(time: int, transition: Transition) -> None:
             situation = transition.situation
             if situation.actor is not None:
                 by_step["actor"].append(situation.actor.astype(np.int32))
-            if not isinstance(tasks, TabularTasks):
-                # Contexts never recur, so each is labelled as it passes.
-                by_step["optimal_arms"].append(tasks.gaps_at(situation) == 0)
-                if situation.action_features is not None:
-                    by_step["action_features"].append(
-                        situation.action_features.astype(np.float32)
-                    )
+            if table is None and self.labels != "learner":
+                # No table can hold a*, so each step is labelled as it passes.
+                by_step["optimal_arms"].append(tasks.optimal_at(situation))
+            if situation.action_features is not None and not self.family.hidden_features:
+                by_step["action_features"].append(situation.action_features.astype(np.float32))
 
-        agent = build(problem, count, agent_rng)
-        rollout(tasks, agent, problem, world_rng, [history.record, record_the_rest])
+        recorders: list[Recorder] = [history.record, record_the_rest]
+        posterior = None
+        if self.labels == "posterior" and (watch := posterior_for(problem)):
+            posterior = watch(lengths, problem, label_rng)
+            recorders.append(posterior.record)
 
-        lengths = labels.draw_context_lengths(count, self.contexts, problem, label_rng)
+        whole_run = replace(problem, steps=problem.steps * self.stride)
+        world, agent = stage(player, whole_run, tasks, agent_rng)
+        rollout(world, agent, whole_run, world_rng, [self._strided(recorders)])
+
         episodes = problem.steps // problem.episode_steps
         columns = {
-            **history._asdict(),
+            **{name: column for name, column in history._asdict().items() if column.size},
             **{name: np.stack(values, axis=1) for name, values in by_step.items()},
             "episode_lengths": np.full((count, episodes), problem.episode_steps, np.int32),
             "context_lengths": lengths,
         }
-        if isinstance(tasks, TabularTasks):
-            columns["optimal"] = labels.optimal_actions(tasks)
-        if self.labels == "posterior":
-            columns["posterior"] = labels.posterior_labels(history, lengths, problem)
-        return columns
+        if self.labels == "learner":
+            table = labels.final_policy(agent, problem, count, self.family.stationary)
+        if table is not None:
+            columns["optimal"] = table
+        return columns | (posterior.column() if posterior else {})
+
+    def _strided(self, recorders: list[Recorder]) -> Recorder:
+        period = self.problem.spaces.period
+
+        def record(time: int, transition: Transition) -> None:
+            kept, step = divmod(time, period * self.stride)
+            if step < period:
+                for recorder in recorders:
+                    recorder(kept * period + step, transition)
+
+        return record

@@ -24,19 +24,20 @@ class Examples(NamedTuple):
     """One labelled history per task."""
 
     history: History
-    optimal: Bool[np.ndarray, "task step state action"]
+    # a* in every state, where a table can hold it.
+    optimal: Bool[np.ndarray, "task step state action"] | None
     # The prefixes to train on, in steps.
     context_lengths: Int[np.ndarray, "task context"]
     # P(a* | prefix), if asked for.
     posterior: Float[np.ndarray, "task context arm"] | None
+    # Where no table can hold it, a* at each step of the history, and its posterior.
+    optimal_arms: Bool[np.ndarray, "task step action"] | None
+    step_posterior: Float[np.ndarray, "task step action"] | None
+    action_features: Float[np.ndarray, "task step action feature"] | None
 
     def take(self, rows: Int[np.ndarray, " row"]) -> "Examples":
-        return Examples(
-            History(*(column[rows] for column in self.history)),
-            self.optimal[rows],
-            self.context_lengths[rows],
-            None if self.posterior is None else self.posterior[rows],
-        )
+        rest: list[Any] = [None if column is None else column[rows] for column in self[1:]]
+        return Examples(History(*(column[rows] for column in self.history)), *rest)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -74,9 +75,9 @@ def open_shards(folder: Path, split: str) -> Iterator["datasets.Dataset"]:
 
 def load_examples(folder: Path, split: str) -> Examples:
     """Read a split into arrays, holding only one shard twice at any time."""
-    entries = read_manifest(folder)["shards"].values()
-    total = sum(entry["tasks"] for entry in entries if entry["split"] == split)
-    arrays: dict[str, np.ndarray] = {}
+    manifest = read_manifest(folder)
+    total = sum(e["tasks"] for e in manifest["shards"].values() if e["split"] == split)
+    arrays: dict[str, Any] = {}
     start = 0
     for shard in open_shards(folder, split):
         table = shard.remove_columns(["collector", "episode_lengths"]).with_format("arrow")
@@ -86,9 +87,11 @@ def load_examples(folder: Path, split: str) -> Examples:
                 arrays[name] = np.empty((total, *values.shape[1:]), values.dtype)
             arrays[name][start : start + len(shard)] = values
         start += len(shard)
-    return Examples(
-        History(*(arrays[name] for name in History._fields)),
-        arrays["optimal"],
-        arrays["context_lengths"],
-        arrays.get("posterior"),
-    )
+    if manifest["spaces"]["observation_kind"] == "image":
+        shape = arrays["action"].shape
+        arrays["state"] = arrays["state"].reshape(
+            *shape, *manifest["spaces"]["observation_shape"]
+        )
+        arrays["next_state"] = np.zeros((*shape, 0), np.uint8)
+    rest: list[Any] = [arrays.get(name) for name in Examples._fields[1:]]
+    return Examples(History(*(arrays[name] for name in History._fields)), *rest)

@@ -17,6 +17,7 @@ from data_gen.storage import (
     write_atomically,
     write_json,
 )
+from data_gen.tasks.base import Split
 
 # Each shard has its own random stream, so changing this changes the data.
 SHARD_TASKS = 2000
@@ -35,9 +36,10 @@ def write_dataset(
     `settings` describes the other arguments; a folder made with others is refused.
     """
     held_out = min(max(tasks // 20, 1), SHARD_TASKS)
+    sizes: dict[Split, int] = {"validation": held_out, "train": tasks - held_out}
     plan = {
         f"{split}-{index:05}.parquet": (split, index, size)
-        for split, total in (("validation", held_out), ("train", tasks - held_out))
+        for split, total in sizes.items()
         for index, size in enumerate(block_sizes(total, SHARD_TASKS))
     }
     with claim_output(out, "generate", settings):
@@ -69,6 +71,6 @@ def write_dataset(
             write_json(out / dataset.MANIFEST, manifest)
 
 
-def _make_shard(source: Source, seed: int, split: str, index: int, size: int) -> bytes:
-    parts = source.collect(size, stream(seed, split, "data", index))
+def _make_shard(source: Source, seed: int, split: Split, index: int, size: int) -> bytes:
+    parts = source.collect(split, size, stream(seed, split, "data", index))
     return shards.encode(parts)

@@ -1,17 +1,13 @@
 """What the model is asked to predict, and after how much experience."""
 
+from typing import Literal
+
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 
-from baselines.priors.base import BanditPrior
-from baselines.protocol import Problem
-from data_gen.history import History
-from data_gen.tasks.tabular import TabularTasks
+from baselines.protocol import Agent, Problem, Situation
 
-
-def optimal_actions(tasks: TabularTasks) -> Bool[np.ndarray, "task step state action"]:
-    """Mark a* at every step and state. Tied actions are all marked."""
-    return tasks.gaps <= 1e-12 * np.abs(tasks.mdps.rewards).max()
+Labels = Literal["optimal", "posterior", "learner"]
 
 
 def draw_context_lengths(
@@ -30,14 +26,13 @@ def draw_context_lengths(
     return period * np.sort(drawn.astype(np.int32), axis=-1)
 
 
-def posterior_labels(
-    history: History, lengths: Int[np.ndarray, "task context"], problem: Problem
-) -> Float[np.ndarray, "task context arm"]:
-    """Return P(a* | prefix), which has the optimum of a* labels without their noise.
-
-    It is exact because no collector can see the task, and histories stay in order.
-    """
-    assert isinstance(problem.prior, BanditPrior)
-    tallies = (history.tally(length, problem.spaces) for length in lengths.T)
-    labels = [problem.prior.best_arm(tally) for tally in tallies]
-    return np.stack(labels, axis=1, dtype=np.float32)
+def final_policy(
+    learner: Agent, problem: Problem, tasks: int, stationary: bool
+) -> Bool[np.ndarray, "task step state action"]:
+    """Ask a learner what it would now do in every state. No oracle is involved."""
+    spaces, active = problem.spaces, np.ones(tasks, bool)
+    chosen = [
+        [learner.act(Situation(np.full(tasks, s), step, active)) for s in range(spaces.states)]
+        for step in range(1 if stationary else spaces.period)
+    ]
+    return np.moveaxis(np.array(chosen), -1, 0)[..., None] == np.arange(spaces.actions)

@@ -23,12 +23,22 @@ def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
     while pa.types.is_fixed_size_list(array.type):
         shape.append(array.type.list_size)
         array = array.flatten()
+    if pa.types.is_large_binary(array.type):
+        frames = array.cast(pa.binary(len(array[0].as_py())))
+        return np.frombuffer(frames.buffers()[1], np.uint8).reshape(*shape, -1)
     return array.to_numpy(zero_copy_only=False).reshape(shape)
 
 
 def from_numpy(values: np.ndarray) -> pa.Array:
-    array = pa.array(values.ravel())
-    for size in reversed(values.shape[1:]):
+    """Nest an array. A history's images become bytes, which Parquet reads far faster."""
+    if values.dtype == np.uint8 and values.ndim == 5:
+        frame, sizes = pa.binary(values[0, 0].size), values.shape[1:2]
+        buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+        array = pa.Array.from_buffers(frame, len(values) * sizes[0], buffers)
+        array = array.cast(pa.large_binary())
+    else:
+        array, sizes = pa.array(values.ravel()), values.shape[1:]
+    for size in reversed(sizes):
         array = pa.FixedSizeListArray.from_arrays(array, size)
     return array
 

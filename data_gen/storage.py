@@ -97,11 +97,15 @@ def claim_output(folder: Path, command: str, settings: Mapping[str, Any]) -> Ite
 
 
 def first_difference(there: Any, here: Any, key: str = "") -> str:
-    """Describe where two nested settings first differ, or return an empty string."""
+    """Describe where two nested settings first differ, or return an empty string.
+
+    A setting is off by default when it is introduced, so one that is absent was off.
+    """
     if isinstance(there, dict) and isinstance(here, dict):
         differences = (
             first_difference(there.get(name), here.get(name), f"{key}.{name}".lstrip("."))
             for name in {**there, **here}
+            if (name in there and name in here) or there.get(name) or here.get(name)
         )
         return next(filter(None, differences), "")
     return "" if there == here else f"{key} is {there} there and {here} here"

@@ -34,6 +34,8 @@ def _parser() -> argparse.ArgumentParser:
         "generate": "roll out the collectors, and write a dataset",
         "train": "pretrain a model on a dataset",
         "eval": "measure the regret of the baselines, and of a model if given",
+        "offline": "score one episode after reading contexts of each source and size",
+        "shift": "evaluate on altered tasks that no agent is told about",
     }.items():
         command = commands.add_parser(
             name,
@@ -47,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--out", required=name != "run", metavar="DIR", help=where)
         if name == "train":
             command.add_argument("--data", required=True, metavar="DIR", help="a dataset")
-        if name == "eval":
+        if name in ("eval", "offline", "shift"):
             command.add_argument("--model", metavar="DIR", help="a checkpoint")
     report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
     report.add_argument("folders", nargs="+", metavar="DIR", help="evaluations or runs")
@@ -91,32 +93,41 @@ def _dispatch(arguments: Sequence[str]) -> None:
     elif parsed.command == "train":
         commands.train(recipe, parsed.data, out)
         print(f"Checkpoint: {out}")
-    elif parsed.command == "eval":
-        _show(commands.evaluate(recipe, out, parsed.model), out)
-    else:
+    elif parsed.command == "run":
         _show(commands.run(recipe, out), out / "eval")
+    else:
+        judge = {
+            "eval": commands.evaluate,
+            "offline": commands.offline,
+            "shift": commands.shift,
+        }
+        _show(judge[parsed.command](recipe, out, parsed.model), out)
 
 
 def _show(summary: dict[str, Any], folder: Path) -> None:
-    from dpt.evaluation.table import print_table
+    from dpt.evaluation.table import print_tables
 
-    print_table(summary)
-    print(f"Figure: {folder / 'regret.png'}\nReport: {folder / 'report.html'}")
+    print_tables(summary)
+    for figure in sorted(folder.glob("*.png")):
+        print(f"Figure: {figure}")
+    print(f"Report: {folder / 'report.html'}")
 
 
 def _list() -> None:
     from baselines.registry import AGENTS
+    from data_gen.demonstrations import DEMONSTRATORS
     from data_gen.tasks.registry import FAMILIES
     from dpt.config.checking import field_names
 
     registries: dict[str, dict[str, Any]] = {
         "Recipes and their families (options: --task.OPTION=VALUE)": FAMILIES,
         "Agents (options: --agents.NAME.OPTION=VALUE)": AGENTS,
+        "Demonstrators, which only collect data (options as for agents)": DEMONSTRATORS,
     }
     for title, registry in registries.items():
         print(title)
         for name, cls in registry.items():
-            print(f"  {name:<19}{cls.__doc__.splitlines()[0]}")
+            print(f"  {name:<21}{cls.__doc__.splitlines()[0]}")
             if fields := field_names(cls):
-                print(f"  {'':<19}options: {', '.join(fields)}")
+                print(f"  {'':<21}options: {', '.join(fields)}")
         print()

@@ -3,28 +3,36 @@
 Repeating a call continues it. Slow imports wait until the checks have passed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+
+import yaml
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.collect import Collector, Source
 from data_gen.dataset import check_shards, read_manifest
+from data_gen.demonstrations import as_player
 from data_gen.generate import write_dataset
-from data_gen.storage import check_output, claim_output, first_difference
+from data_gen.storage import check_output, claim_output, first_difference, write_atomically
 from dpt.config.loading import load_recipe
+from dpt.config.model_fit import check_model, check_window, require_pretrainable
+from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
-from dpt.evaluation.results import RESULTS, Results
+from dpt.config.shifts import read_shifts
+from dpt.evaluation.results import RESULTS, Results, read_cases, write_cases
 from dpt.evaluation.summary import Summary
-from dpt.model.folder import RECORD, RESUME, read_record
+from dpt.model.folder import RECORD, RESUME, CheckpointRecord, read_record
 
-__all__ = ["evaluate", "generate", "load_recipe", "report", "run", "train"]
+__all__ = ["evaluate", "generate", "load_recipe", "offline", "report", "run", "shift", "train"]
 
 
 def run(recipe: Recipe, out: str | Path) -> Summary:
     """Generate, train and evaluate, into `out/data`, `out/model` and `out/eval`."""
     out, settings = Path(out), recipe.settings("data", "model", "train", "eval")
-    _require_model_support(recipe)
+    check_model(recipe, recipe.data.labels)
+    check_window(recipe, recipe.model.encoding)
     _source(recipe)
     check_output(out, "run", settings)
     _check_environment(recipe)
@@ -37,13 +45,14 @@ def run(recipe: Recipe, out: str | Path) -> Summary:
 def generate(recipe: Recipe, out: str | Path) -> None:
     """Roll out the recipe's collectors, and write their labelled histories."""
     tasks, settings = recipe.data.tasks, recipe.settings("data")
+    recipe.task.check_installed()
     write_dataset(Path(out), _source(recipe), tasks, recipe.seed, settings, recipe.workers)
 
 
 def train(recipe: Recipe, data: str | Path, out: str | Path) -> None:
     """Pretrain a model on a dataset of the recipe's task."""
     data, out = Path(data), Path(out)
-    _require_model_support(recipe)
+    require_pretrainable(recipe)
     manifest, settings = read_manifest(data), recipe.settings("model", "train")
     made_with = manifest["settings"]
     if difference := first_difference(made_with["task"], settings["task"], "task"):
@@ -52,6 +61,7 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> None:
             f"({Spaces.from_json(manifest['spaces'])}), and does not fit {recipe.family} "
             f"({recipe.data_problem.spaces}): {difference}"
         )
+    check_model(recipe, made_with["data"]["labels"])
     check_shards(data)
     # The checkpoint records how its data was really made, whatever this recipe says.
     settings |= {"data": made_with["data"], "agents": made_with["agents"]}
@@ -74,64 +84,124 @@ def evaluate(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
 
     Returns the content of `summary.json`.
     """
-    out, identity, record = Path(out), recipe.settings("eval"), None
-    if model is not None:
-        _require_model_support(recipe)
-        record = read_record(Path(model))
-        record.check_fit(recipe.eval_problem.spaces, recipe.family)
-        identity["checkpoint"] = record.fingerprint
-    elif not recipe.eval.agents:
-        raise InputError("nothing to evaluate: eval.agents is empty and there is no --model")
-    check_output(out, "eval", identity)
-    _check_environment(recipe)
-
-    from dpt.evaluation.comparison import compare
-    from dpt.evaluation.report import write_report
-
-    with claim_output(out, "eval", identity):
+    out, record = Path(out), _checkpoint(recipe, model, "eval")
+    with _evaluating(recipe, out, "eval", recipe.settings("eval"), record):
         if not (out / RESULTS).exists():
+            from dpt.evaluation.comparison import compare
+
             compare(recipe, record, out)
-        return write_report(Results.read(out), out)
+        return _report(read_cases(out), out)
+
+
+def offline(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> Summary:
+    """Give every agent the same contexts, of each source and size, and score one episode."""
+    out, record = Path(out), _checkpoint(recipe, model, "offline")
+    spaces = recipe.eval_problem.spaces
+    if spaces.horizon is None or spaces.actors:
+        raise InputError(f"offline evaluation needs episodes and one actor, not {spaces}")
+    problem = recipe.task.problem(max(recipe.offline.sizes) + 1)
+    for label in recipe.offline.sources:
+        recipe.agents[label].check_fit(problem, recipe.family, collects=True)
+    for label in recipe.offline.agents:
+        recipe.agents[label].check_fit(problem, recipe.family)
+    with _evaluating(recipe, out, "offline", recipe.settings("eval", "offline"), record):
+        from dpt.evaluation.studies import offline_cases, run_study
+
+        run_study("offline", offline_cases(recipe, record), out)
+        return _report(read_cases(out), out)
+
+
+def shift(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> Summary:
+    """Evaluate on each of the recipe's altered tasks, without telling any agent."""
+    out, record, shifts = Path(out), _checkpoint(recipe, model, "eval"), read_shifts(recipe)
+    settings = recipe.settings("eval") | {"shift": list(recipe.shift)}
+    if record and (cause := first_difference(record.recipe["task"], settings["task"], "task")):
+        raise InputError(
+            f"the baselines would not assume what checkpoint {model} was trained on: {cause}"
+        )
+    for each in shifts:
+        for label in recipe.eval.agents:
+            recipe.agents[label].check_fit(each.believed, f"the shift {each.name}")
+    with _evaluating(recipe, out, "shift", settings, record):
+        from dpt.evaluation.studies import run_study, shift_cases
+
+        run_study("shift", shift_cases(recipe, record, shifts), out)
+        return _report(read_cases(out), out)
 
 
 def report(folders: Sequence[str | Path], out: str | Path) -> Summary:
-    """Rebuild one evaluation's report, or merge several of the same task into one."""
+    """Rebuild one evaluation's or study's report, or merge several of the same kind."""
     # A `run` folder stands for its evaluation.
     sources = [f / "eval" if (f / "eval").is_dir() else f for f in map(Path, folders)]
-    results, out = Results.merge([Results.read(source) for source in sources]), Path(out)
+    # The first cases' protocols differ unless the studies have as many cases.
+    cases = [Results.merge(parts) for parts in zip(*map(read_cases, sources), strict=True)]
+    out = Path(out)
+    if {source.resolve() for source in sources} == {out.resolve()}:
+        return _report(cases, out)
+    with claim_output(out, "report", {"results": "".join(c.fingerprint() for c in cases)}):
+        write_cases(cases, out)
+        return _report(cases, out)
 
+
+def _checkpoint(
+    recipe: Recipe, model: str | Path | None, section: str
+) -> CheckpointRecord | None:
+    if model is None:
+        if not getattr(recipe, section).agents:
+            raise InputError(
+                f"nothing to evaluate: {section}.agents is empty and there is no --model"
+            )
+        return None
+    require_pretrainable(recipe)
+    record = read_record(Path(model))
+    record.check_fit(recipe.eval_problem.spaces, recipe.family)
+    check_window(recipe, record.recipe["model"]["encoding"])
+    return record
+
+
+@contextmanager
+def _evaluating(
+    recipe: Recipe, out: Path, command: str, settings: Settings, record: CheckpointRecord | None
+) -> Iterator[None]:
+    """Claim the folder, and write the resolved recipe."""
+    identity = settings | ({"checkpoint": record.fingerprint} if record else {})
+    check_output(out, command, identity)
+    _check_environment(recipe)
+    with claim_output(out, command, identity):
+        resolved = yaml.safe_dump(settings, sort_keys=False, default_flow_style=None)
+        write_atomically(out / "recipe.yaml", resolved.encode())
+        yield
+
+
+def _report(cases: Sequence[Results], out: Path) -> Summary:
     from dpt.evaluation.report import write_report
 
-    if {source.resolve() for source in sources} == {out.resolve()}:
-        return write_report(results, out)
-    with claim_output(out, "report", {"results": results.fingerprint()}):
-        results.write(out)
-        return write_report(results, out)
+    return write_report(cases, out)
 
 
 def _source(recipe: Recipe) -> Source:
     collectors = []
     for label, weight in sorted(recipe.data.collectors.items()):
         candidates = recipe.agents[label].candidates
-        collectors += [Collector(label, weight / len(candidates), c.build) for c in candidates]
+        collectors += [
+            Collector(label, weight / len(candidates), as_player(c)) for c in candidates
+        ]
     data = recipe.data
     return Source(
-        recipe.task, recipe.data_problem, tuple(collectors), data.labels, data.contexts
+        recipe.task,
+        recipe.data_problem,
+        tuple(collectors),
+        data.labels,
+        data.contexts,
+        data.stride or 1,
     )
-
-
-def _require_model_support(recipe: Recipe) -> None:
-    if not recipe.task.plain_tabular:
-        raise InputError(
-            f"the model cannot read the contexts or concurrent actors of {recipe.family}; "
-            f"`dpt eval {recipe.family} --out DIR` compares the baselines"
-        )
 
 
 def _check_environment(recipe: Recipe) -> None:
     from dpt.tracking import wandb_mode
 
     wandb_mode()
+    recipe.task.check_installed()
     if recipe.device == "cuda":
         from dpt.model.tensors import choose_device
 

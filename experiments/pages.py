@@ -13,12 +13,16 @@ ROOT = Path(__file__).parent.parent
 
 def chosen_parts(description: str | None, known: Sequence[str]) -> Sequence[str]:
     """Return the parts named on the command line, or all of them."""
-    parser = argparse.ArgumentParser(description=description)
+    return parse_parts(argparse.ArgumentParser(description=description), known).parts
+
+
+def parse_parts(parser: argparse.ArgumentParser, known: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(known))
-    parts = parser.parse_args().parts
-    if unknown := [part for part in parts if part not in known]:
+    arguments = parser.parse_args()
+    if unknown := [part for part in arguments.parts if part not in known]:
         parser.error(f"there is no {unknown[0]}; choose from {', '.join(known)}")
-    return parts or known
+    arguments.parts = arguments.parts or known
+    return arguments
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

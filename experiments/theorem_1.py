@@ -14,7 +14,6 @@ import torch
 from baselines.tabular.psrl import TruePriorPSRL
 from baselines.tally import Tally
 from data_gen.history import History
-from data_gen.labels import optimal_actions
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
 from data_gen.tasks.four_codes import FourCodes
@@ -53,7 +52,7 @@ def distances(model: DecisionPretrainedTransformer, episodes: int, tasks: int) -
     tally = history.tally(lengths, problem.spaces)
 
     prior = FAMILY.prior()
-    optimal = optimal_actions(TabularTasks(prior.candidates, FAMILY.horizon, "bernoulli"))
+    optimal = TabularTasks(prior.candidates, FAMILY.horizon, "bernoulli").optimal_table()
     policies = optimal / optimal.sum(axis=-1, keepdims=True)
     choices = policies[:, STEPS, STATES, ACTIONS]  # candidate, episode, step
     posterior = prior.posterior(tally)

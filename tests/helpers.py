@@ -1,12 +1,14 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from baselines.tally import Tally
 from data_gen.history import History
 from data_gen.rollout import rollout
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import Arena
+from dpt.model.checkpoint import new_model
 
 ROOT = Path(__file__).parent.parent
 
@@ -28,6 +30,14 @@ TINY = {
 def tiny(name, overrides=None):
     """A recipe that runs in about a second."""
     return load_recipe(name, TINY | (overrides or {}))
+
+
+def random_model(recipe, device="cpu"):
+    """Zero-initialised layers would hide any fault."""
+    model, generator = new_model(recipe), torch.Generator().manual_seed(0)
+    for parameter in model.parameters():
+        parameter.data = 0.3 * torch.randn(parameter.shape, generator=generator)
+    return model.to(device)
 
 
 def flags(overrides=None):

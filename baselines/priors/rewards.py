@@ -58,19 +58,21 @@ class BetaRewards(BanditPrior):
 
 @dataclass(frozen=True)
 class UniformGaussianRewards(BanditPrior):
-    """Means uniform on [0, 1] and Gaussian noise: the posterior is a truncated normal."""
+    """Means `offset` + U[0, 1] and Gaussian noise: the posterior is a truncated normal."""
 
     noise: float
+    offset: float = 0.0
 
     def __str__(self) -> str:
-        return f"U[0, 1], noise {self.noise:g}"
+        return f"U[{self.offset:g}, {self.offset + 1:g}], noise {self.noise:g}"
 
     def likelihood(self, tally: Tally) -> tuple[Means, Means]:
-        """Return the centre and standard deviation of the normal before truncation."""
+        """Return the centre, less the offset, and the spread of the untruncated normal."""
         pulled = tally.counts > 0
         spread = max(self.noise, MIN_NOISE) / np.sqrt(np.maximum(tally.counts, 1))
         # On [0, 1], a normal this wide is uniform to nine digits.
-        return np.where(pulled, tally.mean_rewards(), 0.5), np.where(pulled, spread, 2e4)
+        centre = np.where(pulled, tally.mean_rewards() - self.offset, 0.5)
+        return centre, np.where(pulled, spread, 2e4)
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
         centre, spread = self.likelihood(tally)
@@ -79,7 +81,7 @@ class UniformGaussianRewards(BanditPrior):
         outside = (means < 0) | (means > 1)
         u = 1 - rng.random(outside.sum())
         means[outside] = _truncated_normal(centre[outside], spread[outside], u)
-        return means
+        return self.offset + means
 
     def best_arm(self, tally: Tally) -> Float[np.ndarray, "task arm"]:
         centre, spread = self.likelihood(tally)
@@ -87,13 +89,14 @@ class UniformGaussianRewards(BanditPrior):
 
     def quantile(self, tally: Tally, order: float) -> Means:
         centre, spread = self.likelihood(tally)
-        return _truncated_normal(centre, spread, np.where(centre < 0.5, 1 - order, order))
+        far_side = np.where(centre < 0.5, 1 - order, order)
+        return self.offset + _truncated_normal(centre, spread, far_side)
 
     def grid(self, pulls: int) -> ArmGrid:
-        return _gaussian_grid(0, 1, self.noise, pulls)
+        return _gaussian_grid(self.offset, self.offset + 1, self.noise, pulls)
 
     def moment_matched(self) -> "GaussianRewards":
-        return GaussianRewards(location=1 / 2, variance=1 / 12, noise=self.noise)
+        return GaussianRewards(location=self.offset + 1 / 2, variance=1 / 12, noise=self.noise)
 
 
 @dataclass(frozen=True)

@@ -50,14 +50,18 @@ class RiverPrior(MDPPrior):
     """Bernoulli rewards, and a fair coin per state for which action swims upstream."""
 
     states: int
+    # Taken from the chance of advancing, and added to the reward downstream.
+    drag: float = 0.0
+    lure: float = 0.0
 
     def __str__(self) -> str:
         return "the river family"
 
     def reaches(self) -> list[Reach]:
         # Slipping in the first state, or advancing in the last, is the same as staying.
-        first = Reach(advance=(0.3, 0.7), slip=ZERO, downstream_reward=(0.0, 0.2))
-        middle = Reach(advance=(0.3, 0.7), slip=(0.0, 0.1))
+        advance = (0.3 - self.drag, 0.7 - self.drag)
+        first = Reach(advance, slip=ZERO, downstream_reward=(self.lure, self.lure + 0.2))
+        middle = Reach(advance, slip=(0.0, 0.1))
         last = Reach(advance=ZERO, slip=(0.0, 0.5), upstream_reward=(0.0, 1.0))
         return [first, *[middle] * (self.states - 2), last]
 

@@ -9,9 +9,11 @@ from pydantic import PositiveInt
 from baselines import planning
 from baselines.options import options
 from baselines.priors.base import MDPPrior
+from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Agent, Baseline, Grid, Problem
 from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.planner import DoublingPlanner, ModelPlanner
+from baselines.tabular.room_sampling import Redraw, RoomSampler
 from baselines.tally import Tally
 
 
@@ -45,8 +47,14 @@ class OptimisticPSRL(ConjugateBaseline):
 class TruePriorPSRL(Baseline):
     """PSRL with the family's own prior: what a perfect DPT would do."""
 
+    # In a room, also draw again within an episode: once refuted, or at every step.
+    redraw: Redraw = None
+
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
+        if isinstance(problem.prior, RoomPrior):
+            return RoomSampler(problem, tasks, rng, self.redraw)
+        problem.require(self.redraw is None, "a room for its redraw option")
         assert isinstance(problem.prior, MDPPrior)
         return _posterior_sampler(problem, tasks, rng, problem.prior)
 

@@ -34,13 +34,15 @@ class GaussianBandit(Family):
 
     arms: Annotated[int, Field(ge=2)] = 5
     noise: Noise = 0.3
+    # Added to every mean.
+    offset: Annotated[float, Field(ge=-100, le=100)] = 0.0
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((1,), self.arms, horizon=1)
-        return Problem(spaces, episodes or 500, UniformGaussianRewards(self.noise))
+        return Problem(spaces, episodes or 500, UniformGaussianRewards(self.noise, self.offset))
 
     def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
-        return bandits(rng.random((count, self.arms)), self.noise)
+        return bandits(self.offset + rng.random((count, self.arms)), self.noise)
 
 
 @options

@@ -51,7 +51,7 @@ class BipolarChain(Family):
     """A line whose ends pay +N and −N, in unknown order. Every other move costs 1."""
 
     exchangeable_actions: ClassVar[bool] = False
-    plain_tabular: ClassVar[bool] = False
+    baselines_only: ClassVar[str] = "the model cannot read concurrent actors"
 
     actors: PositiveInt = 10
     # N.
@@ -82,7 +82,7 @@ class ParallelChains(Family):
     """The first action picks a chain, and only its last step pays."""
 
     exchangeable_actions: ClassVar[bool] = False
-    plain_tabular: ClassVar[bool] = False
+    baselines_only: ClassVar[str] = "the model cannot read concurrent actors"
 
     actors: PositiveInt = 100
     chains: Annotated[int, Field(ge=2)] = 10

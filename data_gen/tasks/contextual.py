@@ -1,6 +1,5 @@
 """Bandits whose arms' means change with a context."""
 
-from abc import ABC, abstractmethod
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -10,10 +9,10 @@ from pydantic import Field, PositiveInt
 from baselines.options import options
 from baselines.priors.linear import LinearPrior
 from baselines.protocol import Problem, Situation, Spaces
-from data_gen.tasks.base import Family, Noise, Outcome
+from data_gen.tasks.base import Family, Noise, Outcome, Tasks
 
 
-class ContextualTasks(ABC):
+class ContextualTasks(Tasks):
     """Every pull is an episode, whose `reset` sets the context and the means."""
 
     context: Shaped[np.ndarray, " task *observation"]
@@ -25,9 +24,6 @@ class ContextualTasks(ABC):
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    @abstractmethod
-    def reset(self, rng: np.random.Generator) -> None: ...
 
     def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
         return Situation(self.context, step, active, self.features)
@@ -44,7 +40,7 @@ class ContextualTasks(ABC):
 class ContextualBandit(Family):
     """Means are linear in each arm's features, in a common context, or in both."""
 
-    plain_tabular: ClassVar[bool] = False
+    exchangeable_actions: ClassVar[bool] = False
 
     # Shared: zₐ·θ. Disjoint: x·θₐ. Hybrid: their sum.
     parameters: Literal["shared", "disjoint", "hybrid"] = "shared"

@@ -21,7 +21,7 @@ class Digits(Family):
     """One shuffled pass over 1,797 real images. Naming the digit pays 1."""
 
     exchangeable_actions: ClassVar[bool] = False
-    plain_tabular: ClassVar[bool] = False
+    baselines_only: ClassVar[str] = "a model would memorise the very images that test it"
 
     def problem(self, episodes: int | None = None) -> Problem:
         if episodes and episodes > IMAGES:

@@ -20,6 +20,7 @@ class LinearBandit(Family):
     """All tasks share their arms' features, which the model is not shown."""
 
     exchangeable_actions: ClassVar[bool] = False
+    hidden_features: ClassVar[bool] = True
 
     arms: Annotated[int, Field(ge=2)] = 10
     dimension: PositiveInt = 2

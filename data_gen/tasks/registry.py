@@ -4,7 +4,9 @@ from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit, NormalBandit
 from data_gen.tasks.base import Family
 from data_gen.tasks.chains import BipolarChain, ParallelChains
 from data_gen.tasks.contextual import ContextualBandit
+from data_gen.tasks.dark_rooms import DarkRoom, DarkRoomPermuted, DarkRoomStitching, KeyToDoor
 from data_gen.tasks.digits import Digits
+from data_gen.tasks.four_boxes import FourBoxes
 from data_gen.tasks.four_codes import FourCodes
 from data_gen.tasks.linear_bandit import LinearBandit
 from data_gen.tasks.random_mdp import RandomMDP
@@ -24,6 +26,11 @@ FAMILIES: dict[str, type[Family]] = {
     "riverswim": RiverSwim,
     "six_arms": SixArms,
     "four_codes": FourCodes,
+    "dark_room": DarkRoom,
+    "dark_room_permuted": DarkRoomPermuted,
+    "dark_room_stitching": DarkRoomStitching,
+    "key_to_door": KeyToDoor,
+    "four_boxes": FourBoxes,
     "bipolar_chain": BipolarChain,
     "parallel_chains": ParallelChains,
 }

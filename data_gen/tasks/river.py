@@ -18,14 +18,20 @@ class River(Family):
 
     states: Annotated[int, Field(ge=2)] = 6
     horizon: PositiveInt | None = 20
+    # Taken from the chance of advancing, and added to the reward downstream.
+    drag: Annotated[float, Field(ge=-0.2, le=0.3)] = 0.0
+    lure: Annotated[float, Field(ge=0, le=0.8)] = 0.0
+
+    def prior(self) -> RiverPrior:
+        return RiverPrior(self.states, self.drag, self.lure)
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((self.states,), 2, self.horizon)
         steps = spaces.period * (episodes or (50 if self.horizon else 1000))
-        return Problem(spaces, steps, RiverPrior(self.states), binary_rewards=True)
+        return Problem(spaces, steps, self.prior(), binary_rewards=True)
 
     def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
-        low, high = np.array(RiverPrior(self.states).reaches()).T[:, :, None]
+        low, high = np.array(self.prior().reaches()).T[:, :, None]
         advance, slip, upstream_reward, downstream_reward = rng.uniform(
             low, high, (4, count, self.states)
         )

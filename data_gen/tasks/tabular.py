@@ -11,11 +11,11 @@ from baselines import planning
 from baselines.choice import categorical
 from baselines.planning import MDPs
 from baselines.protocol import Situation
-from data_gen.tasks.base import Outcome
+from data_gen.tasks.base import Outcome, Tasks
 
 
 @dataclass
-class TabularTasks:
+class TabularTasks(Tasks):
     mdps: MDPs
     horizon: int | None
     # Rewards are Bernoulli, or Gaussian with this standard deviation.
@@ -32,6 +32,9 @@ class TabularTasks:
     def reset(self, rng: np.random.Generator) -> None:
         drawn = rng.integers(len(self.start_states), size=len(self))
         self.state = np.array(self.start_states)[drawn]
+
+    def scatter(self, rng: np.random.Generator) -> None:
+        self.state = rng.integers(self.mdps.rewards.shape[1], size=len(self))
 
     def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
         return Situation(self.state, step, active, self.action_features)
@@ -55,6 +58,9 @@ class TabularTasks:
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
         step = situation.step if self.horizon else 0
         return self.gaps[np.arange(len(self)), step, situation.observation]
+
+    def optimal_table(self) -> Bool[np.ndarray, "task step state action"]:
+        return self.gaps <= 1e-12 * np.abs(self.mdps.rewards).max()
 
     @cached_property
     def gaps(self) -> Float[np.ndarray, "task step state action"]:

@@ -9,10 +9,12 @@ import numpy as np
 from baselines.errors import InputError
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.registry import AGENTS
+from data_gen.demonstrations import DEMONSTRATORS, Demonstrator
 from dpt.config.checking import as_section, construct, suggest
 
 # The model's name in every result.
 MODEL = "dpt"
+KINDS = AGENTS | DEMONSTRATORS
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,12 @@ class AgentChoice:
         kind = str(values.pop("kind", label)).lower()
         if label.lower() == MODEL:
             raise InputError(f"{MODEL} is the model's name; pass --model DIR to include it")
-        if kind not in AGENTS:
-            raise InputError(f"unknown agent {kind}; {suggest(kind, AGENTS)}")
-        grid = {**AGENTS[kind]().tuning_grid(), **values}
+        if kind not in KINDS:
+            raise InputError(f"unknown agent {kind}; {suggest(kind, KINDS)}")
+        grid = {**KINDS[kind]().tuning_grid(), **values}
         axes = [v if isinstance(v, list | tuple) else [v] for v in grid.values()]
         candidates = tuple(
-            construct(AGENTS[kind], dict(zip(grid, point, strict=True)), f"agents.{label}")
+            construct(KINDS[kind], dict(zip(grid, point, strict=True)), f"agents.{label}")
             for point in itertools.product(*axes)
         )
         if not candidates:
@@ -51,10 +53,18 @@ class AgentChoice:
             settings[key] = values if len(values) > 1 else values[0]
         return settings
 
-    def check_fit(self, problem: Problem, family: str) -> None:
+    def open_values(self, candidate: Baseline) -> dict[str, Any]:
+        """Return a candidate's values for the constants in which the candidates differ."""
+        settings, values = self.settings(), options_of(candidate)
+        return {key: value for key, value in values.items() if isinstance(settings[key], list)}
+
+    def check_fit(self, problem: Problem, family: str, collects: bool = False) -> None:
         for candidate in self.candidates:
             try:
-                sample_agent(candidate, problem)
+                if collects and isinstance(candidate, Demonstrator):
+                    candidate.check(problem)
+                else:
+                    sample_agent(candidate, problem)
             except InputError as error:
                 raise InputError(f"agent {self.label} does not fit {family}: {error}") from None
 

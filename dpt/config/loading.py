@@ -11,19 +11,27 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from baselines.errors import InputError
 from baselines.options import options
+from data_gen.posteriors import posterior_for
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import AgentChoice
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
 from dpt.config.recipe import Recipe
-from dpt.config.settings import DataSettings, EvalSettings, ModelSettings, TrainSettings
+from dpt.config.settings import (
+    DataSettings,
+    EvalSettings,
+    ModelSettings,
+    OfflineSettings,
+    TrainSettings,
+)
 
 SECTIONS: dict[str, type] = {
     "data": DataSettings,
     "model": ModelSettings,
     "train": TrainSettings,
     "eval": EvalSettings,
+    "offline": OfflineSettings,
 }
 
 
@@ -55,6 +63,9 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
         raise InputError(f"{cause}; {suggest(family, FAMILIES)}")
     built_in = files("dpt") / "recipes" / f"{family}.yaml"
     recipe = _build(family, merge(_read(built_in.read_bytes(), family), settings))
+    if "labels" not in (settings.get("data") or {}) and not posterior_for(recipe.data_problem):
+        # The task's options have taken away the posterior that the built-in recipe uses.
+        recipe = replace(recipe, data=replace(recipe.data, labels="optimal"))
     return _with_fitting_agents(recipe, settings)
 
 
@@ -66,7 +77,7 @@ def _read(content: bytes, origin: str) -> Settings:
 
 
 def _check_top_level_keys(settings: Settings) -> None:
-    known = [*field_names(_TopLevel), "task", "agents", *SECTIONS]
+    known = [*field_names(_TopLevel), "task", "agents", "shift", *SECTIONS]
     for key in settings.keys() - known:
         # The key may be right, and only its section missing.
         classes = [*SECTIONS.items(), *(("task", cls) for cls in FAMILIES.values())]
@@ -82,8 +93,11 @@ def _build(family: str, settings: Settings) -> Recipe:
     if not isinstance(given["data"]["collectors"], dict):
         given["data"]["collectors"] = dict.fromkeys(_names(given["data"]["collectors"]), 1.0)
     given["eval"]["agents"] = _names(given["eval"]["agents"])
-    if isinstance(given["eval"].get("epsilons"), str | float | int):
-        given["eval"]["epsilons"] = [given["eval"]["epsilons"]]
+    offline = given["offline"] = {"agents": given["eval"]["agents"]} | given["offline"]
+    offline |= {key: _names(offline[key]) for key in offline.keys() & {"agents", "sources"}}
+    for section, key in (("eval", "epsilons"), ("offline", "sizes")):
+        if isinstance(given[section].get(key), str | float | int):
+            given[section][key] = [given[section][key]]
     sections: Settings = {
         name: construct(cls, given[name], name) for name, cls in SECTIONS.items()
     }
@@ -92,12 +106,19 @@ def _build(family: str, settings: Settings) -> Recipe:
     length = sections["data"].episodes or evaluation.episodes or evaluation.steps
     data = sections["data"] = replace(sections["data"], episodes=length)
 
-    used = dict.fromkeys([*data.collectors, *evaluation.agents])
+    given_context = sections["offline"] = _with_sizes(sections["offline"], evaluation)
+
+    named = data.collectors, evaluation.agents, given_context.sources, given_context.agents
+    used = {label: None for labels in named for label in labels}
     choices = used | as_section(settings.get("agents"), "agents")
     agents = {label: AgentChoice.parse(label, value) for label, value in choices.items()}
     top = construct(
         _TopLevel, {k: v for k, v in settings.items() if k in field_names(_TopLevel)}, ""
     )
+    shift = settings.get("shift") or []
+    if not isinstance(shift, list) or not all(isinstance(change, dict) for change in shift):
+        raise InputError("shift must be a list of changes, as in [{task.noise: 0.5}]")
+    sections["shift"] = tuple(map(nest, shift))
     return Recipe(**asdict(top), family=family, task=task, agents=agents, **sections)
 
 
@@ -115,10 +136,16 @@ def _with_defaults(settings: EvalSettings, task: Family, family: str) -> EvalSet
     return replace(settings, episodes=settings.episodes or usual.steps // usual.spaces.period)
 
 
+def _with_sizes(settings: OfflineSettings, evaluation: EvalSettings) -> OfflineSettings:
+    longest = evaluation.episodes or 1
+    usual = {min(digit * 10**power, longest) for digit in (1, 2, 5) for power in range(9)}
+    return replace(settings, sizes=tuple(sorted(set(settings.sizes) or usual)))
+
+
 def _with_fitting_agents(recipe: Recipe, given: Settings) -> Recipe:
     """Refuse an agent that does not fit, unless only the built-in comparison names it."""
     for label in recipe.data.collectors:
-        recipe.agents[label].check_fit(recipe.data_problem, recipe.family)
+        recipe.agents[label].check_fit(recipe.data_problem, recipe.family, collects=True)
     problem, fitting = recipe.eval_problem, []
     for label in recipe.eval.agents:
         try:

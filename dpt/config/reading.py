@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from baselines.errors import InputError
-from baselines.registry import AGENTS
+from dpt.config.agents import KINDS
 
 Settings = dict[str, Any]
 
@@ -47,7 +47,7 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
 def agent_label(name: str) -> str:
     """Built-in names ignore letter case; the user's own labels stay as typed."""
     name = name.strip()
-    return name.lower() if name.lower() in AGENTS else name
+    return name.lower() if name.lower() in KINDS else name
 
 
 def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:

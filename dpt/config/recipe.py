@@ -7,7 +7,13 @@ from baselines.protocol import Problem
 from data_gen.tasks.base import Family
 from dpt.config.agents import AgentChoice, options_of
 from dpt.config.reading import Settings
-from dpt.config.settings import DataSettings, EvalSettings, ModelSettings, TrainSettings
+from dpt.config.settings import (
+    DataSettings,
+    EvalSettings,
+    ModelSettings,
+    OfflineSettings,
+    TrainSettings,
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,9 @@ class Recipe:
     model: ModelSettings
     train: TrainSettings
     eval: EvalSettings
+    offline: OfflineSettings
+    # Changes to the task, as written. `dpt.config.shifts` checks them.
+    shift: tuple[Settings, ...]
 
     @property
     def eval_problem(self) -> Problem:
@@ -45,6 +54,7 @@ class Recipe:
         labels = [
             *(self.data.collectors if "data" in sections else ()),
             *(self.eval.agents if "eval" in sections else ()),
+            *(self.offline.sources + self.offline.agents if "offline" in sections else ()),
         ]
         return {
             "seed": self.seed,

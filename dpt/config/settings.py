@@ -6,10 +6,13 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from baselines.errors import InputError
 from baselines.options import options
+from data_gen.labels import Labels
 
 AtLeastTwo = Annotated[int, Field(ge=2)]
 # Larger steps do not fit in float32.
 Rate = Annotated[float, Field(gt=0, le=1e37)]
+# A temperature at which the likeliest action is always taken.
+COLDEST = 1e-6
 
 
 @options
@@ -18,11 +21,13 @@ class DataSettings:
     tasks: AtLeastTwo = 20_000
     # Agents and their weights.
     collectors: dict[str, NonNegativeFloat]
-    labels: Literal["optimal", "posterior"] = "optimal"
+    labels: Labels = "optimal"
     # Prefixes per history that training may draw.
     contexts: PositiveInt = 32
     # Length of a history (in steps, without resets); by default the evaluation's.
     episodes: PositiveInt | None = None
+    # Run the collectors this many times as long, and keep the first of so many episodes.
+    stride: PositiveInt | None = None
 
     def __post_init__(self) -> None:
         if not any(self.collectors.values()):
@@ -40,6 +45,16 @@ class ModelSettings:
     query_layers: PositiveInt = 2
     # Whether a query sees the episode's earlier choices: the paper's ξ.
     xi: bool = True
+    # Whether it also sees the episode's rewards, and so learns at every step.
+    reads_rewards: bool = False
+    # Whether context tokens carry their time. Context layers then read each episode alone.
+    positions: bool = False
+    # Whether to drop repeated transitions, which a deterministic task allows.
+    distinct: bool = False
+    # The context is only so many of the latest episodes.
+    window: PositiveInt | None = None
+    # In place of a*: the collector's next action, or each action's reward.
+    predicts: Literal["collector", "reward"] | None = None
 
     def __post_init__(self) -> None:
         if self.width % self.heads:
@@ -77,6 +92,19 @@ class EvalSettings:
     # A step is a mistake if its gap exceeds ε. By default, 1%, 10% and 30% of Rmax.
     epsilons: tuple[NonNegativeFloat, ...] = ()
     # Divides the model's logits.
-    temperature: Annotated[float, Field(ge=1e-6)] = 1.0
+    temperature: Annotated[float, Field(ge=COLDEST)] = 1.0
+    # The model's context is only so many of the latest episodes. By default, as trained.
+    window: PositiveInt | None = None
     # Fix this to give several training seeds the same test tasks. By default, `seed`.
     seed: NonNegativeInt | None = None
+
+
+@options
+class OfflineSettings:
+    # The agents or demonstrators whose histories are given as contexts.
+    sources: Annotated[tuple[str, ...], Field(min_length=1)] = ("random", "expert")
+    # Episodes of context. By default 1, 2, 5, 10, … up to the evaluation's length.
+    sizes: tuple[NonNegativeInt, ...] = ()
+    # By default, those of `eval`.
+    agents: tuple[str, ...]
+    tasks: AtLeastTwo = 1000

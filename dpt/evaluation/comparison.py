@@ -1,97 +1,117 @@
 """Running every agent on the same test tasks."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import yaml
+import numpy as np
 
+from baselines.protocol import Problem
 from data_gen.parallel import in_parallel
 from data_gen.progress import progress_bar
-from data_gen.storage import CODE_VERSION, write_atomically
+from data_gen.storage import CODE_VERSION
 from data_gen.tasks.instance import FixedInstance
 from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import MODEL, options_of, sample_agent
 from dpt.config.recipe import Recipe
-from dpt.evaluation.results import Entry, Results
+from dpt.evaluation.results import RESULTS, Entry, Results
 from dpt.evaluation.scoring import Arena, Scores, curve_episodes
-from dpt.evaluation.summary import STATISTICS, pooled, summarise
+from dpt.evaluation.summary import STATISTICS, has_regret, pooled, summarise
 from dpt.evaluation.table import table_rows
-from dpt.evaluation.tuning import tune
+from dpt.evaluation.tuning import Tuned, tune
 from dpt.model.folder import CheckpointRecord
 from dpt.tracking import Tracker
 
 
 def compare(recipe: Recipe, record: CheckpointRecord | None, out: Path) -> None:
-    """Write the per-task results and the resolved recipe, and log the comparison."""
-    problem, settings = recipe.eval_problem, recipe.settings("eval")
-    arena = Arena(
-        recipe.task, problem, recipe.eval_seed, "test", recipe.eval.tasks, recipe.eval.epsilons
+    """Write the per-task results, and log the comparison."""
+    arena, settings = online_arena(recipe), recipe.settings("eval")
+    with Tracker(out, "eval", settings) as tracker:
+        entries = model_entries(recipe, record, arena, recipe.eval.temperature)
+        entries += baseline_entries(recipe, tune_on(recipe, recipe.eval.agents, arena), arena)
+        results = Results(protocol(recipe, arena.problem), entries)
+        results.write(out / RESULTS)
+        _log(tracker, results, step=record.training["step"] if record else 0)
+
+
+def online_arena(recipe: Recipe) -> Arena:
+    problem, settings = recipe.eval_problem, recipe.eval
+    return Arena(
+        recipe.task, problem, recipe.eval_seed, "test", settings.tasks, settings.epsilons
     )
-    protocol = {
-        "task": settings["task"],
+
+
+def protocol(recipe: Recipe, problem: Problem) -> dict[str, Any]:
+    return {
+        "task": recipe.settings()["task"],
         "spaces": asdict(problem.spaces),
-        "episodes": recipe.eval.episodes or 1,
+        "episodes": problem.steps // problem.episode_steps,
         "steps": problem.steps,
         "epsilons": recipe.eval.epsilons,
         "curve_episodes": curve_episodes(problem),
     }
-    resolved = yaml.safe_dump(settings, sort_keys=False, default_flow_style=None)
-    write_atomically(out / "recipe.yaml", resolved.encode())
-    with Tracker(out, "eval", settings) as tracker:
-        entries = [_model_entry(recipe, record, arena)] if record else []
-        results = Results(protocol, entries + _baseline_entries(recipe, arena))
-        results.write(out)
-        _log(tracker, results, step=record.training["step"] if record else 0)
 
 
-def _baseline_entries(recipe: Recipe, arena: Arena) -> list[Entry]:
-    choices = [recipe.agents[label] for label in recipe.eval.agents]
-    tuning_tasks = recipe.eval.tuning_tasks
-    validation = Arena(arena.family, arena.problem, arena.seed, "validation", tuning_tasks)
-    tuned = tune(choices, validation, recipe.workers)
+def tune_on(recipe: Recipe, labels: Sequence[str], arena: Arena) -> list[Tuned]:
+    """Tune on the validation tasks that correspond to a test arena."""
+    validation = replace(arena, split="validation", tasks=recipe.eval.tuning_tasks)
+    return tune([recipe.agents[label] for label in labels], validation, recipe.workers)
+
+
+def baseline_entries(recipe: Recipe, tuned: Sequence[Tuned], arena: Arena) -> list[Entry]:
     jobs = [
-        partial(arena.score_block, baseline.build, block)
-        for baseline, _ in tuned
+        partial(arena.score_block, each.baseline.build, block)
+        for each in tuned
         for block in arena.blocks
     ]
     blocks = iter(list(in_parallel(jobs, recipe.workers, "Baselines")))
     entries = []
-    for choice, (baseline, tuning) in zip(choices, tuned, strict=True):
+    for choice, baseline, tuning in tuned:
         agent = sample_agent(baseline, arena.problem)
-        definition = {**choice.settings(), "tuning_tasks": tuning_tasks if tuning else 0}
-        details = {"prior": agent.prior, "updates": agent.updates, **tuning}
+        tuning_tasks = recipe.eval.tuning_tasks if tuning else 0
+        definition = {**choice.settings(), "tuning_tasks": tuning_tasks}
+        # Under a shift, the prior that an agent takes for the true one is not.
+        prior = (
+            agent.prior if arena.family == recipe.task else agent.prior.replace("true: ", "")
+        )
+        details = {"prior": prior, "updates": agent.updates, **tuning}
         details |= {"settings": options_of(baseline), "code_version": CODE_VERSION}
         scores = Scores.join([next(blocks) for _ in arena.blocks])
         entries.append(Entry(choice.label, arena.seed, definition, details, scores))
     return entries
 
 
-def _model_entry(recipe: Recipe, record: CheckpointRecord, arena: Arena) -> Entry:
-    from dpt.model.agent import ModelAgent, update_interval
+def model_entries(
+    recipe: Recipe, record: CheckpointRecord | None, arena: Arena, temperature: float
+) -> list[Entry]:
+    """Return the checkpoint's entry, or none without a checkpoint."""
+    if record is None:
+        return []
+    from dpt.model.agent import ModelAgent
     from dpt.model.checkpoint import load_model
     from dpt.model.tensors import choose_device
 
     model = load_model(record.folder, choose_device(recipe.device))
-    build = partial(ModelAgent, model, temperature=recipe.eval.temperature)
-    steps = len(arena.blocks) * arena.problem.steps
-    with progress_bar("Model", steps, "step") as bar:
+    build = partial(ModelAgent, model, temperature=temperature, window=recipe.eval.window)
+    with progress_bar("Model", len(arena.blocks) * arena.scored_steps, "step") as bar:
         blocks = [arena.score_block(build, b, lambda *_: bar.update()) for b in arena.blocks]
 
     definition = {key: value for key, value in record.recipe.items() if key != "seed"}
     definition |= {"trained_steps": record.training["step"]}
-    definition |= {"temperature": recipe.eval.temperature}
+    definition |= {"temperature": temperature, "window": recipe.eval.window}
     source = record.recipe["task"]["family"]
     memorised = issubclass(FAMILIES[source], FixedInstance)
     details = {
         "prior": f"{'memorised' if memorised else 'learned on'} {source}",
-        "updates": update_interval(arena.problem),
+        "updates": build(arena.problem, 1, np.random.default_rng(0)).updates,
         "checkpoint": record.fingerprint,
         "seed": record.recipe["seed"],
         "training": record.training,
         "code_version": CODE_VERSION,
     }
-    return Entry(MODEL, arena.seed, definition, details, Scores.join(blocks))
+    return [Entry(MODEL, arena.seed, definition, details, Scores.join(blocks))]
 
 
 def _log(tracker: Tracker, results: Results, step: int) -> None:
@@ -105,9 +125,12 @@ def _log(tracker: Tracker, results: Results, step: int) -> None:
     }
     for name, agent in summary["agents"].items():
         metrics |= {
-            f"eval/{name}/mistakes_{e}": m["mean"] for e, m in agent["mistakes"].items()
+            f"eval/{name}/mistakes_{e}": m["mean"] for e, m in agent["mistakes"].items() if m
         }
     tracker.log(step, metrics)
-    curves = {name: pooled(e).curve.mean(axis=0) for name, e in results.by_agent().items()}
-    tracker.log_curves(step, "eval/regret_curve", results.protocol["curve_episodes"], curves)
+    if has_regret(summary):
+        curves = {name: pooled(e).curve.mean(axis=0) for name, e in results.by_agent().items()}
+        tracker.log_curves(
+            step, "eval/regret_curve", results.protocol["curve_episodes"], curves
+        )
     tracker.log_table(step, "eval/comparison", *table_rows(summary))

@@ -1,31 +1,37 @@
 """Everything that is derived from an evaluation's results."""
 
 import base64
+from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
 from data_gen.storage import write_atomically, write_json
-from dpt.evaluation.figures import regret_figure, tail_figure
+from dpt.evaluation.figures import figures
 from dpt.evaluation.results import Results
-from dpt.evaluation.summary import Summary, summarise
-from dpt.evaluation.table import mistake_rows, notes, table_rows, title
+from dpt.evaluation.summary import Summary, cases_of, summarise_all
+from dpt.evaluation.table import notes, tables, title
+
+CAPTIONS = {
+    "regret": "Mean cumulative regret. Bands are one standard error.",
+    "returns": "Mean return of each episode. Bands are one standard error.",
+    "tail": "Regret across tasks. The worst 5% lie below the dotted line.",
+    "offline": "One episode after reading a context. Bands are one standard error.",
+    "shift": "Each altered task, met unawares. Bands are one standard error.",
+}
 
 
-def write_report(results: Results, out: Path) -> Summary:
+def write_report(cases: Sequence[Results], out: Path) -> Summary:
     """Write `summary.json`, the figures and a self-contained `report.html`."""
-    summary = summarise(results)
-    figures = {"regret": regret_figure(results, summary), "tail": tail_figure(results, summary)}
+    summary = summarise_all(cases)
+    drawn = figures(cases, summary)
     templates = Environment(loader=PackageLoader("dpt.evaluation", "."), autoescape=True)
     page = templates.get_template("report.html.jinja").render(
-        title=title(summary),
-        tables=[table_rows(summary), mistake_rows(summary)],
-        notes=notes(summary),
-        figures={name: base64.b64encode(png).decode() for name, png in figures.items()},
-        agents=summary["agents"],
+        sections=[(title(c), tables(c), notes(c), c["agents"]) for c in cases_of(summary)],
+        figures={CAPTIONS[name]: base64.b64encode(png).decode() for name, png in drawn.items()},
     )
     write_json(out / "summary.json", summary)
-    for name, png in figures.items():
+    for name, png in drawn.items():
         write_atomically(out / f"{name}.png", png)
     write_atomically(out / "report.html", page.encode())
     return summary

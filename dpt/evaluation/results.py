@@ -49,18 +49,19 @@ class Results:
     def fingerprint(self) -> str:
         return hashlib.sha256(self._header().encode()).hexdigest()[:16]
 
-    def write(self, folder: Path) -> None:
+    def write(self, path: Path) -> None:
         table = pa.concat_tables(_rows(*numbered) for numbered in enumerate(self.entries))
         sink = pa.BufferOutputStream()
         table = table.replace_schema_metadata({"dpt": self._header()})
         pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
-        write_atomically(folder / RESULTS, sink.getvalue().to_pybytes())
+        write_atomically(path, sink.getvalue().to_pybytes())
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
-        path = folder / RESULTS
+    def read(cls, path: Path) -> Self:
         if not path.is_file():
-            raise InputError(f"{folder} is not a finished evaluation: it has no {RESULTS}")
+            raise InputError(
+                f"{path.parent} is not a finished evaluation: it has no {path.name}"
+            )
         try:
             table = pq.read_table(path, page_checksum_verification=True)
             header = json.loads(table.schema.metadata[b"dpt"])
@@ -75,6 +76,9 @@ class Results:
         columns = [
             to_numpy(table[name]) for name in ("regret_curve", "return", "kl", "mistakes")
         ]
+        # Release 0.1.0 did not keep them.
+        kept = "episode_returns" in table.column_names
+        columns.append(to_numpy(table["episode_returns"]) if kept else columns[0] * np.nan)
         entries = [
             Entry(**described, scores=Scores(*(c[numbers == number] for c in columns)))
             for number, described in enumerate(header["entries"])
@@ -111,6 +115,23 @@ class Results:
         return json.dumps({"format_version": FORMAT_VERSION, **header})
 
 
+def case_path(folder: Path, index: int) -> Path:
+    return folder / f"case-{index + 1}.parquet"
+
+
+def read_cases(folder: Path) -> list[Results]:
+    """Return an evaluation's results, or those of each case of a study."""
+    if not case_path(folder, 0).exists():
+        return [Results.read(folder / RESULTS)]
+    count = Results.read(case_path(folder, 0)).protocol["cases"]
+    return [Results.read(case_path(folder, index)) for index in range(count)]
+
+
+def write_cases(cases: Sequence[Results], folder: Path) -> None:
+    for index, case in enumerate(cases):
+        case.write(case_path(folder, index) if "study" in case.protocol else folder / RESULTS)
+
+
 def _rows(number: int, entry: Entry) -> pa.Table:
     scores, tasks = entry.scores, len(entry.scores.returns)
     return pa.table(
@@ -118,11 +139,12 @@ def _rows(number: int, entry: Entry) -> pa.Table:
             "entry": np.full(tasks, number),
             "agent": pa.repeat(entry.agent, tasks),
             "task": np.arange(tasks),
-            "regret": scores.regret,
+            "regret": pa.array(scores.regret, from_pandas=True),
             "return": scores.returns,
             "kl": pa.array(scores.kl, from_pandas=True),
             "mistakes": from_numpy(scores.mistakes),
             "regret_curve": from_numpy(scores.curve),
+            "episode_returns": from_numpy(scores.episode_returns),
         }
     )
 

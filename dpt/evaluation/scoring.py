@@ -12,7 +12,7 @@ from baselines.protocol import AgentFactory, Problem, StochasticAgent, Transitio
 from baselines.tally import Tally
 from data_gen.rollout import Recorder, rollout
 from data_gen.seeding import block_sizes, stream
-from data_gen.tasks.base import Family, Tasks
+from data_gen.tasks.base import Family, Split, Tasks
 
 # Each block has its own random streams, so changing this changes every result.
 BLOCK_TASKS = 500
@@ -22,13 +22,15 @@ CURVE_POINTS = 100
 class Scores(NamedTuple):
     """Totals over a run; with concurrent actors, the mean over actors."""
 
-    # Cumulative regret at each of `curve_episodes`; the last is the total.
+    # Cumulative regret at each of `curve_episodes`, or NaN if no optimum is known.
     curve: Float[np.ndarray, "task point"]
     returns: Float[np.ndarray, " task"]
     # Mean KL(exact posterior over a* ‖ policy) along the run, or NaN if not measured.
     kl: Float[np.ndarray, " task"]
     # Steps whose gap exceeded each ε.
     mistakes: Float[np.ndarray, "task epsilon"]
+    # The return of each of `curve_episodes` alone.
+    episode_returns: Float[np.ndarray, "task point"]
 
     @property
     def regret(self) -> Float[np.ndarray, " task"]:
@@ -58,7 +60,7 @@ class Arena:
     problem: Problem
     seed: int
     # "validation" and "test" draw from disjoint streams.
-    split: str
+    split: Split
     tasks: int
     epsilons: tuple[float, ...] = ()
 
@@ -66,27 +68,35 @@ class Arena:
     def blocks(self) -> range:
         return range(len(block_sizes(self.tasks, BLOCK_TASKS)))
 
+    @property
+    def scored_steps(self) -> int:
+        return self.problem.steps
+
+    def draw_block(self, block: int) -> tuple[Tasks, np.random.Generator, np.random.Generator]:
+        """Return a block's tasks, and the generators of the agent and of the world."""
+        size = block_sizes(self.tasks, BLOCK_TASKS)[block]
+        task_rng, agent_rng, world_rng = stream(self.seed, self.split, "arena", block).spawn(3)
+        return self.family.sample_split(self.split, size, task_rng), agent_rng, world_rng
+
     def score(self, build: AgentFactory) -> Scores:
         return Scores.join([self.score_block(build, block) for block in self.blocks])
 
     def score_block(self, build: AgentFactory, block: int, *also: Recorder) -> Scores:
-        size = block_sizes(self.tasks, BLOCK_TASKS)[block]
-        task_rng, agent_rng, world_rng = stream(self.seed, self.split, "arena", block).spawn(3)
-        tasks = self.family.sample(size, task_rng)
+        tasks, agent_rng, world_rng = self.draw_block(block)
+        size = len(tasks)
         agent = build(self.problem, size, agent_rng)
-        regret = _Regret(tasks, self.problem, self.epsilons)
-        recorders: list[Recorder] = [regret.record, *also]
+        scorer = Scorer(tasks, self.problem, self.epsilons)
+        recorders: list[Recorder] = [scorer.record, *also]
         kl = np.full(size, np.nan)
         if isinstance(agent, StochasticAgent) and isinstance(self.problem.prior, BanditPrior):
             divergence = _Divergence(agent, self.problem.prior, self.problem, size)
             recorders.append(divergence.record)
             kl = divergence.mean
         rollout(tasks, agent, self.problem, world_rng, recorders)
-        curve, actors = np.stack(regret.curve, axis=-1), self.problem.spaces.actors or 1
-        return Scores(curve / actors, regret.returns / actors, kl, regret.mistakes.T / actors)
+        return scorer.scores()._replace(kl=kl)
 
 
-class _Regret:
+class Scorer:
     """Sums V*ₕ(s) − Q*ₕ(s, a) along the path: the usual regret's mean, with less noise."""
 
     def __init__(self, tasks: Tasks, problem: Problem, epsilons: tuple[float, ...]) -> None:
@@ -96,16 +106,28 @@ class _Regret:
         self.thresholds = np.array(epsilons)[:, None] + 1e-9 * problem.max_reward
         self.mistakes = np.zeros((len(epsilons), len(tasks)))
         self.marks = {point * _curve_unit(problem) for point in curve_episodes(problem)}
+        self.unit, self.actors = _curve_unit(problem), problem.spaces.actors or 1
         self.curve: list[Float[np.ndarray, " task"]] = []
+        self.episode_returns: list[Float[np.ndarray, " task"]] = []
 
     def record(self, time: int, transition: Transition) -> None:
         seen = transition.situation
+        if time % self.unit == 0:
+            self.latest = np.zeros(len(self.rows))
+        self.latest += transition.reward * seen.active
         gap = self.tasks.gaps_at(seen)[self.rows, transition.action] * seen.active
         self.total += gap
         self.mistakes += gap > self.thresholds
         self.returns += transition.reward * seen.active
         if time + 1 in self.marks:
             self.curve.append(self.total.copy())
+            self.episode_returns.append(self.latest)
+
+    def scores(self) -> Scores:
+        mistakes = np.where(np.isnan(self.total), np.nan, self.mistakes).T
+        curve, latest = (np.stack(x, axis=-1) for x in (self.curve, self.episode_returns))
+        totals = curve, self.returns, np.full(len(curve), np.nan), mistakes, latest
+        return Scores(*(total / self.actors for total in totals))
 
 
 class _Divergence:

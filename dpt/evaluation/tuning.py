@@ -8,11 +8,12 @@ import numpy as np
 
 from baselines.protocol import Baseline
 from data_gen.parallel import in_parallel
-from dpt.config.agents import AgentChoice, options_of
+from dpt.config.agents import AgentChoice
 from dpt.evaluation.scoring import Arena
 
 
 class Tuned(NamedTuple):
+    choice: AgentChoice
     baseline: Baseline
     # The open constants' chosen values, and every candidate's validation regret.
     record: dict[str, Any]
@@ -33,10 +34,9 @@ def _mean_regret(arena: Arena, candidate: Baseline) -> float:
 
 def _best(choice: AgentChoice, regrets: dict[Baseline, float]) -> Tuned:
     if len(choice.candidates) == 1:
-        return Tuned(choice.candidates[0], {})
-    open_keys = [key for key, value in choice.settings().items() if isinstance(value, list)]
-    values = [{key: options_of(c)[key] for key in open_keys} for c in choice.candidates]
+        return Tuned(choice, choice.candidates[0], {})
+    values = [choice.open_values(candidate) for candidate in choice.candidates]
     scores = [regrets[candidate] for candidate in choice.candidates]
     best = int(np.argmin(scores))
     tried = [v | {"validation_regret": s} for v, s in zip(values, scores, strict=True)]
-    return Tuned(choice.candidates[best], {"tuned": values[best], "candidates": tried})
+    return Tuned(choice, choice.candidates[best], {"tuned": values[best], "candidates": tried})

@@ -5,25 +5,29 @@ import torch
 from jaxtyping import Float, Int
 
 from baselines.choice import categorical
-from baselines.learner import TallyLearner
 from baselines.protocol import Problem, Situation, Transition
 from data_gen.history import History
 from dpt.model import tensors
-from dpt.model.inputs import Context, Queries
+from dpt.model.contexts import Episode, Reading, TallyContext, TransitionContext
 from dpt.model.network import DecisionPretrainedTransformer
 
+# Turns predicted rewards into logits, as in Mukherjee et al. (2024).
+REWARD_TEMPERATURE = 0.05
 
-def update_interval(problem: Problem) -> str:
-    return "every step" if problem.spaces.period == 1 else "every episode"
 
-
-class ModelAgent(TallyLearner):
+class ModelAgent:
     """The paper's online protocol: sample a*, and extend the context after each episode.
 
-    `partial(ModelAgent, model)` is an `AgentFactory`.
+    `partial(ModelAgent, model)` is an `AgentFactory`. With a `window`, only so many of the
+    latest episodes are context; by default, as many as in training.
     """
 
     prior = "learned"
+    # Steps taken in this episode, and how many of them the query layers have cached.
+    step: int
+    cached: int
+    _reading: Reading | None
+    _latest: tuple[Situation, np.ndarray] | None
 
     def __init__(
         self,
@@ -32,18 +36,23 @@ class ModelAgent(TallyLearner):
         tasks: int,
         rng: np.random.Generator,
         temperature: float = 1.0,
+        window: int | None = None,
     ) -> None:
-        super().__init__(problem, tasks, rng)
-        self.model, self.temperature, self.device = model, temperature, model.device
-        spaces = problem.spaces
-        self.period = spaces.period
-        self.updates = update_interval(problem)
-        self.episode = History.blank(tasks, spaces, self.period)
-        self.time = 0
-        context_tokens = spaces.states * spaces.actions if model.is_tally else problem.steps
-        self.memory = model.new_memory(capacity=context_tokens + self.period)
-        self._read(new_steps=0)
-        self._latest: tuple[Situation, np.ndarray] | None = None
+        settings, self.spaces = model.settings, problem.spaces
+        self.model, self.rng, self.rows = model, rng, np.arange(tasks)
+        self.temperature = temperature * (
+            REWARD_TEMPERATURE if settings.predicts == "reward" else 1
+        )
+        window = window or settings.window
+        each_step = self.spaces.period == 1 or settings.reads_rewards
+        self.updates = "every step" if each_step else "every episode"
+        self.updates += f", keeping the last {window}" if window else ""
+        self.context = (
+            TallyContext(model, problem, tasks)
+            if model.is_tally
+            else TransitionContext(model, problem, self._blank(0), window)
+        )
+        self._start_episode()
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         return categorical(self.action_probabilities(situation), self.rng)
@@ -51,33 +60,47 @@ class ModelAgent(TallyLearner):
     @torch.inference_mode()
     def action_probabilities(self, situation: Situation) -> Float[np.ndarray, "task action"]:
         if self._latest is None or self._latest[0] is not situation:
-            step = self.time % self.period
-            self.episode.state[:, step] = situation.observation
-            queries = Queries(
-                tensors.tensor(self.episode.state[:, None, : step + 1], self.device),
-                tensors.tensor(self.episode.action[:, None, : step + 1], self.device),
-                torch.full((len(self.rows), 1), self.time - step, device=self.device),
-            )
-            logits = self.model.answer(queries, self.memory, first=step)[:, 0, 0].double()
+            logits = self._logits(situation).double()
             self._latest = situation, (logits / self.temperature).softmax(-1).cpu().numpy()
         return self._latest[1]
 
     def observe(self, transition: Transition) -> None:
-        if self.period > 1:
-            # Later steps attend to this one, so it must be in the cache.
-            self.action_probabilities(transition.situation)
-        super().observe(transition)
-        self.episode.record(self.time % self.period, transition)
-        self.time += 1
-        self._latest = None
-        if self.time % self.period == 0:
-            self._read(new_steps=self.period)
+        """Only note it down, so that reading a given history costs one pass."""
+        self.episode.record(self.step, transition)
+        if self.model.config.reads_features:
+            features = transition.situation.action_features
+            assert features is not None
+            self.features[:, self.step] = features[self.rows, transition.action]
+        self.cached += self._latest is not None and self._latest[0] is transition.situation
+        self.step, self._latest = self.step + 1, None
+        if self.step == self.spaces.period:
+            self.context.add((self.episode, self.features))
+            self._start_episode()
 
-    @torch.inference_mode()
-    def _read(self, new_steps: int) -> None:
-        context: Context
-        if self.model.is_tally:
-            context = tensors.totals(self.tally, self.device)
-        else:
-            context = tensors.transitions(self.episode, new_steps, self.device)
-        self.model.read(context, self.memory)
+    def _logits(self, situation: Situation) -> Float[torch.Tensor, "task action"]:
+        memory, lengths = self._reading = self._reading or self.context.read()
+        self.episode.state[:, self.step] = situation.observation
+        # A model that ignores the step and ξ needs only the present state.
+        has_past = self.model.config.query_steps() > 1
+        steps = slice(0 if has_past else self.step, self.step + 1)
+        so_far = History(*(column[:, None, steps] for column in self.episode))
+        features = situation.action_features if self.model.config.reads_features else None
+        queries = tensors.queries(
+            so_far,
+            lengths,
+            self.model.device,
+            None if features is None else features[:, None, None],
+        )
+        logits = self.model.answer(queries, memory, first=self.cached * has_past)
+        self.cached = self.step
+        return logits[:, 0, -1]
+
+    def _start_episode(self) -> None:
+        self.episode, self.features = self._blank(self.spaces.period)
+        self.step = self.cached = 0
+        self._reading = self._latest = None
+
+    def _blank(self, steps: int) -> Episode:
+        tasks, size = len(self.rows), self.spaces.action_features
+        features = np.zeros((tasks, steps, size), np.float32)
+        return History.blank(tasks, self.spaces, steps), features

@@ -29,6 +29,8 @@ def new_model(recipe: Recipe) -> DecisionPretrainedTransformer:
         architecture=asdict(recipe.model),
         exchangeable_actions=recipe.task.exchangeable_actions,
         reward_scale=problem.max_reward,
+        stationary=recipe.task.stationary,
+        reads_features=bool(problem.spaces.action_features) and not recipe.task.hidden_features,
     )
     with torch.random.fork_rng(devices=[]):
         seed = int(stream(recipe.seed, "weights").integers(2**63))

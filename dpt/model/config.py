@@ -19,12 +19,16 @@ class DecisionPretrainedConfig(PretrainedConfig):
         architecture: dict[str, Any],
         exchangeable_actions: bool = True,
         reward_scale: float = 1.0,
+        stationary: bool = False,
+        reads_features: bool = False,
         **kwargs: Any,
     ) -> None:
         self.spaces = spaces
         self.architecture = architecture
         self.exchangeable_actions = exchangeable_actions
         self.reward_scale = reward_scale
+        self.stationary = stationary
+        self.reads_features = reads_features
         super().__init__(**kwargs)
 
     def get_spaces(self) -> Spaces:
@@ -32,3 +36,9 @@ class DecisionPretrainedConfig(PretrainedConfig):
 
     def get_settings(self) -> ModelSettings:
         return ModelSettings(**self.architecture)
+
+    def query_steps(self) -> int:
+        """Return an episode's length, or one if neither the step nor ξ can matter."""
+        settings = self.architecture
+        lone = self.stationary and settings["encoding"] == "transitions" and not settings["xi"]
+        return 1 if lone else self.get_spaces().period

@@ -3,17 +3,19 @@
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Shaped
 from torch import Tensor
 
 
 class Transitions(NamedTuple):
     """A context in the `transitions` encoding: a `History`, as tensors."""
 
-    state: Int[Tensor, "batch time"]
+    state: Shaped[Tensor, "batch time *observation"]
     action: Int[Tensor, "batch time"]
     reward: Float[Tensor, "batch time"]
-    next_state: Int[Tensor, "batch time"]
+    next_state: Shaped[Tensor, "batch time *observation"]
+    # Of the action that was taken.
+    action_features: Float[Tensor, "batch time feature"] | None = None
 
 
 class Totals(NamedTuple):
@@ -30,11 +32,13 @@ Context = Transitions | Totals
 class Queries(NamedTuple):
     """Episodes to be played. Step h sees its own state, and the earlier steps as ξ."""
 
-    states: Int[Tensor, "batch episode step"]
-    # The last step's action is never read.
+    states: Shaped[Tensor, "batch episode step *observation"]
+    # The last step's action and reward are never read.
     actions: Int[Tensor, "batch episode step"]
     # How many transitions each episode knows of. A tally holds exactly that many.
     context_lengths: Int[Tensor, "batch episode"]
+    rewards: Float[Tensor, "batch episode step"] | None = None
+    action_features: Float[Tensor, "batch episode step action feature"] | None = None
 
 
 EVIDENCE_FEATURES = 6

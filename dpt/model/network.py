@@ -36,6 +36,7 @@ class DecisionPretrainedTransformer(PreTrainedModel):
     `answer` once per step, so no token is computed twice.
     """
 
+    config: DecisionPretrainedConfig
     config_class = DecisionPretrainedConfig
     main_input_name = "context"
 
@@ -51,9 +52,10 @@ class DecisionPretrainedTransformer(PreTrainedModel):
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, nn.Linear):
-            std = 0.0 if isinstance(module, OutputLinear) else module.in_features**-0.5
+        if isinstance(module, nn.Linear | nn.Conv2d):
+            std = 0.0 if isinstance(module, OutputLinear) else module.weight[0].numel() ** -0.5
             nn.init.normal_(module.weight, std=std)
+            assert module.bias is not None
             nn.init.zeros_(module.bias)
         elif isinstance(module, nn.Embedding):
             nn.init.normal_(module.weight, std=0.3)
@@ -72,13 +74,15 @@ class DecisionPretrainedTransformer(PreTrainedModel):
 
     def read(self, context: Context, memory: Memory) -> None:
         """Append transitions to the memory, or replace its tally."""
-        tokens = self.encoding.embed_context(context)
         start = 0 if self.is_tally else memory.length
+        tokens = self.encoding.embed_context(context, start)
         memory.length = start + tokens.shape[1]
         for cache in memory.context_caches + memory.query_caches:
             cache.length = start
 
-        if self.context_blocks:
+        if self.context_blocks and self.settings.positions:
+            tokens = self._read_each_episode(tokens)
+        elif self.context_blocks:
             position = torch.arange(memory.length, device=tokens.device)
             mask = None if self.is_tally else position <= position[start:, None]
             for block, cache in zip(self.context_blocks, memory.context_caches, strict=True):
@@ -105,12 +109,22 @@ class DecisionPretrainedTransformer(PreTrainedModel):
         answers = rearrange(normalise(tokens), "b (e h) w -> b e h w", e=episodes)
         return self.encoding.logits(answers, queries, memory.tokens, first)
 
+    def _read_each_episode(self, tokens: Tokens) -> Tokens:
+        """Let a token attend to the earlier steps of its own episode only."""
+        step = torch.arange(self.encoding.period, device=tokens.device)
+        episodes = tokens.reshape(
+            tokens.shape[:2].numel() // len(step), len(step), tokens.shape[2]
+        )
+        for block in self.context_blocks:
+            episodes = block(episodes, KeyValueCache(), step <= step[:, None])
+        return normalise(episodes).reshape(tokens.shape)
+
     def _query_mask(
         self, queries: Queries, context_tokens: int, first: int
     ) -> Bool[Tensor, "#batch 1 query key"]:
         """A query sees its prefix of the context, itself and, with ξ, its episode's past."""
-        _, episodes, steps = queries.states.shape
-        device = queries.states.device
+        _, episodes, steps = queries.actions.shape
+        device = queries.actions.device
         index = torch.arange(episodes * steps, device=device)
         asking = index[first:, None]
         in_episode = index // steps == asking // steps

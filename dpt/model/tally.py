@@ -34,7 +34,7 @@ class TallyEncoding(nn.Module):
         self.precedent = nn.Linear(4, width)
         self.head = OutputLinear(width, 1)
 
-    def embed_context(self, context: Totals) -> Tokens:
+    def embed_context(self, context: Totals, start: int) -> Tokens:
         counts = context.counts[..., None]
         mean = context.reward_sums[..., None] / counts.clamp(min=1) / self.reward_scale
         amount = evidence(context.counts)

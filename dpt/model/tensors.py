@@ -6,7 +6,7 @@ import torch
 from baselines.errors import InputError
 from baselines.tally import Tally
 from data_gen.history import History
-from dpt.model.inputs import Totals, Transitions
+from dpt.model.inputs import Queries, Totals, Transitions
 
 
 def choose_device(name: str) -> torch.device:
@@ -17,12 +17,27 @@ def choose_device(name: str) -> torch.device:
 
 
 def tensor(values: np.ndarray, device: torch.device) -> torch.Tensor:
-    dtype = np.float32 if values.dtype.kind == "f" else np.int64
+    is_image = values.dtype == np.uint8 and values.ndim > 4
+    dtype = np.float32 if values.dtype.kind == "f" or is_image else np.int64
     return torch.from_numpy(values.astype(dtype)).to(device)
 
 
-def transitions(history: History, steps: int, device: torch.device) -> Transitions:
-    return Transitions(*(tensor(column[:, :steps], device) for column in history))
+def transitions(
+    history: History, steps: int, device: torch.device, features: np.ndarray | None = None
+) -> Transitions:
+    columns = history if features is None else (*history, features)
+    return Transitions(*(tensor(column[:, :steps], device) for column in columns))
+
+
+def queries(
+    episodes: History,
+    context_lengths: np.ndarray,
+    device: torch.device,
+    features: np.ndarray | None = None,
+) -> Queries:
+    """The columns of `episodes` are indexed by task, episode and step."""
+    columns = episodes.state, episodes.action, context_lengths, episodes.reward, features
+    return Queries(*(tensor(column, device) for column in columns if column is not None))
 
 
 def totals(tally: Tally, device: torch.device) -> Totals:

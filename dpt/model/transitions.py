@@ -1,7 +1,7 @@
 """The paper's encoding: one token per transition."""
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from dpt.model.blocks import OutputLinear, Tokens
@@ -14,38 +14,65 @@ from dpt.model.inputs import (
     one_hot,
     previous,
 )
+from dpt.model.observations import Observations
 
 
 class TransitionEncoding(nn.Module):
-    """Tokens carry no position: the posterior does not depend on their order."""
+    """By default tokens carry no position: the posterior does not depend on their order."""
 
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__()
         spaces, settings = config.get_spaces(), config.get_settings()
-        self.states, self.actions = spaces.states, spaces.actions
-        self.reward_scale, self.xi = config.reward_scale, settings.xi
-        width, pairs = settings.width, self.states * self.actions
-        self.transition = nn.Linear(2 * pairs + 2 * self.states, width)
-        self.query = nn.Linear(self.states + pairs + EVIDENCE_FEATURES, width)
-        self.step = nn.Embedding(spaces.period, width)
-        self.head = OutputLinear(width, self.actions)
+        self.actions, self.reward_scale = spaces.actions, config.reward_scale
+        self.settings, self.period = settings, spaces.period
+        self.reads_features = config.reads_features
+        self.reads_next_state = spaces.observation_kind != "image"
+        self.observe = Observations(spaces)
+        width, seen = settings.width, self.observe.size
+        pairs = seen * self.actions
+        arm = self.reads_features * spaces.action_features * (1 + spaces.action_features)
 
-    def embed_context(self, context: Transitions) -> Tokens:
-        pair = self._pair(context.state, context.action)
-        # Averaging pair ⊗ reward gives each pair's reward sum.
-        reward = context.reward[..., None] / self.reward_scale
-        ends = one_hot(context.state, self.states), one_hot(context.next_state, self.states)
-        return self.transition(torch.cat([pair, pair * reward, *ends], dim=-1))
+        self.transition = nn.Linear(
+            2 * (pairs + arm) + seen * (1 + self.reads_next_state), width
+        )
+        self.query = nn.Linear(seen + pairs + EVIDENCE_FEATURES + settings.reads_rewards, width)
+        self.step = nn.Embedding(config.query_steps(), width)
+        self.head = OutputLinear(width, self.actions + arm)
+        if settings.positions:
+            self.context_step = nn.Embedding(self.period, width)
+            self.context_time = nn.Linear(EVIDENCE_FEATURES, width)
+
+    def embed_context(self, context: Transitions, start: int) -> Tokens:
+        seen = self.observe(context.state)
+        choice = self._pair(seen, context.action)
+        if context.action_features is not None:
+            choice = torch.cat([choice, _quadratic(context.action_features)], dim=-1)
+        # Averaging choice ⊗ reward gives each pair's reward sum.
+        features = [choice, choice * (context.reward[..., None] / self.reward_scale), seen]
+        if self.reads_next_state:
+            features.append(self.observe(context.next_state))
+        tokens = self.transition(torch.cat(features, dim=-1))
+        if self.settings.positions:
+            time = start + torch.arange(tokens.shape[1], device=tokens.device)
+            step = one_hot(time % self.period, self.period) @ self.context_step.weight
+            tokens = tokens + step + self.context_time(evidence(time))
+        return tokens
 
     def embed_queries(
         self, queries: Queries, context: Tokens, first: int
     ) -> Float[Tensor, "batch episode step width"]:
-        steps = queries.states.shape[-1]
-        last_choice = previous(self._pair(queries.states, queries.actions)) * self.xi
+        # Of the steps already answered, only the last matters here.
+        since, steps = max(first - 1, 0), queries.actions.shape[-1]
+        seen = self.observe(queries.states[:, :, since:])
+        last_choice = previous(self._pair(seen, queries.actions[:, :, since:]))
         # Attention averages, so it cannot tell how much evidence there is.
-        amount = evidence(queries.context_lengths[..., None].expand(-1, -1, steps))
-        features = torch.cat([one_hot(queries.states, self.states), last_choice, amount], -1)
-        return self.query(features[:, :, first:]) + self.step.weight[first:steps]
+        amount = evidence(queries.context_lengths[..., None].expand(-1, -1, steps - since))
+        features = [seen, last_choice * self.settings.xi, amount]
+        if self.settings.reads_rewards:
+            assert queries.rewards is not None
+            features.append(previous(queries.rewards[:, :, since:, None] / self.reward_scale))
+        tokens = self.query(torch.cat(features, dim=-1)[:, :, first - since :])
+        return tokens + self.step.weight[first:steps]
 
     def logits(
         self,
@@ -54,7 +81,27 @@ class TransitionEncoding(nn.Module):
         context: Tokens,
         first: int,
     ) -> Float[Tensor, "batch episode step action"]:
-        return self.head(answers)
+        outputs = self.head(answers)
+        if queries.action_features is None:
+            return outputs
+        # The rest of the outputs weigh each arm's own features.
+        arms = _quadratic(queries.action_features[:, :, first:])
+        return outputs[..., : self.actions] + (arms * outputs[..., None, self.actions :]).sum(
+            -1
+        )
 
-    def _pair(self, state: Tensor, action: Tensor) -> Float[Tensor, "*batch pair"]:
-        return one_hot(state * self.actions + action, self.states * self.actions)
+    def _pair(
+        self, seen: Float[Tensor, "*batch feature"], action: Int[Tensor, "*batch"]
+    ) -> Float[Tensor, "*batch pair"]:
+        return _outer(seen, one_hot(action, self.actions))
+
+
+def _quadratic(z: Float[Tensor, "*batch feature"]) -> Float[Tensor, "*batch product"]:
+    """Averaged, these give what least squares needs: Σ z·zᵀ and, with the reward, Σ r·z."""
+    return torch.cat([z, _outer(z, z)], dim=-1)
+
+
+def _outer(
+    left: Float[Tensor, "*batch i"], right: Float[Tensor, "*batch j"]
+) -> Float[Tensor, "*batch i*j"]:
+    return (left[..., :, None] * right[..., None, :]).flatten(-2)

@@ -2,6 +2,8 @@ task:
   family: bernoulli_bandit
 agents:
   ucb_tuned: {kind: ucb, bonus: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0]}
+  thompson_vote: {kind: optimistic_thompson, draws: 100}
+  empirical: {kind: lcb, bonus: 0}
 data:
   tasks: 20000
   collectors: {thompson: 8, ucb_tuned: 1, dirichlet_mixture: 1}
@@ -17,3 +19,5 @@ train:
 eval:
   tasks: 4000
   agents: [thompson, gittins, ids, sharpened_thompson, ucb, ucb_tuned, epsilon_greedy]
+offline:
+  agents: [thompson_vote, lcb, empirical]

@@ -3,6 +3,8 @@ task:
 agents:
   thompson_paper: {kind: thompson, prior: moment_matched}
   ucb_tuned: {kind: ucb, bonus: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0]}
+  thompson_vote: {kind: optimistic_thompson, draws: 100}
+  empirical: {kind: lcb, bonus: 0}
 data:
   tasks: 20000
   collectors: {thompson: 16, ucb_tuned: 2, dirichlet_mixture: 2}
@@ -20,3 +22,14 @@ train:
 eval:
   tasks: 2000
   agents: [thompson, thompson_paper, gittins, sharpened_thompson, ucb, ucb_tuned, greedy]
+offline:
+  sources: [dirichlet_mixture, expert]
+  agents: [thompson_vote, lcb, empirical]
+shift:
+  - {}
+  - {task.noise: 0}
+  - {task.noise: 0.5}
+  - {task.family: bernoulli_bandit}
+  - {eval.episodes: 1000}
+  - {task.offset: 0.5}
+  - {task.offset: -1}

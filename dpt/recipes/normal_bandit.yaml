@@ -2,6 +2,8 @@ task:
   family: normal_bandit
 agents:
   ucb1: {bonus: [0.2, 0.3, 0.45, 0.6, 0.8, 1.0]}
+  thompson_vote: {kind: optimistic_thompson, draws: 100}
+  empirical: {kind: lcb, bonus: 0}
 data:
   collectors: {thompson: 9, dirichlet_mixture: 1}
   labels: posterior
@@ -13,3 +15,5 @@ train:
   batch_size: 256
 eval:
   agents: [thompson, gittins, ids, sharpened_thompson, bayes_ucb, ucb1]
+offline:
+  agents: [thompson_vote, lcb, empirical]

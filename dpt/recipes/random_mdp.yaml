@@ -14,3 +14,5 @@ train:
   batch_size: 64
 eval:
   agents: [psrl, beb, mbie_eb, ucrl2, epsilon_greedy, random]
+offline:
+  agents: [psrl, greedy]

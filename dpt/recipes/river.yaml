@@ -11,3 +11,10 @@ train:
   batch_size: 128
 eval:
   agents: [psrl_true_prior, psrl, mbie_eb, euler, ucrl2, epsilon_greedy, random]
+offline:
+  agents: [psrl_true_prior, psrl, greedy]
+shift:
+  - {}
+  - {eval.episodes: 200}
+  - {task.drag: 0.2}
+  - {task.lure: 0.2}

@@ -4,26 +4,34 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from einops import rearrange
 from jaxtyping import Float, Int
 
-from baselines.choice import categorical
-from baselines.protocol import Spaces
 from data_gen.dataset import Examples
 from data_gen.history import History
 from dpt.model import tensors
-from dpt.model.inputs import Context, Queries
+from dpt.model.distinct import without_repeats
+from dpt.model.inputs import Context, Queries, Totals
 from dpt.model.network import DecisionPretrainedTransformer
+from dpt.training.queries import (
+    continuing_queries,
+    episode_states,
+    independent_queries,
+    lone_states,
+)
+
+Lengths = Int[np.ndarray, "batch episode"]
 
 
 class Batch(NamedTuple):
     context: Context
     queries: Queries
-    # The distribution of a* at each query.
-    targets: Float[torch.Tensor, "batch episode step action"]
+    # A distribution over each query's actions, or the reward of the one that was taken.
+    targets: Float[torch.Tensor, "batch episode step #action"]
 
     def tokens(self) -> int:
-        return self.context[0].numel() + self.queries.states.numel()
+        context = self.context
+        read = context.counts if isinstance(context, Totals) else context.action
+        return read.numel() + self.queries.actions.numel()
 
 
 def draw_batch(
@@ -34,39 +42,38 @@ def draw_batch(
     rng: np.random.Generator,
 ) -> Batch:
     """Draw `size` histories, and one episode of queries for `contexts` prefixes of each."""
-    spaces, device = model.config.get_spaces(), model.device
-    rows = rng.integers(len(data.optimal), size=size)
-    stored = data.context_lengths.shape[1]
+    config, settings, device = model.config, model.settings, model.device
+    tasks, stored = data.context_lengths.shape
+    rows = rng.integers(tasks, size=size)
     picked = rng.random((size, stored)).argsort(axis=-1)[:, np.arange(contexts) % stored]
     if model.is_tally:
         # A tally cannot be cut short, so each prefix needs its own row.
         rows, picked = rows.repeat(contexts), picked.reshape(-1, 1)
+    elif settings.window:
+        # A row holds one window, which all its queries share.
+        picked = picked[:, :1].repeat(contexts, axis=1)
     examples = data.take(rows)
-    if model.config.exchangeable_actions and not model.is_tally:
+    if config.exchangeable_actions and not model.is_tally:
         examples = relabel_actions(examples, rng)
 
-    row = np.arange(len(rows))[:, None]
-    lengths = examples.context_lengths[row, picked]
-    states = _query_states(data.history, rows, picked.shape[1], spaces, rng)
-    if examples.posterior is None:
-        optimal = examples.optimal[row[..., None], np.arange(spaces.period), states]
-        targets = optimal / optimal.sum(axis=-1, keepdims=True)
+    lengths, features = np.take_along_axis(examples.context_lengths, picked, axis=-1), None
+    if settings.predicts or settings.reads_rewards or examples.optimal is None:
+        episodes, targets, features = continuing_queries(examples, picked, config, rng)
     else:
-        targets = rearrange(examples.posterior[row, picked], "b e a -> b e 1 a")
-    # ξ labels each state with an optimal action, breaking ties at random.
-    actions = categorical(targets.reshape(-1, spaces.actions), rng).reshape(states.shape)
-
-    context: Context
-    if model.is_tally:
-        context = tensors.totals(examples.history.tally(lengths[:, 0], spaces), device)
-    else:
-        context = tensors.transitions(examples.history, lengths.max(), device)
-    queries = Queries(*(tensors.tensor(x, device) for x in (states, actions, lengths)))
+        spaces = config.get_spaces()
+        if config.query_steps() < spaces.period:
+            states = lone_states(examples.history, lengths, spaces, rng)
+        else:
+            states = episode_states(data.history, rows, picked.shape[1], spaces, rng)
+        episodes, targets = independent_queries(examples, picked, states, rng)
+    context, lengths = _context(examples, lengths, model)
+    queries = tensors.queries(episodes, lengths, device, features)
     return Batch(context, queries, tensors.tensor(targets, device))
 
 
 def relabel_actions(examples: Examples, rng: np.random.Generator) -> Examples:
     """Permute each state's actions, which gives an equally likely task and history."""
+    assert examples.optimal is not None
     tasks, _, states, actions = examples.optimal.shape
     old_label = rng.random((tasks, 1, states, actions)).argsort(axis=-1)
     new_label = old_label[:, 0].argsort(axis=-1)
@@ -75,26 +82,25 @@ def relabel_actions(examples: Examples, rng: np.random.Generator) -> Examples:
     if posterior is not None:
         posterior = np.take_along_axis(posterior, old_label[:, 0], axis=-1)
     optimal = np.take_along_axis(examples.optimal, old_label, axis=-1)
-    return Examples(
-        history._replace(action=action), optimal, examples.context_lengths, posterior
+    history = history._replace(action=action)
+    return examples._replace(history=history, optimal=optimal, posterior=posterior)
+
+
+def _context(
+    examples: Examples, lengths: Lengths, model: DecisionPretrainedTransformer
+) -> tuple[Context, Lengths]:
+    """Return what the model reads, and how much of it each query may see."""
+    history, spaces, window = examples.history, model.config.get_spaces(), model.settings.window
+    if model.is_tally:
+        return tensors.totals(history.tally(lengths[:, 0], spaces), model.device), lengths
+    kept = np.minimum(lengths, window * spaces.period) if window else lengths
+    row, times = (
+        np.arange(len(lengths))[:, None],
+        (lengths - kept)[:, :1] + np.arange(kept.max()),
     )
-
-
-def _query_states(
-    history: History,
-    rows: Int[np.ndarray, " batch"],
-    episodes: int,
-    spaces: Spaces,
-    rng: np.random.Generator,
-) -> Int[np.ndarray, "batch episode step"]:
-    """Draw ξ's states independently of the task, as Theorem 1 requires.
-
-    Most are an episode from another task's history, so that they look like real paths.
-    The rest are uniform, so that every sequence can occur.
-    """
-    (tasks, steps), shape = history.state.shape, (len(rows), episodes, 1)
-    other = (rows[:, None, None] + rng.integers(1, max(tasks, 2), shape)) % tasks
-    start = spaces.period * rng.integers(steps // spaces.period, size=shape)
-    borrowed = history.state[other, start + np.arange(spaces.period)]
-    uniform = rng.integers(spaces.states, size=borrowed.shape)
-    return np.where((rng.random(shape) < 0.25) | (tasks == 1), uniform, borrowed)
+    history, features = History(*(column[row, times] for column in history)), None
+    if examples.action_features is not None:
+        features = examples.action_features[row, times, history.action]
+    if model.settings.distinct:
+        history, kept = without_repeats(history, kept, spaces)
+    return tensors.transitions(history, kept.max(), model.device, features), kept

@@ -21,6 +21,7 @@ from dpt.evaluation.scoring import Arena, curve_episodes
 from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import new_model, save_checkpoint
 from dpt.model.folder import RESUME
+from dpt.model.inputs import one_hot
 from dpt.model.network import DecisionPretrainedTransformer
 from dpt.model.tensors import choose_device
 from dpt.tracking import Tracker
@@ -60,7 +61,7 @@ def pretrain(recipe: Recipe, data: Path, out: Path, record: Mapping[str, Any]) -
         progress_bar("Training", settings.steps, "step", done=start) as bar,
     ):
         batch = _training_batch(recipe, training, model, start)
-        loss = cross_entropy(model, batch)
+        loss = batch_loss(model, batch)
         for step in range(start, settings.steps):
             began = time.perf_counter()
             model.zero_grad()
@@ -74,7 +75,7 @@ def pretrain(recipe: Recipe, data: Path, out: Path, record: Mapping[str, Any]) -
 
             # The next loss vouches for the new weights before they can be saved.
             batch = _training_batch(recipe, training, model, step + 1)
-            loss = cross_entropy(model, batch)
+            loss = batch_loss(model, batch)
             if not math.isfinite(loss.item()):
                 raise InputError(
                     f"the loss became NaN at step {step + 1}; {out} keeps the checkpoint "
@@ -96,9 +97,13 @@ def pretrain(recipe: Recipe, data: Path, out: Path, record: Mapping[str, Any]) -
     (out / RESUME).unlink()
 
 
-def cross_entropy(model: DecisionPretrainedTransformer, batch: Batch) -> torch.Tensor:
-    log_policy = model(batch.context, batch.queries).log_softmax(dim=-1)
-    return -(batch.targets * log_policy).sum(dim=-1).mean()
+def batch_loss(model: DecisionPretrainedTransformer, batch: Batch) -> torch.Tensor:
+    """Cross-entropy or, in predicting rewards, the squared error of the action taken."""
+    outputs = model(batch.context, batch.queries)
+    if model.settings.predicts == "reward":
+        taken = one_hot(batch.queries.actions, outputs.shape[-1])
+        return (taken * (outputs - batch.targets) ** 2).sum(dim=-1).mean()
+    return -(batch.targets * outputs.log_softmax(dim=-1)).sum(dim=-1).mean()
 
 
 def _training_batch(
@@ -123,15 +128,24 @@ def _validate(
         draw_batch(data, model, settings.batch_size, settings.contexts, rng)
         for _ in range(VALIDATION_BATCHES)
     )
-    loss = np.mean([cross_entropy(model, batch).item() for batch in batches])
+    loss = np.mean([batch_loss(model, batch).item() for batch in batches])
     arena = Arena(recipe.task, problem, recipe.seed, "validation", settings.validation_tasks)
     scores = arena.score(partial(ModelAgent, model))
-    metrics = {"validation/loss": float(loss), "validation/regret": scores.regret.mean()}
-    if np.isfinite(scores.kl).all():
-        metrics["validation/kl"] = scores.kl.mean()
+    measured: dict[str, Any] = {
+        "loss": loss,
+        "regret": scores.regret,
+        "return": scores.returns,
+        "kl": scores.kl,
+    }
+    metrics = {
+        f"validation/{name}": float(np.mean(values))
+        for name, values in measured.items()
+        if np.isfinite(values).all()
+    }
     tracker.log(step, metrics)
-    curves = {"dpt": scores.curve.mean(axis=0)}
-    tracker.log_curves(step, "validation/regret_curve", curve_episodes(problem), curves)
+    if "validation/regret" in metrics:
+        curves = {"dpt": scores.curve.mean(axis=0)}
+        tracker.log_curves(step, "validation/regret_curve", curve_episodes(problem), curves)
     return metrics
 
 

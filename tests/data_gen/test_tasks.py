@@ -2,13 +2,17 @@ import numpy as np
 import pytest
 
 from baselines import planning
+from baselines.bandit.gittins import Gittins
+from baselines.bandit.ids import IDS
+from baselines.bandit.thompson import Thompson
+from baselines.bandit.ucb import BayesUCB
 from baselines.blind import Random
 from baselines.greedy import Greedy
 from baselines.protocol import Problem, Situation, Spaces
 from baselines.tabular.psrl import PSRL, TruePriorPSRL
-from data_gen.labels import optimal_actions
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
+from data_gen.tasks.bandits import GaussianBandit
 from data_gen.tasks.random_mdp import RandomMDP
 from data_gen.tasks.registry import FAMILIES
 from data_gen.tasks.river import River
@@ -16,10 +20,12 @@ from data_gen.tasks.riverswim import RiverSwim
 from data_gen.tasks.six_arms import SixArms
 from tests.helpers import assert_mean, play, score
 
+TABULAR = "bernoulli_bandit gaussian_bandit normal_bandit linear_bandit river random_mdp"
+TABULAR += " riverswim six_arms four_codes"
+
 
 @pytest.mark.parametrize(
-    "family",
-    [*(f() for f in FAMILIES.values() if f.plain_tabular), RiverSwim(version="strehl")],
+    "family", [*(FAMILIES[name]() for name in TABULAR.split()), RiverSwim(version="strehl")]
 )
 def test_steps_follow_the_arrays_that_planning_reads(family):
     tasks, _, tally = play(family, Random(), 3000, 100 // family.problem().spaces.period)
@@ -47,6 +53,19 @@ def test_rivers_follow_their_definition():
     assert_mean(r.sum(axis=-1), [0.1, 0, 0, 0, 0, 0.5])
 
 
+def test_drag_and_lure_move_the_ranges():
+    p, r = River(drag=0.2, lure=0.3).sample(20_000, np.random.default_rng(0)).mdps
+    assert_mean(p[:, 2, :, 3].sum(axis=-1), 0.3)
+    assert_mean(r[:, 0].sum(axis=-1), 0.4)
+
+
+def test_an_offset_that_agents_are_told_of_changes_no_regret():
+    for agent in (Thompson(), Thompson(prior="moment_matched"), BayesUCB(), IDS(), Gittins()):
+        plain, moved = (score(GaussianBandit(offset=x), agent, 200, 30) for x in (0, 2))
+        assert_mean(moved.regret - plain.regret, 0)
+        assert_mean(moved.returns - plain.returns, 60)
+
+
 def test_random_mdp_oracle_earns_its_known_value():
     mdps = RandomMDP().sample(5000, np.random.default_rng(0)).mdps
     assert_mean(planning.finite_horizon(mdps, 10)[:, 0, 0].max(axis=-1), 21.92, 0.06)
@@ -71,7 +90,7 @@ def test_an_agent_that_knows_the_task_has_no_regret(family):
 
 
 def test_labels_mark_every_tied_action():
-    optimal = optimal_actions(RiverSwim().instance())[0]
+    optimal = RiverSwim().instance().optimal_table()[0]
     assert optimal[0].tolist() == [[False, True]] * 6
     assert optimal[-1].tolist() == [[True, False], *[[True, True]] * 4, [False, True]]
 

@@ -12,7 +12,7 @@ from baselines.errors import InputError
 from baselines.learner import TallyLearner
 from data_gen.tasks.bandits import BernoulliBandit
 from dpt import commands
-from dpt.evaluation.results import Results
+from dpt.evaluation.results import Results, read_cases
 from dpt.evaluation.scoring import Arena
 from dpt.evaluation.summary import estimate, tail_terms
 from tests.helpers import flags, stderr, tiny
@@ -127,7 +127,7 @@ def test_report_joins_different_test_tasks(tmp_path):
 def test_unlike_evaluations_are_not_merged(change, cause, tiny_run, tmp_path):
     commands.evaluate(tiny("river", change | {"eval.agents": "psrl"}), tmp_path)
     with pytest.raises(InputError, match=cause):
-        Results.merge([Results.read(tiny_run / "eval"), Results.read(tmp_path)])
+        Results.merge([*read_cases(tiny_run / "eval"), *read_cases(tmp_path)])
 
 
 def test_without_an_account_wandb_logs_offline(tmp_path):

@@ -25,6 +25,10 @@ TASKS = [
     ("digits", {}),
     ("river", {}),
     ("random_mdp", {}),
+    (
+        "key_to_door",
+        {"task.horizon": 3, "eval.episodes": 2, "data.episodes": 2, "eval.tuning_tasks": 2},
+    ),
     ("six_arms", {"eval.episodes": None, "eval.steps": 30}),
     ("bipolar_chain", ONE_EPISODE | {"task.states": 6, "task.horizon": 5}),
     ("parallel_chains", ONE_EPISODE),
@@ -55,6 +59,13 @@ def test_agents_collect_and_are_evaluated(family, settings, tmp_path):
         mistakes = [count["mean"] for count in agent["mistakes"].values()]
         assert mistakes == sorted(mistakes, reverse=True)
         assert agent["regret"]["mean"] >= summary["epsilons"][-1] * mistakes[-1]
+    if recipe.eval_problem.spaces.horizon and not recipe.eval_problem.spaces.actors:
+        # Offline, an agent observes steps that it did not choose.
+        offline = {"sources": ["random"], "sizes": [2], "tasks": 4, "agents": agents}
+        summary = commands.offline(
+            tiny(family, settings | {"offline": offline}), tmp_path / "offline"
+        )
+        assert list(summary["cases"]["random"]["agents"]) == agents
 
 
 def test_every_agent_fits_some_task_and_has_a_row_in_the_docs():

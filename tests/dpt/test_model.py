@@ -10,18 +10,10 @@ from dpt.model import tensors
 from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model, new_model, save_checkpoint
 from dpt.model.inputs import Queries, Totals
-from tests.helpers import tiny
+from tests.helpers import random_model, tiny
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 TASKS = 3
-
-
-def random_model(recipe, device="cpu"):
-    """Zero-initialised layers would hide any fault."""
-    model, generator = new_model(recipe), torch.Generator().manual_seed(0)
-    for parameter in model.parameters():
-        parameter.data = 0.3 * torch.randn(parameter.shape, generator=generator)
-    return model.to(device)
 
 
 def act(model, recipe):
@@ -51,7 +43,7 @@ def replay(model, history):
         episodes = [
             model(
                 tensors.totals(history.tally(lengths[:, e], spaces), model.device),
-                Queries(*(part[:, [e]] for part in queries)),
+                Queries(*(part[:, [e]] for part in queries[:3])),
             )
             for e in range(shape[1])
         ]

@@ -15,7 +15,8 @@ CLEAN = "seed: 10\ntask:\n  family: river\n  states: 4\ntrain:\n  adam_rate: 0.0
         *(
             (name, {})
             for name in FAMILIES
-            if FAMILIES[name].plain_tabular and name not in ("river", "six_arms")
+            if not FAMILIES[name].baselines_only
+            and name not in ("river", "six_arms", "four_boxes")
         ),
         ("six_arms", {"eval.episodes": None, "eval.steps": 30}),
         ("river", {"eval.episodes": None, "eval.steps": 30, "task.horizon": None}),
@@ -28,7 +29,7 @@ def test_recipe_runs_and_has_a_baseline_that_updates_like_the_model(family, sett
     agents = commands.run(recipe, tmp_path)["agents"]
     model = agents.pop("dpt")
     assert model["regret"]["mean"] > 0
-    assert model["updates"] in {agent["updates"] for agent in agents.values()}
+    assert model["updates"].partition(",")[0] in {agent["updates"] for agent in agents.values()}
     resolved = load_recipe(tmp_path / "eval" / "recipe.yaml")
     assert resolved.settings("eval") == recipe.settings("eval")
 

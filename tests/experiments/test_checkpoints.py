@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from data_gen.storage import first_difference
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import Arena
 from dpt.model.agent import ModelAgent
@@ -22,7 +23,7 @@ def test_checkpoints_are_small_and_come_from_the_built_in_recipes(name):
         assert record.training["tokens"] <= 50e6
         assert sum(file.stat().st_size for file in folder.iterdir()) < 2e6
         expected = recipe.settings("data", "model", "train")
-        assert record.recipe == expected
+        assert first_difference(record.recipe, expected) == ""
 
 
 @pytest.mark.parametrize(

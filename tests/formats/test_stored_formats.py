@@ -30,6 +30,14 @@ def test_checkpoint_gives_its_stored_regret(run, tmp_path):
     assert found["regret"] == pytest.approx(stored_agents(run)["dpt"]["regret"])
 
 
+def test_results_merge_with_those_of_this_version(run, tmp_path):
+    recipe = commands.load_recipe(run / "eval" / "recipe.yaml")
+    commands.evaluate(recipe, tmp_path / "new", run / "model")
+    merged = commands.report([run, tmp_path / "new"], tmp_path / "merged")["agents"]
+    for name, stored in stored_agents(run).items():
+        assert merged[name]["regret"] == pytest.approx(stored["regret"])
+
+
 def test_results_rebuild_their_summary(run, tmp_path):
     rebuilt = commands.report([run], tmp_path)["agents"]
     for name, stored in stored_agents(run).items():

@@ -1,0 +1,73 @@
+"""What an acting model remembers of its finished episodes, and how it reads them."""
+
+from collections import deque
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from baselines.protocol import Problem
+from baselines.tally import Tally
+from data_gen.history import History
+from dpt.model import tensors
+from dpt.model.distinct import without_repeats
+from dpt.model.network import DecisionPretrainedTransformer, Memory
+
+# An episode, and the features of the actions that it took, if the model reads any.
+Episode = tuple[History, Float[np.ndarray, "task step feature"]]
+# The model's memory, and how much of it each task has filled.
+Reading = tuple[Memory, Int[np.ndarray, "task 1"]]
+
+
+class TallyContext:
+    def __init__(
+        self, model: DecisionPretrainedTransformer, problem: Problem, tasks: int
+    ) -> None:
+        spaces, self.model = problem.spaces, model
+        self.tally = Tally.empty(tasks, spaces.states, spaces.actions)
+        self.memory = model.new_memory(spaces.states * spaces.actions + spaces.period)
+        self.lengths = np.zeros((tasks, 1), int)
+
+    def add(self, episode: Episode) -> None:
+        history, _ = episode
+        self.tally.add(*history, where=np.ones(history.action.shape, bool))
+        self.lengths += history.action.shape[1]
+
+    def read(self) -> Reading:
+        self.model.read(tensors.totals(self.tally, self.model.device), self.memory)
+        return self.memory, self.lengths
+
+
+class TransitionContext:
+    """New episodes extend the cache, unless a window or dropping repeats rearranges it."""
+
+    def __init__(
+        self,
+        model: DecisionPretrainedTransformer,
+        problem: Problem,
+        empty: Episode,
+        window: int | None,
+    ) -> None:
+        self.model, self.spaces, self.empty = model, problem.spaces, empty
+        self.extends = window is None and not model.settings.distinct
+        self.episodes: deque[Episode] = deque(maxlen=window)
+        self.memory = model.new_memory(problem.steps + problem.spaces.period)
+
+    def add(self, episode: Episode) -> None:
+        self.episodes.append(episode)
+
+    def read(self) -> Reading:
+        histories, features = zip(self.empty, *self.episodes, strict=True)
+        history = History(*(np.concatenate(c, axis=1) for c in zip(*histories, strict=True)))
+        tasks, steps = history.action.shape
+        lengths = np.full((tasks, 1), steps)
+        if self.model.settings.distinct:
+            history, lengths = without_repeats(history, lengths, self.spaces)
+        if self.extends:
+            lengths += self.memory.length
+            self.episodes.clear()
+        else:
+            self.memory = self.model.new_memory(lengths.max() + self.spaces.period)
+        taken = np.concatenate(features, axis=1) if self.model.config.reads_features else None
+        context = tensors.transitions(history, steps, self.model.device, taken)
+        self.model.read(context, self.memory)
+        return self.memory, lengths

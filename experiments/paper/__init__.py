@@ -1,0 +1,1 @@
+"""The DPT paper's experiments, beside its figures."""

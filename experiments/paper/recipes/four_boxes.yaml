@@ -1,0 +1,1 @@
+task: {family: four_boxes}

@@ -1,0 +1,1 @@
+task: {family: dark_room_stitching}
