@@ -49,11 +49,11 @@ EXPERIMENTS = {
     "dark_room": Experiment("dark_room", (*BOTH, "one_episode"), headline=True),
     "four_boxes": Experiment("four_boxes", BOTH),
     "river": Experiment("river", ("shift",)),
-    "key_to_door": Experiment("key_to_door", headline=True),
+    "key_to_door": Experiment("key_to_door"),
     "dark_room_learner": Experiment("dark_room_learner", BOTH),
     "dark_room_distillation": Experiment("dark_room_distillation", BOTH),
     "bandit_expert": Experiment("bandit_expert", ("offline",)),
-    "contextual": Experiment("contextual", headline=True),
+    "contextual": Experiment("contextual"),
     "linear": Experiment("linear", BOTH, headline=True),
     "linear_distillation": Experiment("linear_distillation"),
     "linear_rewards": Experiment("linear_rewards", ("online", "greedy")),
@@ -63,7 +63,7 @@ EXPERIMENTS = {
     "share_100": Experiment("thompson_share"),
     # A variant whose steps cost more or less takes as many as fit in the same time.
     "bandit_tally": _variant(
-        "thompson_share", {"model.encoding": "tally", "train.contexts": 8, "train.steps": 2000}
+        "thompson_share", {"model.encoding": "tally", "train.contexts": 8, "train.steps": 4200}
     ),
     "bandit_optimal": _variant("thompson_share", {"data.labels": "optimal"}),
     "bandit_adamw": _variant("thompson_share", {"train.optimizer": "adamw"}),
@@ -76,6 +76,7 @@ EXPERIMENTS = {
             "model.query_layers": 3,
             "train.batch_size": 8,
             "train.contexts": 6,
+            "train.steps": 700,
         },
     ),
     "river_one_collector": _variant("river_short", {"data.collectors": ["random"]}),

@@ -1,6 +1,6 @@
-# A quarter of the built-in river training, which plan.py ablates.
+# A shortened river training, which plan.py ablates.
 task: {family: river}
 data: {tasks: 20000}
-train: {steps: 1000}
+train: {steps: 1500}
 eval:
   agents: [psrl_true_prior]
