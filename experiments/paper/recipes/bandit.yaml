@@ -1,7 +1,13 @@
-# The built-in gaussian_bandit model, offline and under shifts.
+# The built-in gaussian_bandit recipe, with more of the lopsided data that offline tests use.
 task: {family: gaussian_bandit}
 agents:
   biased: {kind: expert, share: [0, 0.5, 1]}
+data:
+  collectors: {thompson: 12, ucb_tuned: 2, dirichlet_mixture: 6}
+train:
+  steps: 3000
+  contexts: 40
+  validate_every: 3000
 eval:
   tasks: 1000
   agents: [thompson, thompson_paper, ucb_tuned]
