@@ -101,7 +101,10 @@ class Source:
             recorders.append(posterior.record)
 
         whole_run = replace(problem, steps=problem.steps * self.stride)
-        world, agent = stage(player, whole_run, tasks, agent_rng)
+        # A learner's final policy is the one for an episode after its last.
+        extra = problem.spaces.period * (self.labels == "learner")
+        told = replace(problem, steps=whole_run.steps + extra)
+        world, agent = stage(player, told, tasks, agent_rng)
         rollout(world, agent, whole_run, world_rng, [self._strided(recorders)])
 
         episodes = problem.steps // problem.episode_steps

@@ -105,7 +105,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 
 def _show(summary: dict[str, Any], folder: Path) -> None:
-    from dpt.evaluation.table import print_tables
+    from dpt.evaluation.terminal import print_tables
 
     print_tables(summary)
     for figure in sorted(folder.glob("*.png")):

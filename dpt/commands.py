@@ -16,8 +16,8 @@ from data_gen.dataset import check_shards, read_manifest
 from data_gen.demonstrations import as_player
 from data_gen.generate import write_dataset
 from data_gen.storage import check_output, claim_output, first_difference, write_atomically
+from dpt.config.fit import check_model, check_offline, check_window, require_pretrainable
 from dpt.config.loading import load_recipe
-from dpt.config.model_fit import check_model, check_window, require_pretrainable
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.config.shifts import read_shifts
@@ -96,14 +96,7 @@ def evaluate(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
 def offline(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> Summary:
     """Give every agent the same contexts, of each source and size, and score one episode."""
     out, record = Path(out), _checkpoint(recipe, model, "offline")
-    spaces = recipe.eval_problem.spaces
-    if spaces.horizon is None or spaces.actors:
-        raise InputError(f"offline evaluation needs episodes and one actor, not {spaces}")
-    problem = recipe.task.problem(max(recipe.offline.sizes) + 1)
-    for label in recipe.offline.sources:
-        recipe.agents[label].check_fit(problem, recipe.family, collects=True)
-    for label in recipe.offline.agents:
-        recipe.agents[label].check_fit(problem, recipe.family)
+    check_offline(recipe)
     with _evaluating(recipe, out, "offline", recipe.settings("eval", "offline"), record):
         from dpt.evaluation.studies import offline_cases, run_study
 
@@ -119,9 +112,6 @@ def shift(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> S
         raise InputError(
             f"the baselines would not assume what checkpoint {model} was trained on: {cause}"
         )
-    for each in shifts:
-        for label in recipe.eval.agents:
-            recipe.agents[label].check_fit(each.believed, f"the shift {each.name}")
     with _evaluating(recipe, out, "shift", settings, record):
         from dpt.evaluation.studies import run_study, shift_cases
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dpt import commands
+from dpt.evaluation.notes import notes
 from dpt.evaluation.summary import estimate
-from dpt.evaluation.table import notes, table_rows, title, with_error
+from dpt.evaluation.table import table_rows, title, with_error
 from dpt.model.checkpoint import load_model
 from experiments import theorem_1
 from experiments.pages import ROOT, chosen_parts, fill, markdown_table

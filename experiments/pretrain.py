@@ -18,6 +18,8 @@ TRAINING_SEEDS = {
     "bernoulli_bandit": 1,
     "random_mdp": 1,
     "four_codes": 1,
+    "linear_bandit": 1,
+    "dark_room": 1,
 }
 
 

@@ -8,9 +8,10 @@ from jinja2 import Environment, PackageLoader
 
 from data_gen.storage import write_atomically, write_json
 from dpt.evaluation.figures import figures
+from dpt.evaluation.notes import notes
 from dpt.evaluation.results import Results
 from dpt.evaluation.summary import Summary, cases_of, summarise_all
-from dpt.evaluation.table import notes, tables, title
+from dpt.evaluation.table import tables, title
 
 CAPTIONS = {
     "regret": "Mean cumulative regret. Bands are one standard error.",

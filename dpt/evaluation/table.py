@@ -3,14 +3,9 @@
 import math
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from baselines.protocol import Spaces
 from dpt.config.agents import MODEL
-from dpt.evaluation.summary import Summary, cases_of, has_regret
+from dpt.evaluation.summary import Summary, has_regret
 
 # A header and rows.
 Cells = tuple[list[str], list[list[str]]]
@@ -101,79 +96,3 @@ def mistake_rows(summary: Summary) -> Cells:
         for name in ranking(summary)
     ]
     return ["Agent", *(f"Steps with gap > {e:g}" for e in summary["epsilons"])], rows
-
-
-def notes(summary: Summary) -> list[str]:
-    """Return what a reader needs in order to interpret the table."""
-    agents, seeds = summary["agents"], ", ".join(map(str, summary["eval_seeds"]))
-    lines = [
-        f"Task: {_pairs(summary['task'])}.",
-        f"± is one standard error over tasks; test seed {seeds}.",
-    ]
-    if "assumed" in summary:
-        lines.append(f"Every agent assumes, and was tuned on: {_pairs(summary['assumed'])}.")
-    if summary["spaces"]["actors"]:
-        lines.append("Regret, return and mistakes are per actor.")
-    if MODEL in agents:
-        lines += _model_notes(agents[MODEL], offline="sizes" in summary)
-    for name, agent in agents.items():
-        if chosen := dict.fromkeys(_pairs(r["tuned"]) for r in agent["runs"] if "tuned" in r):
-            tasks = agent["definition"]["tuning_tasks"]
-            lines.append(
-                f"{name} was tuned on {tasks:,} validation tasks: {'; '.join(chosen)}."
-            )
-    return lines
-
-
-def _model_notes(model: dict[str, Any], offline: bool) -> list[str]:
-    definition = model["definition"]
-    lines, statistic = [], "regret" if model["regret"] else "return"
-    if model["regret"] and not offline:
-        lines.append(f'"Minus {MODEL}" is paired by task; above zero, the model is better.')
-    if predicted := definition["model"].get("predicts"):
-        what = "its collectors' actions" if predicted == "collector" else "rewards"
-        lines.append(f"{MODEL} is a learned baseline here: it predicts {what}, not a*.")
-    playing = (
-        "its likeliest action" if offline else f"at temperature {definition['temperature']:g}"
-    )
-    if model["kl"]:
-        lines.append("KL is from the exact posterior over a* to the model, per pull.")
-    lines.append(
-        f"{MODEL} uses the {definition['model']['encoding']} encoding, "
-        f"{'playing ' * offline}{playing}; "
-        f"it was pretrained on {_pairs(definition['task'])}."
-    )
-    for run in model["runs"]:
-        cost = run["training"]
-        lines.append(
-            f"Training seed {run['seed']}: {statistic} {with_error(run[statistic])}"
-            f"{' at the largest size,' * offline} after "
-            f"{cost['step']:,} of {definition['train']['steps']:,} steps "
-            f"({cost['tokens'] / 1e6:.1f}M tokens, "
-            f"{cost['seconds']:.0f} s on {cost['device']})."
-        )
-    return lines
-
-
-def _pairs(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in settings.items())
-
-
-def print_tables(summary: Summary) -> None:
-    for case in cases_of(summary):
-        _print_case(case)
-
-
-def _print_case(summary: Summary) -> None:
-    # Wider than any table, so that a narrow terminal never cuts a number short.
-    console = Console(width=1000, markup=False, highlight=False, emoji=False)
-    console.print(f"\n{title(summary)}", style="bold")
-    for header, rows in tables(summary):
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-        for heading in header:
-            is_text = heading in ("Agent", "Prior", "Updates")
-            table.add_column(heading, justify="left" if is_text else "right")
-        for row in rows:
-            table.add_row(*map(Text, row), style="bold" if row[0] == MODEL else None)
-        console.print(table)
-    console.print("\n".join(notes(summary)))

@@ -10,3 +10,6 @@ eval:
   # These are other shuffles of the same images.
   tuning_tasks: 10
   agents: [linucb, lints, random]
+offline:
+  sizes: [10, 100, 1000]
+  tasks: 100

@@ -1,10 +1,10 @@
 task:
   family: four_boxes
 data:
-  tasks: 600
+  tasks: 700
   episodes: 12
   contexts: 8
-  collectors: {uniform_pairs: 1}
+  collectors: {uniform_pairs: 3, random: 1}
 model:
   encoding: transitions
   width: 32
@@ -13,7 +13,7 @@ model:
   xi: false
   window: 1
 train:
-  steps: 4000
+  steps: 5000
   batch_size: 16
   contexts: 32
   adam_rate: 0.004

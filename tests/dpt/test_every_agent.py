@@ -7,6 +7,7 @@ import pytest
 from baselines.blind import Random
 from baselines.errors import InputError
 from baselines.registry import AGENTS
+from data_gen.dataset import load_examples
 from data_gen.rollout import rollout
 from data_gen.tasks.bandits import BernoulliBandit
 from data_gen.tasks.riverswim import RiverSwim
@@ -53,6 +54,11 @@ def test_agents_collect_and_are_evaluated(family, settings, tmp_path):
     commands.generate(recipe, tmp_path / "data")
     collectors = pq.read_table(tmp_path / "data" / "train-00000.parquet")["collector"]
     assert set(collectors.to_pylist()) == set(agents)
+    if family in ("bernoulli_bandit", "river"):
+        # A learner is asked for its policy after its run has ended.
+        taught = tiny(family, everyone | {"data.labels": "learner"})
+        commands.generate(taught, tmp_path / "taught")
+        assert (load_examples(tmp_path / "taught", "train").optimal.sum(axis=-1) == 1).all()
     summary = commands.evaluate(recipe, tmp_path / "eval")
     assert list(summary["agents"]) == agents
     for agent in summary["agents"].values():

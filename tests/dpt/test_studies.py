@@ -111,6 +111,7 @@ def test_shifts_reuse_the_unshifted_tuning_and_tasks(tiny_run, tmp_path):
         ("shift river --shift=[{eval.episodes:_0}]", "eval.episodes cannot be 0"),
         ("shift river --task.drag=0.1 --model MODEL", "would not assume"),
         ("shift bernoulli_bandit --shift=[{task.family:_gaussian_bandit}]", "cannot read"),
+        ("shift dark_room --shift=[{task.family:_dark_room_permuted}]", "rule out every"),
         ("offline six_arms", "needs episodes"),
         ("offline river --offline.agents=[expert]", "only collect data"),
         ("offline river --offline.sources=[ucb]", "ucb does not fit"),

@@ -1,4 +1,4 @@
-"""Refusing a model that does not suit its task or its data."""
+"""Refusing settings that do not suit the task, where only some commands use them."""
 
 from baselines.errors import InputError
 from dpt.config.recipe import Recipe
@@ -56,3 +56,15 @@ def check_model(recipe: Recipe, labels: str) -> None:
     for message, found in conflicts.items():
         if found:
             raise InputError(message)
+
+
+def check_offline(recipe: Recipe) -> None:
+    spaces = recipe.eval_problem.spaces
+    if spaces.horizon is None or spaces.actors:
+        raise InputError(f"offline evaluation needs episodes and one actor, not {spaces}")
+    # The tasks play the longest context, and then an episode for each size.
+    problem = recipe.task.problem(max(recipe.offline.sizes) + len(recipe.offline.sizes))
+    for label in recipe.offline.sources:
+        recipe.agents[label].check_fit(problem, recipe.family, collects=True)
+    for label in recipe.offline.agents:
+        recipe.agents[label].check_fit(problem, recipe.family)

@@ -1,0 +1,63 @@
+"""The remarks under a table."""
+
+from typing import Any
+
+from dpt.config.agents import MODEL
+from dpt.evaluation.summary import Summary
+from dpt.evaluation.table import with_error
+
+
+def notes(summary: Summary) -> list[str]:
+    """Return what a reader needs in order to interpret the table."""
+    agents, seeds = summary["agents"], ", ".join(map(str, summary["eval_seeds"]))
+    lines = [
+        f"Task: {_pairs(summary['task'])}.",
+        f"± is one standard error over tasks; test seed {seeds}.",
+    ]
+    if "assumed" in summary:
+        lines.append(f"Every agent assumes, and was tuned on: {_pairs(summary['assumed'])}.")
+    if summary["spaces"]["actors"]:
+        lines.append("Regret, return and mistakes are per actor.")
+    if MODEL in agents:
+        lines += _model_notes(agents[MODEL], offline="sizes" in summary)
+    for name, agent in agents.items():
+        if chosen := dict.fromkeys(_pairs(r["tuned"]) for r in agent["runs"] if "tuned" in r):
+            tasks = agent["definition"]["tuning_tasks"]
+            lines.append(
+                f"{name} was tuned on {tasks:,} validation tasks: {'; '.join(chosen)}."
+            )
+    return lines
+
+
+def _model_notes(model: dict[str, Any], offline: bool) -> list[str]:
+    definition = model["definition"]
+    lines, statistic = [], "regret" if model["regret"] else "return"
+    if model["regret"] and not offline:
+        lines.append(f'"Minus {MODEL}" is paired by task; above zero, the model is better.')
+    if predicted := definition["model"].get("predicts"):
+        what = "its collectors' actions" if predicted == "collector" else "rewards"
+        lines.append(f"{MODEL} is a learned baseline here: it predicts {what}, not a*.")
+    playing = (
+        "its likeliest action" if offline else f"at temperature {definition['temperature']:g}"
+    )
+    if model["kl"]:
+        lines.append("KL is from the exact posterior over a* to the model, per pull.")
+    lines.append(
+        f"{MODEL} uses the {definition['model']['encoding']} encoding, "
+        f"{'playing ' * offline}{playing}; "
+        f"it was pretrained on {_pairs(definition['task'])}."
+    )
+    for run in model["runs"]:
+        cost = run["training"]
+        lines.append(
+            f"Training seed {run['seed']}: {statistic} {with_error(run[statistic])}"
+            f"{' at the largest size,' * offline} after "
+            f"{cost['step']:,} of {definition['train']['steps']:,} steps "
+            f"({cost['tokens'] / 1e6:.1f}M tokens, "
+            f"{cost['seconds']:.0f} s on {cost['device']})."
+        )
+    return lines
+
+
+def _pairs(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in settings.items())
