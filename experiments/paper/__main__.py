@@ -5,6 +5,7 @@ Work is kept in runs/paper, so the same command continues a stopped run.
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 from baselines.errors import InputError
@@ -33,6 +34,8 @@ def main() -> None:
             print(f"Leaving out images: {error}", file=sys.stderr)
             sections.remove("images")
 
+    # joblib replaces a worker that has grown, between jobs. A crash is an error instead.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     needed = {row.experiment for section in sections for row in SECTIONS[section]}
     chosen = {name: experiment for name, experiment in EXPERIMENTS.items() if name in needed}
     runner = Runner(chosen, arguments.seeds, Path("runs/paper"))

@@ -39,12 +39,12 @@ def _cells(row: Row, outcome: Outcome) -> dict[str, str]:
 
     others = [name for name in agents(outcome.merged) if name != MODEL]
     seeds = [figure(summary).partition(" ")[0] for summary in outcome.by_seed]
-    seconds = [run["training"]["seconds"] for run in agents(outcome.merged)[MODEL]["runs"]]
+    first_seed = agents(outcome.merged)[MODEL]["runs"][0]
     return {
         "": row.label,
         "Published": row.published,
         "Ours": figure(outcome.merged),
         "By seed": ", ".join(seeds) if len(seeds) > 1 else "",
         "Our baselines": "<br>".join(f"`{n}` {figure(outcome.merged, n)}" for n in others),
-        "Training": f"{sum(seconds) / len(seconds):.0f} s",
+        "Training": f"{first_seed['training']['seconds']:.0f} s",
     }
