@@ -31,9 +31,9 @@ __all__ = ["evaluate", "generate", "load_recipe", "offline", "report", "run", "s
 def run(recipe: Recipe, out: str | Path) -> Summary:
     """Generate, train and evaluate, into `out/data`, `out/model` and `out/eval`."""
     out, settings = Path(out), recipe.settings("data", "model", "train", "eval")
+    _source(recipe)
     check_model(recipe, recipe.data.labels)
     check_window(recipe, recipe.model.encoding)
-    _source(recipe)
     check_output(out, "run", settings)
     _check_environment(recipe)
     with claim_output(out, "run", settings):

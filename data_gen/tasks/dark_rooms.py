@@ -95,10 +95,11 @@ class DarkRoomStitching(RoomFamily):
     horizon: PositiveInt = 100
 
     def variants(self) -> dict[Split, Variants]:
-        return {"test": np.array([2]), "validation": np.arange(2), "train": np.arange(2)}
+        # The validation task joins the runs the other way round.
+        return {"test": np.array([2]), "validation": np.array([3]), "train": np.arange(2)}
 
     def build(self, chosen: Int[np.ndarray, " task"]) -> RoomTasks:
-        start, goal = RUN_STARTS[[0, 1, 0]][chosen], RUN_GOALS[[0, 1, 1]][chosen]
+        start, goal = RUN_STARTS[[0, 1, 0, 1]][chosen], RUN_GOALS[[0, 1, 1, 0]][chosen]
         # Labels everywhere would spell out the test task, which shares a goal.
         detour = ROOM.distance[start] + ROOM.distance[goal] - ROOM.distance[start, goal, None]
         moves = ORDERS[np.zeros_like(chosen)]

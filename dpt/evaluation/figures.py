@@ -55,6 +55,7 @@ def _regret(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]
 def _returns(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
     episodes, styles = results.protocol["curve_episodes"], _styles(summary)
     axes.set(xlabel="Episode", ylabel="Return")
+    axes.locator_params(axis="x", integer=True)
     return {
         name: band(
             axes, episodes, pooled(results.by_agent()[name]).episode_returns, styles[name]

@@ -50,7 +50,9 @@ def with_error(value: dict[str, Any] | None) -> str:
     error = value["stderr"]
     if error is None:
         return f"{value['mean']:,.2f}"
-    digits = min(max(1 - math.floor(math.log10(error)), 0), 9) if error else 2
+    # Equal scores can leave an error of rounding alone.
+    varies = error > 1e-12 * abs(value["mean"])
+    digits = min(max(1 - math.floor(math.log10(error)), 0), 9) if varies else 2
     return f"{value['mean']:,.{digits}f} ± {error:,.{digits}f}"
 
 

@@ -14,7 +14,9 @@ model:
 train:
   steps: 300
   batch_size: 8
-  contexts: 128
+  contexts: 64
+  # Without it, most seeds follow the goal alone, and leave the runs.
+  weight_decay: 1.0
   validation_tasks: 2
 eval:
   tasks: 20

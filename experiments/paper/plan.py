@@ -38,9 +38,9 @@ def _variant(file: str, overrides: dict[str, Any]) -> Experiment:
     return Experiment(file, overrides={"eval.agents": [], **overrides})
 
 
-def _share(percent: int) -> Experiment:
+def _share(percent: int, labels: str = "posterior") -> Experiment:
     mix = {"thompson": percent, "random": 100 - percent}
-    return _variant("thompson_share", {"data.collectors": mix})
+    return _variant("thompson_share", {"data.collectors": mix, "data.labels": labels})
 
 
 BOTH = ("online", "offline")
@@ -60,6 +60,7 @@ EXPERIMENTS = {
     "permuted": Experiment("permuted", BOTH, headline=True),
     "stitching": Experiment("stitching", ("offline",), headline=True),
     **{f"share_{percent}": _share(percent) for percent in (0, 10, 50)},
+    **{f"share_{percent}_optimal": _share(percent, "optimal") for percent in (0, 10, 50)},
     "share_100": Experiment("thompson_share"),
     # A variant whose steps cost more or less takes as many as fit in the same time.
     "bandit_tally": _variant(

@@ -78,10 +78,11 @@ SECTIONS: dict[str, list[Row]] = {
     ],
     "contextual": [Row("Regret", "", "contextual")],
     "share": [
-        Row("0% Thompson", "24.56", "share_0"),
-        Row("10% Thompson", "12.99", "share_10"),
-        Row("50% Thompson", "11.09", "share_50"),
-        Row("100% Thompson", "11.05 (TS 10.53)", "share_100"),
+        Row("a\\* labels, 0% Thompson", "24.56", "share_0_optimal"),
+        Row("a\\* labels, 10% Thompson", "12.99", "share_10_optimal"),
+        Row("a\\* labels, 50% Thompson", "11.09", "share_50_optimal"),
+        Row("a\\* labels, 100% Thompson", "11.05 (TS 10.53)", "bandit_optimal"),
+        *(Row(f"Posterior labels, {p}% Thompson", "", f"share_{p}") for p in (0, 10, 50, 100)),
     ],
     "dark_room": [
         _offline("Offline, random", "61.5 ± 4.2", "dark_room", "uniform_pairs"),

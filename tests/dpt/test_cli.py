@@ -51,8 +51,8 @@ def refusal(*arguments):
         ("river --eval.agents=[linucb]", "needs a bandit"),
         ("bipolar_chain --eval.agents=[psrl]", "with one actor"),
         ("digits --eval.episodes=2000", "1,797 images"),
-        ("digits", "`dpt eval digits --out DIR` compares the baselines"),
-        ("river --data.labels=posterior", "only for bandits"),
+        ("digits", "`dpt eval digits --out DIR` compares them"),
+        ("river --data.labels=posterior", "posterior does not fit"),
     ],
 )
 def test_bad_settings_are_refused_before_anything_is_written(arguments, cause, tmp_path):

@@ -85,7 +85,7 @@ def test_names_stay_text_in_the_report(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "&lt;b&gt;x&lt;/b&gt;" in page
     assert "<b>" not in page
-    assert page.count('src="data:image/png') == page.count("src=") == 2
+    assert page.count('src="data:image/png') == page.count("src=") == 3
 
 
 def test_report_rebuilds_an_evaluation(tiny_run, tmp_path):

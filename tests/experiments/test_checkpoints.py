@@ -4,9 +4,12 @@ from functools import partial
 
 import pytest
 
+from baselines.priors.base import BanditPrior
 from data_gen.storage import first_difference
 from dpt.commands import load_recipe
+from dpt.config.settings import COLDEST
 from dpt.evaluation.scoring import Arena
+from dpt.evaluation.studies import offline_arenas
 from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
@@ -31,6 +34,7 @@ def test_checkpoints_are_small_and_come_from_the_built_in_recipes(name):
     [
         ("gaussian_bandit", 200, 1.05 * 9.96),
         ("bernoulli_bandit", 500, 1.05 * 8.3),
+        ("linear_bandit", 200, 4.5),
         ("river", 400, 1.1 * 15.2),
         ("random_mdp", 200, 1.05 * 187),
     ],
@@ -41,8 +45,14 @@ def test_model_is_close_to_posterior_sampling(family, tasks, limit):
         partial(ModelAgent, model)
     )
     assert scores.regret.mean() < limit + 3 * stderr(scores.regret)
-    if recipe.eval_problem.spaces.is_bandit:
+    if isinstance(recipe.eval_problem.prior, BanditPrior):
         assert scores.kl.mean() < 0.01
+
+
+def test_one_expert_episode_leads_the_dark_room_model_to_every_held_out_goal():
+    recipe = load_recipe("dark_room", {"offline.tasks": 20, "offline.sizes": [1]})
+    agent = partial(ModelAgent, load_model(shipped("dark_room")[0]), temperature=COLDEST)
+    assert offline_arenas(recipe)["expert"].score(agent).regret.max() == 0
 
 
 @pytest.mark.parametrize("episodes", [0, 4])
