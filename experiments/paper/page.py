@@ -37,7 +37,7 @@ def _cells(row: Row, outcome: Outcome) -> dict[str, str]:
     def figure(summary: Summary, agent: str = MODEL) -> str:
         return with_error(reduce(getitem, row.statistic, agents(summary)[agent]))
 
-    others = [name for name in agents(outcome.merged) if name != MODEL]
+    others = [n for n in agents(outcome.merged) if n != MODEL and figure(outcome.merged, n)]
     seeds = [figure(summary).partition(" ")[0] for summary in outcome.by_seed]
     first_seed = agents(outcome.merged)[MODEL]["runs"][0]
     return {

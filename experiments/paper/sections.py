@@ -15,6 +15,7 @@ class Row(NamedTuple):
 
 
 LAST = ("last_return",)
+SHARES = (0, 10, 50, 100)
 
 
 def _shift(label: str, published: str, case: str, experiment: str = "bandit") -> Row:
@@ -82,7 +83,8 @@ SECTIONS: dict[str, list[Row]] = {
         Row("a\\* labels, 10% Thompson", "12.99", "share_10_optimal"),
         Row("a\\* labels, 50% Thompson", "11.09", "share_50_optimal"),
         Row("a\\* labels, 100% Thompson", "11.05 (TS 10.53)", "bandit_optimal"),
-        *(Row(f"Posterior labels, {p}% Thompson", "", f"share_{p}") for p in (0, 10, 50, 100)),
+        *(Row(f"Posterior labels, {p}% Thompson", "", f"share_{p}") for p in SHARES),
+        *(Row(f"The same, {p}%: KL", "", f"share_{p}", statistic=("kl",)) for p in SHARES),
     ],
     "dark_room": [
         _offline("Offline, random", "61.5 ± 4.2", "dark_room", "uniform_pairs"),
