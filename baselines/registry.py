@@ -17,11 +17,13 @@ from baselines.linear.agents import LinTS, LinUCB
 from baselines.protocol import Baseline
 from baselines.tabular.beb import BEB
 from baselines.tabular.euler import Euler
+from baselines.tabular.informed import SharpenedPSRL, TruePriorGreedy
 from baselines.tabular.mbie_eb import MBIEEB
 from baselines.tabular.orlc import ORLC
 from baselines.tabular.psrl import PSRL, OptimisticPSRL, TruePriorPSRL
 from baselines.tabular.q_learning import QLearning
 from baselines.tabular.rmax import RMax
+from baselines.tabular.room_search import RoomSearch
 from baselines.tabular.ucbvi import UCBVI
 from baselines.tabular.ucrl2 import UCRL2
 
@@ -45,6 +47,9 @@ AGENTS: dict[str, type[Baseline]] = {
     "lints": LinTS,
     "psrl": PSRL,
     "psrl_true_prior": TruePriorPSRL,
+    "sharpened_psrl": SharpenedPSRL,
+    "greedy_true_prior": TruePriorGreedy,
+    "room_search": RoomSearch,
     "optimistic_psrl": OptimisticPSRL,
     "thompson_resampling": ThompsonResampling,
     "beb": BEB,

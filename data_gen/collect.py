@@ -1,6 +1,7 @@
 """Rolling out a mix of collectors on fresh tasks, and labelling the histories."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,14 +9,14 @@ import numpy as np
 from jaxtyping import Shaped
 
 from baselines.errors import InputError
-from baselines.protocol import Problem, Transition
+from baselines.protocol import Agent, Problem, Transition
 from data_gen import labels
 from data_gen.demonstrations import Demonstrator, Player, stage
 from data_gen.history import History
 from data_gen.labels import Labels
 from data_gen.posteriors import posterior_for
-from data_gen.rollout import Recorder, rollout
-from data_gen.tasks.base import Family, Split
+from data_gen.rollout import Labeller, Recorder, rollout
+from data_gen.tasks.base import Family, Split, Tasks
 
 
 class Collector(NamedTuple):
@@ -38,6 +39,8 @@ class Source:
     contexts: int = 32
     # Collectors run this many times as long, and the first of so many episodes is kept.
     stride: int = 1
+    # Adds labels of its own, given the tasks and the agent that will play them.
+    labeller: Callable[[Tasks, Agent], Labeller] | None = None
 
     def __post_init__(self) -> None:
         spaces = self.problem.spaces
@@ -94,17 +97,15 @@ class Source:
             if situation.action_features is not None and not self.family.hidden_features:
                 by_step["action_features"].append(situation.action_features.astype(np.float32))
 
-        recorders: list[Recorder] = [history.record, record_the_rest]
-        posterior = None
-        if self.labels == "posterior" and (watch := posterior_for(problem)):
-            posterior = watch(lengths, problem, label_rng)
-            recorders.append(posterior.record)
-
         whole_run = replace(problem, steps=problem.steps * self.stride)
         # A learner's final policy is the one for an episode after its last.
         extra = problem.spaces.period * (self.labels == "learner")
         told = replace(problem, steps=whole_run.steps + extra)
         world, agent = stage(player, told, tasks, agent_rng)
+        labellers = [self.labeller(tasks, agent)] if self.labeller else []
+        if self.labels == "posterior" and (watch := posterior_for(problem)):
+            labellers.append(watch(lengths, problem, label_rng))
+        recorders = [history.record, record_the_rest, *(each.record for each in labellers)]
         rollout(world, agent, whole_run, world_rng, [self._strided(recorders)])
 
         episodes = problem.steps // problem.episode_steps
@@ -118,7 +119,9 @@ class Source:
             table = labels.final_policy(agent, problem, count, self.family.stationary)
         if table is not None:
             columns["optimal"] = table
-        return columns | (posterior.column() if posterior else {})
+        for labeller in labellers:
+            columns |= labeller.column()
+        return columns
 
     def _strided(self, recorders: list[Recorder]) -> Recorder:
         period = self.problem.spaces.period

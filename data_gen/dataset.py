@@ -1,6 +1,6 @@
 """Checking and reading a dataset."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -34,6 +34,15 @@ class Examples(NamedTuple):
     optimal_arms: Bool[np.ndarray, "task step action"] | None
     step_posterior: Float[np.ndarray, "task step action"] | None
     action_features: Float[np.ndarray, "task step action feature"] | None
+    # What fine-tuning asks of each step of the history, in place of a*. Never stored.
+    step_targets: Float[np.ndarray, "task step target"] | None
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, np.ndarray]) -> "Examples":
+        # Images have no next state.
+        columns = {"next_state": np.zeros((*columns["action"].shape, 0), np.uint8), **columns}
+        rest: list[Any] = [columns.get(name) for name in cls._fields[1:]]
+        return cls(History(*(columns[name] for name in History._fields)), *rest)
 
     def take(self, rows: Int[np.ndarray, " row"]) -> "Examples":
         rest: list[Any] = [None if column is None else column[rows] for column in self[1:]]
@@ -92,6 +101,4 @@ def load_examples(folder: Path, split: str) -> Examples:
         arrays["state"] = arrays["state"].reshape(
             *shape, *manifest["spaces"]["observation_shape"]
         )
-        arrays["next_state"] = np.zeros((*shape, 0), np.uint8)
-    rest: list[Any] = [arrays.get(name) for name in Examples._fields[1:]]
-    return Examples(History(*(arrays[name] for name in History._fields)), *rest)
+    return Examples.from_columns(arrays)

@@ -6,7 +6,6 @@ It is right only if no collector can see the task, and histories stay whole and 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -19,6 +18,7 @@ from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tabular.room_sampling import RoomSampler
 from baselines.tally import Tally
+from data_gen.rollout import Labeller
 
 # Draws behind each linear label. Any number gives an unbiased one.
 POSTERIOR_DRAWS = 64
@@ -26,17 +26,9 @@ POSTERIOR_DRAWS = 64
 Lengths = Int[np.ndarray, "task context"]
 
 
-class Posterior(Protocol):
-    """Watches a rollout, and then gives its dataset column."""
-
-    def record(self, time: int, transition: Transition) -> None: ...
-
-    def column(self) -> dict[str, np.ndarray]: ...
-
-
 def posterior_for(
     problem: Problem,
-) -> Callable[[Lengths, Problem, np.random.Generator], Posterior] | None:
+) -> Callable[[Lengths, Problem, np.random.Generator], Labeller] | None:
     prior = problem.prior
     if isinstance(prior, BanditPrior):
         return _IndependentArms

@@ -33,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
         "run": "generate, train and evaluate",
         "generate": "roll out the collectors, and write a dataset",
         "train": "pretrain a model on a dataset",
+        "finetune": "train a model on its own runs: a checkpoint if given, or random weights",
         "eval": "measure the regret of the baselines, and of a model if given",
         "offline": "score one episode after reading contexts of each source and size",
         "shift": "evaluate on altered tasks that no agent is told about",
@@ -49,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--out", required=name != "run", metavar="DIR", help=where)
         if name == "train":
             command.add_argument("--data", required=True, metavar="DIR", help="a dataset")
-        if name in ("eval", "offline", "shift"):
+        if name in ("finetune", "eval", "offline", "shift"):
             command.add_argument("--model", metavar="DIR", help="a checkpoint")
     report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
     report.add_argument("folders", nargs="+", metavar="DIR", help="evaluations or runs")
@@ -92,6 +93,9 @@ def _dispatch(arguments: Sequence[str]) -> None:
         print(f"Dataset: {out}")
     elif parsed.command == "train":
         commands.train(recipe, parsed.data, out)
+        print(f"Checkpoint: {out}")
+    elif parsed.command == "finetune":
+        commands.finetune(recipe, out, parsed.model)
         print(f"Checkpoint: {out}")
     elif parsed.command == "run":
         _show(commands.run(recipe, out), out / "eval")

@@ -5,6 +5,7 @@ Repeating a call continues it. Slow imports wait until the checks have passed.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 import yaml
@@ -16,8 +17,16 @@ from data_gen.dataset import check_shards, read_manifest
 from data_gen.demonstrations import as_player
 from data_gen.generate import write_dataset
 from data_gen.storage import check_output, claim_output, first_difference, write_atomically
-from dpt.config.fit import check_model, check_offline, check_window, require_pretrainable
+from dpt.config.fit import (
+    check_finetune,
+    check_model,
+    check_offline,
+    check_window,
+    require_pretrainable,
+    serves,
+)
 from dpt.config.loading import load_recipe
+from dpt.config.mix import read_mix
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.config.shifts import read_shifts
@@ -25,7 +34,17 @@ from dpt.evaluation.results import RESULTS, Results, read_cases, write_cases
 from dpt.evaluation.summary import Summary
 from dpt.model.folder import RECORD, RESUME, CheckpointRecord, read_record
 
-__all__ = ["evaluate", "generate", "load_recipe", "offline", "report", "run", "shift", "train"]
+__all__ = [
+    "evaluate",
+    "finetune",
+    "generate",
+    "load_recipe",
+    "offline",
+    "report",
+    "run",
+    "shift",
+    "train",
+]
 
 
 def run(recipe: Recipe, out: str | Path) -> Summary:
@@ -33,7 +52,7 @@ def run(recipe: Recipe, out: str | Path) -> Summary:
     out, settings = Path(out), recipe.settings("data", "model", "train", "eval")
     _source(recipe)
     check_model(recipe, recipe.data.labels)
-    check_window(recipe, recipe.model.encoding)
+    check_window(recipe, recipe.model)
     check_output(out, "run", settings)
     _check_environment(recipe)
     with claim_output(out, "run", settings):
@@ -69,14 +88,44 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> None:
     check_output(out, "train", identity)
     _check_environment(recipe)
     with claim_output(out, "train", identity):
-        if (
-            (out / RESUME).exists()
-            or not (out / RECORD).exists()
-            or not read_record(out).finished
-        ):
-            from dpt.training.trainer import pretrain
+        if not _is_trained(out):
+            from dpt.training.pretraining import Pretraining
+            from dpt.training.trainer import optimise
 
-            pretrain(recipe, data, out, settings)
+            optimise(Pretraining(recipe, data), recipe, out, settings)
+
+
+def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> None:
+    """Train a checkpoint further on its own runs, or without one, random weights."""
+    out, cases = Path(out), read_mix(recipe)
+    start = None if model is None else read_record(Path(model))
+    architecture = recipe.finetune.extend(start.settings if start else recipe.model)
+    check_finetune(recipe, cases, architecture)
+    own = recipe.eval_problem.spaces
+    any_actions = architecture.encoding == "tally" and recipe.task.exchangeable_actions
+    for family, spaces in [
+        (recipe.family, own),
+        *((c.family, c.problem.spaces) for c in cases),
+    ]:
+        if start:
+            start.check_fit(spaces, family)
+        elif not serves(architecture, own, any_actions, spaces):
+            raise InputError(
+                f"one {architecture.encoding} model cannot serve {own} and {spaces}"
+            )
+
+    settings = recipe.settings("finetune") | {"model": asdict(architecture)}
+    settings["start"] = start.recipe if start else None
+    earlier = {"checkpoint": start.fingerprint, **start.training} if start else None
+    identity = {"checkpoint": start.fingerprint if start else None} | settings
+    check_output(out, "finetune", identity)
+    _check_environment(recipe)
+    with claim_output(out, "finetune", identity):
+        if not _is_trained(out):
+            from dpt.training.finetuning import Finetuning
+            from dpt.training.trainer import optimise
+
+            optimise(Finetuning(recipe, cases, start), recipe, out, settings, earlier)
 
 
 def evaluate(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> Summary:
@@ -133,6 +182,10 @@ def report(folders: Sequence[str | Path], out: str | Path) -> Summary:
         return _report(cases, out)
 
 
+def _is_trained(out: Path) -> bool:
+    return not (out / RESUME).exists() and (out / RECORD).exists() and read_record(out).finished
+
+
 def _checkpoint(
     recipe: Recipe, model: str | Path | None, section: str
 ) -> CheckpointRecord | None:
@@ -145,7 +198,7 @@ def _checkpoint(
     require_pretrainable(recipe)
     record = read_record(Path(model))
     record.check_fit(recipe.eval_problem.spaces, recipe.family)
-    check_window(recipe, record.recipe["model"]["encoding"])
+    check_window(recipe, record.settings)
     return record
 
 

@@ -71,8 +71,8 @@ def _model_choices(model: DecisionPretrainedTransformer, tally: Tally, task: int
     """Return the probability of each episode's actions, given its states."""
     copies = Tally(*(totals[np.full(len(STATES), task)] for totals in tally))
     lengths = copies.counts.sum(axis=(1, 2)).astype(int)
-    queries = Queries(
-        *(tensors.tensor(x[:, None], model.device) for x in (STATES, ACTIONS, lengths))
-    )
-    policy = model(tensors.totals(copies, model.device), queries).softmax(dim=-1)
+    problem = FourCodes().problem()
+    columns = STATES, ACTIONS, lengths, tensors.episodes_left(problem, lengths)
+    queries = Queries(*(tensors.tensor(x[:, None], model.device) for x in columns))
+    policy = model(tensors.totals(copies, problem, model.device), queries).softmax(dim=-1)
     return policy.gather(-1, queries.actions[..., None]).flatten(1).prod(dim=-1).cpu().numpy()

@@ -15,6 +15,8 @@ from scipy.stats import norm
 
 # Spaced evenly in arcsin √λ, in which every Beta posterior of one size has one width.
 SURE_REWARDS = np.sin(np.linspace(0, np.pi / 2, 193)) ** 2
+# A teacher serves runs of several lengths in turn.
+TABLES_KEPT = 8
 
 
 def bernoulli_index(a: float, b: float, depth: int, discount: float = 1.0) -> float:
@@ -40,7 +42,7 @@ def lookahead(discount: float) -> int:
     return math.ceil(math.log(1e-3) / math.log(discount))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=TABLES_KEPT)
 def bernoulli_table(
     pulls: int, discount: float | None
 ) -> tuple[Int[np.ndarray, " knot"], Float[np.ndarray, "knot state"]]:
@@ -105,7 +107,7 @@ def _back_up(worth: Float[np.ndarray, " state"], n: int, sure: float, discount: 
         row[s] = p - np.float32(sure) + np.float32(discount) * (low + p * (high - low))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=TABLES_KEPT)
 def gaussian_table(
     prior_pulls: float, pulls: int, discount: float | None
 ) -> Float[np.ndarray, "pulls left"]:

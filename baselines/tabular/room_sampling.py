@@ -55,13 +55,7 @@ class RoomSampler:
         self, situation: Situation
     ) -> Float[np.ndarray, "task action"]:
         """Return P(a* | all that was observed), with tied actions sharing equally."""
-        moves = self.room.toward[:, situation.observation]
-        cells = self.possible_cells[self.rows, self._sought()]
-        by_move = np.einsum("tc,ctm->tm", cells, moves / moves.sum(axis=-1, keepdims=True))
-        # Once every target has paid, all actions are alike.
-        by_move[self.collected == self.targets.shape[1]] = 1
-        by_action = np.einsum("to,toa->ta", self.possible_orders, by_move[:, self.orders])
-        return by_action / by_action.sum(axis=-1, keepdims=True)
+        return self._toward(self.possible_cells[self.rows, self._sought()], situation)
 
     def observe(self, transition: Transition) -> None:
         cell, arrived = transition.situation.observation, transition.next_observation
@@ -77,6 +71,17 @@ class RoomSampler:
         reached = arrived == self.targets[self.rows, self.heading]
         self.heading = np.minimum(self.heading + reached, self.targets.shape[1] - 1)
         self.heading *= ~transition.truncated
+
+    def _toward(
+        self, cells: Bool[np.ndarray, "task cell"], situation: Situation
+    ) -> Float[np.ndarray, "task action"]:
+        """Return each action's chance of starting a shortest way to one of these cells."""
+        moves = self.room.toward[:, situation.observation]
+        by_move = np.einsum("tc,ctm->tm", cells, moves / moves.sum(axis=-1, keepdims=True))
+        # Once every target has paid, all actions are alike.
+        by_move[self.collected == self.targets.shape[1]] = 1
+        by_action = np.einsum("to,toa->ta", self.possible_orders, by_move[:, self.orders])
+        return by_action / by_action.sum(axis=-1, keepdims=True)
 
     def _sought(self) -> Int[np.ndarray, " task"]:
         return np.minimum(self.collected, self.targets.shape[1] - 1)

@@ -69,6 +69,8 @@ class Family(ABC):
     stationary: ClassVar[bool] = False
     # Whether a state and an action always have the same outcome in a task.
     deterministic: ClassVar[bool] = False
+    # Whether the optimal values are known, and so the gaps and the regret.
+    has_gaps: ClassVar[bool] = True
     # Why no model can be pretrained on it, if none can.
     baselines_only: ClassVar[str] = ""
 

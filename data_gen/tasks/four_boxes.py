@@ -21,6 +21,7 @@ class FourBoxes(Family):
 
     exchangeable_actions: ClassVar[bool] = False
     stationary: ClassVar[bool] = True
+    has_gaps: ClassVar[bool] = False
 
     horizon: PositiveInt = 50
 

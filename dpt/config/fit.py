@@ -1,9 +1,23 @@
 """Refusing settings that do not suit the task, where only some commands use them."""
 
-from baselines.errors import InputError
-from dpt.config.recipe import Recipe
+from dataclasses import replace
 
-TRANSITIONS_ONLY = ("distinct", "positions", "reads_rewards", "window")
+from baselines.errors import InputError
+from baselines.protocol import Spaces
+from dpt.config.mix import Case
+from dpt.config.recipe import Recipe
+from dpt.config.settings import ModelSettings
+
+TRANSITIONS_ONLY = ("distinct", "positions", "reads_rewards", "window", "each_step")
+
+
+def serves(model: ModelSettings, made_for: Spaces, any_actions: bool, spaces: Spaces) -> bool:
+    if model.encoding == "graph":
+        finite = spaces.observation_kind == "index" and not spaces.action_features
+        return finite and spaces.horizon is not None and not spaces.actors
+    return (
+        replace(made_for, actions=spaces.actions if any_actions else made_for.actions) == spaces
+    )
 
 
 def require_pretrainable(recipe: Recipe) -> None:
@@ -14,9 +28,11 @@ def require_pretrainable(recipe: Recipe) -> None:
         )
 
 
-def check_window(recipe: Recipe, encoding: str) -> None:
-    if recipe.eval.window and encoding == "tally":
+def check_window(recipe: Recipe, model: ModelSettings) -> None:
+    if recipe.eval.window and model.encoding != "transitions":
         raise InputError("eval.window needs a model with the transitions encoding")
+    if recipe.eval.window and model.each_step:
+        raise InputError("eval.window counts episodes, and this model reads single steps")
 
 
 def check_model(recipe: Recipe, labels: str) -> None:
@@ -24,7 +40,7 @@ def check_model(recipe: Recipe, labels: str) -> None:
     require_pretrainable(recipe)
     model, task, spaces = recipe.model, recipe.task, recipe.data_problem.spaces
     shown_features = spaces.action_features and not task.hidden_features
-    if model.encoding == "tally":
+    if model.encoding != "transitions":
         if spaces.observation_kind != "index" or shown_features:
             raise InputError(
                 f"a tally cannot count what {recipe.family} shows; "
@@ -33,7 +49,14 @@ def check_model(recipe: Recipe, labels: str) -> None:
         for key in TRANSITIONS_ONLY:
             if getattr(model, key):
                 raise InputError(f"model.{key} needs model.encoding=transitions")
+    independent_tokens = not (model.context_layers or model.xi or model.window)
     conflicts = {
+        f"model.encoding=graph needs episodes and no arm features, not {spaces}": (
+            not serves(model, spaces, False, spaces)
+        ),
+        "each_step needs a room, model.distinct, and no xi, window or context layers": (
+            model.each_step and not (task.stationary and model.distinct and independent_tokens)
+        ),
         f"model.distinct would lose evidence: {recipe.family} is not deterministic": (
             model.distinct and not task.deterministic
         ),
@@ -56,6 +79,20 @@ def check_model(recipe: Recipe, labels: str) -> None:
     for message, found in conflicts.items():
         if found:
             raise InputError(message)
+
+
+def check_finetune(recipe: Recipe, cases: list[Case], model: ModelSettings) -> None:
+    """`model` describes the one that will be fine-tuned. Its spaces are checked apart."""
+    settings = recipe.finetune
+    if model.predicts:
+        raise InputError(f"a model that predicts its {model.predicts} cannot be fine-tuned")
+    for family, task, problem in cases:
+        check_model(replace(recipe, family=family, task=task, model=model), "optimal")
+        task.check_installed()
+        if settings.signal == "gaps" and not task.has_gaps:
+            raise InputError(f"{family} has no known gaps; use finetune.signal=rewards")
+        if settings.teacher:
+            recipe.agents[settings.teacher].check_fit(problem, family)
 
 
 def check_offline(recipe: Recipe) -> None:

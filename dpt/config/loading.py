@@ -21,6 +21,7 @@ from dpt.config.recipe import Recipe
 from dpt.config.settings import (
     DataSettings,
     EvalSettings,
+    FinetuneSettings,
     ModelSettings,
     OfflineSettings,
     TrainSettings,
@@ -30,6 +31,7 @@ SECTIONS: dict[str, type] = {
     "data": DataSettings,
     "model": ModelSettings,
     "train": TrainSettings,
+    "finetune": FinetuneSettings,
     "eval": EvalSettings,
     "offline": OfflineSettings,
 }
@@ -98,28 +100,38 @@ def _build(family: str, settings: Settings) -> Recipe:
     for section, key in (("eval", "epsilons"), ("offline", "sizes")):
         if isinstance(given[section].get(key), str | float | int):
             given[section][key] = [given[section][key]]
+    given["finetune"]["mix"] = _changes(given["finetune"].get("mix"), "finetune.mix")
+    teacher = given["finetune"].get("teacher")
     sections: Settings = {
         name: construct(cls, given[name], name) for name, cls in SECTIONS.items()
     }
 
     evaluation = sections["eval"] = _with_defaults(sections["eval"], task, family)
-    length = sections["data"].episodes or evaluation.episodes or evaluation.steps
-    data = sections["data"] = replace(sections["data"], episodes=length)
-
+    for name in ("data", "finetune"):
+        length = sections[name].episodes or evaluation.episodes or evaluation.steps
+        sections[name] = replace(sections[name], episodes=length)
+    # Unlike a choice, a label of the user's own keeps its letter case.
+    teachers = [agent_label(teacher)] if teacher else []
+    sections["finetune"] = replace(sections["finetune"], teacher=next(iter(teachers), None))
     given_context = sections["offline"] = _with_sizes(sections["offline"], evaluation)
 
-    named = data.collectors, evaluation.agents, given_context.sources, given_context.agents
+    named = [sections["data"].collectors, evaluation.agents, teachers]
+    named += [given_context.sources, given_context.agents]
     used = {label: None for labels in named for label in labels}
     choices = used | as_section(settings.get("agents"), "agents")
     agents = {label: AgentChoice.parse(label, value) for label, value in choices.items()}
     top = construct(
         _TopLevel, {k: v for k, v in settings.items() if k in field_names(_TopLevel)}, ""
     )
-    shift = settings.get("shift") or []
-    if not isinstance(shift, list) or not all(isinstance(change, dict) for change in shift):
-        raise InputError("shift must be a list of changes, as in [{task.noise: 0.5}]")
-    sections["shift"] = tuple(map(nest, shift))
+    sections["shift"] = _changes(settings.get("shift"), "shift")
     return Recipe(**asdict(top), family=family, task=task, agents=agents, **sections)
+
+
+def _changes(value: Any, key: str) -> tuple[Settings, ...]:
+    changes = value or []
+    if not isinstance(changes, list | tuple) or not all(isinstance(c, dict) for c in changes):
+        raise InputError(f"{key} must be a list of changes, as in [{{task.noise: 0.5}}]")
+    return tuple(map(nest, changes))
 
 
 def _with_defaults(settings: EvalSettings, task: Family, family: str) -> EvalSettings:

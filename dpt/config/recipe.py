@@ -10,6 +10,7 @@ from dpt.config.reading import Settings
 from dpt.config.settings import (
     DataSettings,
     EvalSettings,
+    FinetuneSettings,
     ModelSettings,
     OfflineSettings,
     TrainSettings,
@@ -29,6 +30,7 @@ class Recipe:
     data: DataSettings
     model: ModelSettings
     train: TrainSettings
+    finetune: FinetuneSettings
     eval: EvalSettings
     offline: OfflineSettings
     # Changes to the task, as written. `dpt.config.shifts` checks them.
@@ -53,6 +55,7 @@ class Recipe:
         """
         labels = [
             *(self.data.collectors if "data" in sections else ()),
+            *filter(None, [self.finetune.teacher] if "finetune" in sections else ()),
             *(self.eval.agents if "eval" in sections else ()),
             *(self.offline.sources + self.offline.agents if "offline" in sections else ()),
         ]

@@ -1,8 +1,9 @@
 """The sections of a recipe. A family's built-in recipe overrides these defaults."""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from baselines.errors import InputError
 from baselines.options import options
@@ -36,7 +37,7 @@ class DataSettings:
 
 @options
 class ModelSettings:
-    encoding: Literal["tally", "transitions"] = "tally"
+    encoding: Literal["tally", "graph", "transitions"] = "tally"
     width: PositiveInt = 48
     heads: PositiveInt = 4
     # Layers in which the context's tokens attend to each other.
@@ -53,6 +54,10 @@ class ModelSettings:
     distinct: bool = False
     # The context is only so many of the latest episodes.
     window: PositiveInt | None = None
+    # Whether each step joins the context at once, instead of when its episode ends.
+    each_step: bool = False
+    # Whether the model is told how many episodes are left.
+    budget: bool = False
     # In place of a*: the collector's next action, or each action's reward.
     predicts: Literal["collector", "reward"] | None = None
 
@@ -78,6 +83,46 @@ class TrainSettings:
     validate_every: PositiveInt = 1000
     # Tasks for the validation regret.
     validation_tasks: AtLeastTwo = 200
+
+
+@options
+class FinetuneSettings(TrainSettings):
+    # Policy gradient on true gaps or on observed rewards; or labels, of a* or of a teacher.
+    signal: Literal["gaps", "rewards", "optimal", "teacher"] = "gaps"
+    teacher: str | None = None
+    # The share of the rollouts that the teacher plays itself, which costs far less.
+    teacher_share: Annotated[float, Field(ge=0, le=1)] = 0.0
+    # Turn these on in the model.
+    budget: bool = True
+    each_step: bool = False
+    # Length of a rollout (in steps, without resets); by default the evaluation's.
+    episodes: PositiveInt | None = None
+    # Changes to the task and that length. `dpt.config.mix` checks them.
+    mix: tuple[dict[str, Any], ...] = ()
+    # A round plays so many tasks in each of so many cases of the mix, and then takes steps.
+    tasks: AtLeastTwo = 256
+    round_cases: PositiveInt = 4
+    round_steps: PositiveInt = 20
+    # GAE's λ, PPO's ε, and the first weight of the entropy bonus.
+    trace: Annotated[float, Field(ge=0, le=1)] = 0.9
+    clip: PositiveFloat = 0.2
+    entropy: NonNegativeFloat = 0.01
+    batch_size: PositiveInt = 256
+    muon_rate: Rate = 0.003
+    adam_rate: Rate = 0.002
+
+    def __post_init__(self) -> None:
+        if self.signal == "teacher" and not self.teacher:
+            raise InputError("signal=teacher needs a teacher, as in --finetune.teacher=gittins")
+        if self.signal != "teacher" and (self.teacher or self.teacher_share):
+            raise InputError(f"a teacher needs signal=teacher, not {self.signal}")
+
+    def extend(self, model: ModelSettings) -> ModelSettings:
+        return replace(
+            model,
+            budget=model.budget or self.budget,
+            each_step=model.each_step or self.each_step,
+        )
 
 
 @options

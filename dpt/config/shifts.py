@@ -6,12 +6,9 @@ from baselines.errors import InputError
 from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Problem
 from data_gen.tasks.base import Family
-from data_gen.tasks.registry import FAMILIES
-from dpt.config.agents import options_of
-from dpt.config.checking import as_section, construct, field_names, suggest
+from dpt.config.changes import read_change
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
-from dpt.config.settings import EvalSettings
 
 
 class Shift(NamedTuple):
@@ -33,34 +30,8 @@ def read_shifts(recipe: Recipe) -> list[Shift]:
 
 
 def _read(recipe: Recipe, change: Settings) -> Shift:
-    flat: Settings = {}
-    for section, keys in change.items():
-        is_section = isinstance(keys, dict)
-        flat |= (
-            {f"{section}.{k}": v for k, v in keys.items()} if is_section else {section: keys}
-        )
-    length = "eval.episodes" if recipe.eval.episodes else "eval.steps"
-    for key in flat:
-        if key != length and not key.startswith("task."):
-            raise InputError(f"a shift can change task.* and {length}, not {key}")
-    name = ", ".join(f"{key.partition('.')[2]}={value}" for key, value in flat.items())
-
-    options = as_section(change.get("task"), "task")
-    family = str(options.pop("family", recipe.family)).lower()
-    if family not in FAMILIES:
-        raise InputError(f"unknown family {family} in a shift; {suggest(family, FAMILIES)}")
-    kept = {
-        k: v for k, v in options_of(recipe.task).items() if k in field_names(FAMILIES[family])
-    }
-    task = construct(FAMILIES[family], kept | options, "task")
-    run = construct(
-        EvalSettings, {"agents": (), **as_section(change.get("eval"), "eval")}, "eval"
-    )
-    believed = (
-        recipe.task.problem(run.episodes or run.steps)
-        if length in flat
-        else recipe.eval_problem
-    )
+    name, family, task, length = read_change(recipe, change, "a shift")
+    believed = recipe.task.problem(length) if length else recipe.eval_problem
 
     true = task.problem()
     if true.spaces != believed.spaces:

@@ -12,10 +12,9 @@ from baselines.protocol import Problem
 from data_gen.parallel import in_parallel
 from data_gen.progress import progress_bar
 from data_gen.storage import CODE_VERSION
-from data_gen.tasks.instance import FixedInstance
-from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import MODEL, options_of, sample_agent
 from dpt.config.recipe import Recipe
+from dpt.evaluation.lineage import prior_of, without_seeds
 from dpt.evaluation.results import RESULTS, Entry, Results
 from dpt.evaluation.scoring import Arena, Scores, curve_episodes
 from dpt.evaluation.summary import STATISTICS, has_regret, pooled, summarise
@@ -95,16 +94,15 @@ def model_entries(
 
     model = load_model(record.folder, choose_device(recipe.device))
     build = partial(ModelAgent, model, temperature=temperature, window=recipe.eval.window)
+    # A fine-tuned model is not meant to resemble Thompson sampling.
+    arena = replace(arena, measures_kl="finetune" not in record.recipe)
     with progress_bar("Model", len(arena.blocks) * arena.scored_steps, "step") as bar:
         blocks = [arena.score_block(build, b, lambda *_: bar.update()) for b in arena.blocks]
 
-    definition = {key: value for key, value in record.recipe.items() if key != "seed"}
-    definition |= {"trained_steps": record.training["step"]}
+    definition = without_seeds(record.recipe) | {"trained_steps": record.training["step"]}
     definition |= {"temperature": temperature, "window": recipe.eval.window}
-    source = record.recipe["task"]["family"]
-    memorised = issubclass(FAMILIES[source], FixedInstance)
     details = {
-        "prior": f"{'memorised' if memorised else 'learned on'} {source}",
+        "prior": prior_of(record.recipe),
         "updates": build(arena.problem, 1, np.random.default_rng(0)).updates,
         "checkpoint": record.fingerprint,
         "seed": record.recipe["seed"],

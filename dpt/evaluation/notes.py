@@ -3,8 +3,10 @@
 from typing import Any
 
 from dpt.config.agents import MODEL
+from dpt.evaluation.lineage import signal, stages
 from dpt.evaluation.summary import Summary
 from dpt.evaluation.table import with_error
+from dpt.model.folder import planned_steps
 
 
 def notes(summary: Summary) -> list[str]:
@@ -45,18 +47,28 @@ def _model_notes(model: dict[str, Any], offline: bool) -> list[str]:
     lines.append(
         f"{MODEL} uses the {definition['model']['encoding']} encoding, "
         f"{'playing ' * offline}{playing}; "
-        f"it was pretrained on {_pairs(definition['task'])}."
+        f"it was {', then '.join(map(_stage, stages(definition)))}."
     )
     for run in model["runs"]:
         cost = run["training"]
         lines.append(
             f"Training seed {run['seed']}: {statistic} {with_error(run[statistic])}"
             f"{' at the largest size,' * offline} after "
-            f"{cost['step']:,} of {definition['train']['steps']:,} steps "
-            f"({cost['tokens'] / 1e6:.1f}M tokens, "
-            f"{cost['seconds']:.0f} s on {cost['device']})."
+            f"{cost['step']:,} of {planned_steps(definition):,} steps ({_cost(cost)})."
         )
     return lines
+
+
+def _stage(stage: dict[str, Any]) -> str:
+    if "finetune" not in stage:
+        return f"pretrained on {_pairs(stage['task'])}"
+    tasks = "a mix of tasks" if stage["finetune"]["mix"] else _pairs(stage["task"])
+    return f"{'fine-tuned' if stage['start'] else 'trained'} with {signal(stage)} on {tasks}"
+
+
+def _cost(cost: dict[str, Any]) -> str:
+    own = f"{cost['tokens'] / 1e6:.1f}M tokens, {cost['seconds']:.0f} s on {cost['device']}"
+    return f"{own}; before that, {_cost(cost['start'])}" if "start" in cost else own
 
 
 def _pairs(settings: dict[str, Any]) -> str:

@@ -63,6 +63,8 @@ class Arena:
     split: Split
     tasks: int
     epsilons: tuple[float, ...] = ()
+    # Whether to compare a policy with exact Thompson sampling, where that can be done.
+    measures_kl: bool = True
 
     @property
     def blocks(self) -> range:
@@ -88,8 +90,9 @@ class Arena:
         scorer = Scorer(tasks, self.problem, self.epsilons)
         recorders: list[Recorder] = [scorer.record, *also]
         kl = np.full(size, np.nan)
-        if isinstance(agent, StochasticAgent) and isinstance(self.problem.prior, BanditPrior):
-            divergence = _Divergence(agent, self.problem.prior, self.problem, size)
+        prior = self.problem.prior if self.measures_kl else None
+        if isinstance(agent, StochasticAgent) and isinstance(prior, BanditPrior):
+            divergence = _Divergence(agent, prior, self.problem, size)
             recorders.append(divergence.record)
             kl = divergence.mean
         rollout(tasks, agent, self.problem, world_rng, recorders)

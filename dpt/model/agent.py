@@ -8,7 +8,7 @@ from baselines.choice import categorical
 from baselines.protocol import Problem, Situation, Transition
 from data_gen.history import History
 from dpt.model import tensors
-from dpt.model.contexts import Episode, Reading, TallyContext, TransitionContext
+from dpt.model.contexts import Episode, Reading, StepContext, TallyContext, TransitionContext
 from dpt.model.network import DecisionPretrainedTransformer
 
 # Turns predicted rewards into logits, as in Mukherjee et al. (2024).
@@ -23,6 +23,7 @@ class ModelAgent:
     """
 
     prior = "learned"
+    context: TallyContext | StepContext | TransitionContext
     # Steps taken in this episode, and how many of them the query layers have cached.
     step: int
     cached: int
@@ -40,18 +41,22 @@ class ModelAgent:
     ) -> None:
         settings, self.spaces = model.settings, problem.spaces
         self.model, self.rng, self.rows = model, rng, np.arange(tasks)
+        self.problem, self.steps_read = problem, np.zeros((tasks, 1))
         self.temperature = temperature * (
             REWARD_TEMPERATURE if settings.predicts == "reward" else 1
         )
         window = window or settings.window
-        each_step = self.spaces.period == 1 or settings.reads_rewards
+        each_step = self.spaces.period == 1 or settings.reads_rewards or settings.each_step
         self.updates = "every step" if each_step else "every episode"
         self.updates += f", keeping the last {window}" if window else ""
-        self.context = (
-            TallyContext(model, problem, tasks)
-            if model.is_tally
-            else TransitionContext(model, problem, self._blank(0), window)
-        )
+        # Steps that join the context together.
+        self.chunk = 1 if settings.each_step else self.spaces.period
+        if model.is_tally:
+            self.context = TallyContext(model, problem, tasks)
+        elif settings.each_step:
+            self.context = StepContext(model, problem, self._blank(0))
+        else:
+            self.context = TransitionContext(model, problem, self._blank(0), window)
         self._start_episode()
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
@@ -73,7 +78,8 @@ class ModelAgent:
             self.features[:, self.step] = features[self.rows, transition.action]
         self.cached += self._latest is not None and self._latest[0] is transition.situation
         self.step, self._latest = self.step + 1, None
-        if self.step == self.spaces.period:
+        if self.step == self.chunk:
+            self.steps_read += self.chunk
             self.context.add((self.episode, self.features))
             self._start_episode()
 
@@ -81,13 +87,14 @@ class ModelAgent:
         memory, lengths = self._reading = self._reading or self.context.read()
         self.episode.state[:, self.step] = situation.observation
         # A model that ignores the step and ξ needs only the present state.
-        has_past = self.model.config.query_steps() > 1
+        has_past = self.model.config.query_steps(self.spaces) > 1
         steps = slice(0 if has_past else self.step, self.step + 1)
         so_far = History(*(column[:, None, steps] for column in self.episode))
         features = situation.action_features if self.model.config.reads_features else None
         queries = tensors.queries(
             so_far,
             lengths,
+            tensors.episodes_left(self.problem, self.steps_read),
             self.model.device,
             None if features is None else features[:, None, None],
         )
@@ -96,7 +103,7 @@ class ModelAgent:
         return logits[:, 0, -1]
 
     def _start_episode(self) -> None:
-        self.episode, self.features = self._blank(self.spaces.period)
+        self.episode, self.features = self._blank(self.chunk)
         self.step = self.cached = 0
         self._reading = self._latest = None
 

@@ -2,7 +2,7 @@
 
 import torch
 from einops import rearrange
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn.functional import gelu, layer_norm, scaled_dot_product_attention
 
@@ -34,6 +34,14 @@ class KeyValueCache:
             self.store = new.new_empty(*new.shape[:-2], self.capacity, new.shape[-1])
         self.store[..., start : self.length, :] = new
         return self.store[..., : self.length, :]
+
+    def move_latest(self, positions: Int[Tensor, " batch"]) -> None:
+        """Copy the latest token to a position of its own in each row."""
+        assert self.store is not None
+        latest = self.store[..., self.length - 1, :].transpose(0, 1).clone()
+        self.store[:, torch.arange(len(positions), device=positions.device), :, positions] = (
+            latest
+        )
 
 
 class OutputLinear(nn.Linear):

@@ -1,5 +1,6 @@
 """Creating, saving and loading models."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +14,7 @@ from baselines.errors import InputError
 from data_gen.seeding import stream
 from data_gen.storage import CODE_VERSION, checksum, write_atomically, write_json
 from dpt.config.recipe import Recipe
+from dpt.config.settings import ModelSettings
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, read_record
 from dpt.model.network import DecisionPretrainedTransformer
@@ -36,6 +38,18 @@ def new_model(recipe: Recipe) -> DecisionPretrainedTransformer:
         seed = int(stream(recipe.seed, "weights").integers(2**63))
         torch.default_generator.manual_seed(seed)
         return DecisionPretrainedTransformer(config)
+
+
+def with_settings(
+    model: DecisionPretrainedTransformer, settings: ModelSettings
+) -> DecisionPretrainedTransformer:
+    """Return a copy with more inputs. Their weights start at zero, so it acts the same."""
+    config = copy.deepcopy(model.config)
+    config.architecture = asdict(settings)
+    with torch.random.fork_rng(devices=[]):
+        extended = DecisionPretrainedTransformer(config)
+    extended.load_state_dict(extended.state_dict() | model.state_dict())
+    return extended
 
 
 def save_checkpoint(

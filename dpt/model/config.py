@@ -37,8 +37,8 @@ class DecisionPretrainedConfig(PretrainedConfig):
     def get_settings(self) -> ModelSettings:
         return ModelSettings(**self.architecture)
 
-    def query_steps(self) -> int:
+    def query_steps(self, spaces: Spaces) -> int:
         """Return an episode's length, or one if neither the step nor ξ can matter."""
         settings = self.architecture
         lone = self.stationary and settings["encoding"] == "transitions" and not settings["xi"]
-        return 1 if lone else self.get_spaces().period
+        return 1 if lone else spaces.period

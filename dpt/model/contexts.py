@@ -1,4 +1,4 @@
-"""What an acting model remembers of its finished episodes, and how it reads them."""
+"""What an acting model remembers of its past, and how it reads them."""
 
 from collections import deque
 
@@ -22,7 +22,7 @@ class TallyContext:
     def __init__(
         self, model: DecisionPretrainedTransformer, problem: Problem, tasks: int
     ) -> None:
-        spaces, self.model = problem.spaces, model
+        spaces, self.model, self.problem = problem.spaces, model, problem
         self.tally = Tally.empty(tasks, spaces.states, spaces.actions)
         self.memory = model.new_memory(spaces.states * spaces.actions + spaces.period)
         self.lengths = np.zeros((tasks, 1), int)
@@ -33,7 +33,8 @@ class TallyContext:
         self.lengths += history.action.shape[1]
 
     def read(self) -> Reading:
-        self.model.read(tensors.totals(self.tally, self.model.device), self.memory)
+        totals = tensors.totals(self.tally, self.problem, self.model.device)
+        self.model.read(totals, self.memory)
         return self.memory, self.lengths
 
 
@@ -71,3 +72,35 @@ class TransitionContext:
         context = tensors.transitions(history, steps, self.model.device, taken)
         self.model.read(context, self.memory)
         return self.memory, lengths
+
+
+class StepContext:
+    """Takes one step at a time, and keeps it in the tasks where it is no repeat.
+
+    Without context layers a token depends on no other, so it can go in any free place.
+    """
+
+    def __init__(
+        self, model: DecisionPretrainedTransformer, problem: Problem, empty: Episode
+    ) -> None:
+        spaces, tasks = problem.spaces, len(empty[0].action)
+        self.model, self.rows, self.unread = model, np.arange(tasks), [empty[0]]
+        self.tried = np.zeros((tasks, spaces.states, spaces.actions), bool)
+        self.lengths = np.zeros(tasks, int)
+        self.memory = model.new_memory(spaces.states * spaces.actions + 1)
+
+    def add(self, step: Episode) -> None:
+        self.unread.append(step[0])
+
+    def read(self) -> Reading:
+        for step in self.unread:
+            self.model.read(tensors.transitions(step, 1, self.model.device), self.memory)
+            if step.action.size:
+                for cache in self.memory.query_caches:
+                    cache.move_latest(tensors.tensor(self.lengths, self.model.device))
+                pair = self.rows, step.state[:, 0], step.action[:, 0]
+                self.lengths += ~self.tried[pair]
+                self.tried[pair] = True
+                self.memory.length = self.lengths.max()
+        self.unread.clear()
+        return self.memory, self.lengths[:, None]

@@ -1,12 +1,14 @@
 """What a checkpoint folder says about itself. Reading this needs no torch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.storage import checksum, read_json
+from dpt.config.fit import serves
+from dpt.config.settings import ModelSettings
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"
@@ -33,15 +35,22 @@ class CheckpointRecord:
 
     @property
     def finished(self) -> bool:
-        return self.training["step"] == self.recipe["train"]["steps"]
+        return self.training["step"] == planned_steps(self.recipe)
+
+    @property
+    def settings(self) -> ModelSettings:
+        return ModelSettings(**self.recipe["model"])
 
     def check_fit(self, spaces: Spaces, family: str) -> None:
-        actions = spaces.actions if self.any_actions else self.spaces.actions
-        if replace(self.spaces, actions=actions) != spaces:
+        if not serves(self.settings, self.spaces, self.any_actions, spaces):
             raise InputError(
                 f"checkpoint {self.folder} was made for {self.recipe['task']['family']} "
                 f"({self.spaces}), and does not fit {family} ({spaces})"
             )
+
+
+def planned_steps(recipe: dict[str, Any]) -> int:
+    return recipe["finetune" if "finetune" in recipe else "train"]["steps"]
 
 
 def read_record(folder: Path) -> CheckpointRecord:

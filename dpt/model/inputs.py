@@ -19,11 +19,15 @@ class Transitions(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """A context in the `tally` encoding."""
+    """A context in the `tally` or `graph` encoding, and what is known of the run."""
 
     counts: Float[Tensor, "batch state action"]
     reward_sums: Float[Tensor, "batch state action"]
     next_counts: Float[Tensor, "batch state action next_state"]
+    # Counting the coming one.
+    episodes_left: Float[Tensor, " batch"]
+    horizon: int
+    max_reward: float
 
 
 Context = Transitions | Totals
@@ -37,6 +41,8 @@ class Queries(NamedTuple):
     actions: Int[Tensor, "batch episode step"]
     # How many transitions each episode knows of. A tally holds exactly that many.
     context_lengths: Int[Tensor, "batch episode"]
+    # Counting this one.
+    episodes_left: Float[Tensor, "batch episode"]
     rewards: Float[Tensor, "batch episode step"] | None = None
     action_features: Float[Tensor, "batch episode step action feature"] | None = None
 

@@ -11,22 +11,26 @@ from transformers import PreTrainedModel
 
 from dpt.model.blocks import Block, KeyValueCache, OutputLinear, Tokens, normalise
 from dpt.model.config import DecisionPretrainedConfig
+from dpt.model.graph import GraphEncoding
 from dpt.model.inputs import Context, Queries
 from dpt.model.tally import TallyEncoding
 from dpt.model.transitions import TransitionEncoding
 
 Logits = Float[Tensor, "batch episode step action"]
+ENCODINGS = {"transitions": TransitionEncoding, "tally": TallyEncoding, "graph": GraphEncoding}
 
 
 @dataclass
 class Memory:
-    """A context that has been read: each block's cache, and the latest tokens."""
+    """A context that has been read: each block's cache, and the encoding's digest of it."""
 
     context_caches: list[KeyValueCache]
     query_caches: list[KeyValueCache]
     # Tokens of context held. In the query caches, the episode's own steps follow them.
     length: int = 0
-    tokens: Tokens | None = None
+    digest: Any = None
+    # The latest queries' final tokens, from which a critic can read values.
+    answers: Float[Tensor, "batch episode step width"] | None = None
 
 
 class DecisionPretrainedTransformer(PreTrainedModel):
@@ -43,8 +47,8 @@ class DecisionPretrainedTransformer(PreTrainedModel):
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__(config)
         self.settings = settings = config.get_settings()
-        self.is_tally = settings.encoding == "tally"
-        self.encoding: Any = (TallyEncoding if self.is_tally else TransitionEncoding)(config)
+        self.is_tally = settings.encoding != "transitions"
+        self.encoding: Any = ENCODINGS[settings.encoding](config)
         self.context_blocks, self.query_blocks = (
             nn.ModuleList(Block(settings.width, settings.heads) for _ in range(layers))
             for layers in (settings.context_layers, settings.query_layers)
@@ -91,23 +95,22 @@ class DecisionPretrainedTransformer(PreTrainedModel):
         for block, cache in zip(self.query_blocks, memory.query_caches, strict=True):
             assert isinstance(block, Block)
             cache.extend(block.keys_values(tokens))
-        memory.tokens = tokens
+        memory.digest = self.encoding.digest(context, tokens)
 
     def answer(self, queries: Queries, memory: Memory, first: int = 0) -> Logits:
         """Return logits for steps `first` onward.
 
         Skipping steps needs one episode per task, whose earlier steps were just answered.
         """
-        assert memory.tokens is not None, "read a context first, even an empty one"
-        tokens = self.encoding.embed_queries(queries, memory.tokens, first)
+        tokens = self.encoding.embed_queries(queries, memory.digest, first)
         episodes = tokens.shape[1]
         tokens = rearrange(tokens, "b e h w -> b (e h) w")
         mask = self._query_mask(queries, memory.length, first)
         for block, cache in zip(self.query_blocks, memory.query_caches, strict=True):
             cache.length = memory.length + first
             tokens = block(tokens, cache, mask)
-        answers = rearrange(normalise(tokens), "b (e h) w -> b e h w", e=episodes)
-        return self.encoding.logits(answers, queries, memory.tokens, first)
+        memory.answers = rearrange(normalise(tokens), "b (e h) w -> b e h w", e=episodes)
+        return self.encoding.logits(memory.answers, queries, memory.digest, first)
 
     def _read_each_episode(self, tokens: Tokens) -> Tokens:
         """Let a token attend to the earlier steps of its own episode only."""

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from baselines.errors import InputError
+from baselines.protocol import Problem
 from baselines.tally import Tally
 from data_gen.history import History
 from dpt.model.inputs import Queries, Totals, Transitions
@@ -32,14 +33,24 @@ def transitions(
 def queries(
     episodes: History,
     context_lengths: np.ndarray,
+    left: np.ndarray,
     device: torch.device,
     features: np.ndarray | None = None,
 ) -> Queries:
     """The columns of `episodes` are indexed by task, episode and step."""
-    columns = episodes.state, episodes.action, context_lengths, episodes.reward, features
+    columns = episodes.state, episodes.action, context_lengths, left, episodes.reward, features
     return Queries(*(tensor(column, device) for column in columns if column is not None))
 
 
-def totals(tally: Tally, device: torch.device) -> Totals:
-    arrays = tally.counts, tally.reward_sums, tally.next_counts
-    return Totals(*(tensor(array, device) for array in arrays))
+def totals(tally: Tally, problem: Problem, device: torch.device) -> Totals:
+    left = episodes_left(problem, tally.counts.sum(axis=(1, 2)))
+    arrays = tally.counts, tally.reward_sums, tally.next_counts, left
+    counts, rewards, successors, budget = (tensor(array, device) for array in arrays)
+    return Totals(
+        counts, rewards, successors, budget, problem.spaces.period, problem.max_reward
+    )
+
+
+def episodes_left(problem: Problem, steps_taken: np.ndarray) -> np.ndarray:
+    """Past the end of the run, every episode is taken for the last."""
+    return np.maximum((problem.steps - steps_taken) / problem.spaces.period, 1.0)

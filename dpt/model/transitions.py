@@ -36,11 +36,13 @@ class TransitionEncoding(nn.Module):
             2 * (pairs + arm) + seen * (1 + self.reads_next_state), width
         )
         self.query = nn.Linear(seen + pairs + EVIDENCE_FEATURES + settings.reads_rewards, width)
-        self.step = nn.Embedding(config.query_steps(), width)
+        self.step = nn.Embedding(config.query_steps(spaces), width)
         self.head = OutputLinear(width, self.actions + arm)
         if settings.positions:
             self.context_step = nn.Embedding(self.period, width)
             self.context_time = nn.Linear(EVIDENCE_FEATURES, width)
+        if settings.budget:
+            self.budget = OutputLinear(EVIDENCE_FEATURES, width)
 
     def embed_context(self, context: Transitions, start: int) -> Tokens:
         seen = self.observe(context.state)
@@ -58,8 +60,11 @@ class TransitionEncoding(nn.Module):
             tokens = tokens + step + self.context_time(evidence(time))
         return tokens
 
+    def digest(self, context: Transitions, tokens: Tokens) -> None:
+        """Queries reach this context only by attention."""
+
     def embed_queries(
-        self, queries: Queries, context: Tokens, first: int
+        self, queries: Queries, digest: None, first: int
     ) -> Float[Tensor, "batch episode step width"]:
         # Of the steps already answered, only the last matters here.
         since, steps = max(first - 1, 0), queries.actions.shape[-1]
@@ -72,13 +77,15 @@ class TransitionEncoding(nn.Module):
             assert queries.rewards is not None
             features.append(previous(queries.rewards[:, :, since:, None] / self.reward_scale))
         tokens = self.query(torch.cat(features, dim=-1)[:, :, first - since :])
+        if self.settings.budget:
+            tokens = tokens + self.budget(evidence(queries.episodes_left[..., None]))
         return tokens + self.step.weight[first:steps]
 
     def logits(
         self,
         answers: Float[Tensor, "batch episode step width"],
         queries: Queries,
-        context: Tokens,
+        digest: None,
         first: int,
     ) -> Float[Tensor, "batch episode step action"]:
         outputs = self.head(answers)

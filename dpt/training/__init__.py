@@ -1,1 +1,1 @@
-"""Supervised pretraining."""
+"""Pretraining and fine-tuning."""

@@ -1,11 +1,13 @@
 """From stored examples to one step's contexts, queries and targets."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from jaxtyping import Float, Int
 
+from baselines.protocol import Problem
 from data_gen.dataset import Examples
 from data_gen.history import History
 from dpt.model import tensors
@@ -14,6 +16,7 @@ from dpt.model.inputs import Context, Queries, Totals
 from dpt.model.network import DecisionPretrainedTransformer
 from dpt.training.queries import (
     continuing_queries,
+    continuing_steps,
     episode_states,
     independent_queries,
     lone_states,
@@ -25,8 +28,8 @@ Lengths = Int[np.ndarray, "batch episode"]
 class Batch(NamedTuple):
     context: Context
     queries: Queries
-    # A distribution over each query's actions, or the reward of the one that was taken.
-    targets: Float[torch.Tensor, "batch episode step #action"]
+    # A distribution over each query's actions, or figures about the one that was taken.
+    targets: Float[torch.Tensor, "batch episode step target"]
 
     def tokens(self) -> int:
         context = self.context
@@ -37,12 +40,14 @@ class Batch(NamedTuple):
 def draw_batch(
     data: Examples,
     model: DecisionPretrainedTransformer,
+    problem: Problem,
     size: int,
     contexts: int,
     rng: np.random.Generator,
 ) -> Batch:
     """Draw `size` histories, and one episode of queries for `contexts` prefixes of each."""
     config, settings, device = model.config, model.settings, model.device
+    problem, spaces = replace(problem, steps=data.history.action.shape[1]), problem.spaces
     tasks, stored = data.context_lengths.shape
     rows = rng.integers(tasks, size=size)
     picked = rng.random((size, stored)).argsort(axis=-1)[:, np.arange(contexts) % stored]
@@ -53,21 +58,28 @@ def draw_batch(
         # A row holds one window, which all its queries share.
         picked = picked[:, :1].repeat(contexts, axis=1)
     examples = data.take(rows)
-    if config.exchangeable_actions and not model.is_tally:
+    has_step_targets = examples.step_targets is not None
+    if config.exchangeable_actions and not model.is_tally and not has_step_targets:
         examples = relabel_actions(examples, rng)
 
     lengths, features = np.take_along_axis(examples.context_lengths, picked, axis=-1), None
-    if settings.predicts or settings.reads_rewards or examples.optimal is None:
-        episodes, targets, features = continuing_queries(examples, picked, config, rng)
+    span = config.query_steps(spaces)
+    needs_history = settings.predicts or settings.reads_rewards or settings.each_step
+    if needs_history or has_step_targets or examples.optimal is None:
+        steps = continuing_steps(lengths, span, spaces, rng)
+        episodes, targets, features = continuing_queries(
+            examples, picked, steps, config, problem
+        )
+        lengths = lengths + steps[..., 0] * settings.each_step
     else:
-        spaces = config.get_spaces()
-        if config.query_steps() < spaces.period:
+        if span < spaces.period:
             states = lone_states(examples.history, lengths, spaces, rng)
         else:
             states = episode_states(data.history, rows, picked.shape[1], spaces, rng)
         episodes, targets = independent_queries(examples, picked, states, rng)
-    context, lengths = _context(examples, lengths, model)
-    queries = tensors.queries(episodes, lengths, device, features)
+    context, visible = _context(examples, lengths, model, problem)
+    left = tensors.episodes_left(problem, lengths)
+    queries = tensors.queries(episodes, visible, left, device, features)
     return Batch(context, queries, tensors.tensor(targets, device))
 
 
@@ -87,12 +99,13 @@ def relabel_actions(examples: Examples, rng: np.random.Generator) -> Examples:
 
 
 def _context(
-    examples: Examples, lengths: Lengths, model: DecisionPretrainedTransformer
+    examples: Examples, lengths: Lengths, model: DecisionPretrainedTransformer, problem: Problem
 ) -> tuple[Context, Lengths]:
     """Return what the model reads, and how much of it each query may see."""
-    history, spaces, window = examples.history, model.config.get_spaces(), model.settings.window
+    history, spaces, window = examples.history, problem.spaces, model.settings.window
     if model.is_tally:
-        return tensors.totals(history.tally(lengths[:, 0], spaces), model.device), lengths
+        tally = history.tally(lengths[:, 0], spaces)
+        return tensors.totals(tally, problem, model.device), lengths
     kept = np.minimum(lengths, window * spaces.period) if window else lengths
     row, times = (
         np.arange(len(lengths))[:, None],

@@ -5,7 +5,7 @@ from einops import rearrange
 from jaxtyping import Float, Int
 
 from baselines.choice import categorical
-from baselines.protocol import Spaces
+from baselines.protocol import Problem, Spaces
 from data_gen.dataset import Examples
 from data_gen.history import History
 from dpt.model.config import DecisionPretrainedConfig
@@ -30,22 +30,30 @@ def independent_queries(
     return Episodes(states, actions, np.zeros(states.shape), states), targets
 
 
+def continuing_steps(
+    prefixes: Prefixes, span: int, spaces: Spaces, rng: np.random.Generator
+) -> Int[np.ndarray, "batch episode step"]:
+    """Choose the steps to ask about in the episode after each prefix: all, or one."""
+    return rng.integers(spaces.period - span + 1, size=(*prefixes.shape, 1)) + np.arange(span)
+
+
 def continuing_queries(
     examples: Examples,
     picked: Prefixes,
+    steps: Int[np.ndarray, "batch episode step"],
     config: DecisionPretrainedConfig,
-    rng: np.random.Generator,
+    problem: Problem,
 ) -> tuple[Episodes, Targets, Float[np.ndarray, "batch episode step action feature"] | None]:
-    """The episode that followed each prefix in its own history, or one step of it."""
-    spaces, span = config.get_spaces(), config.query_steps()
+    """These steps of the episode that followed each prefix in its own history."""
     row = np.arange(len(picked))[:, None, None]
-    steps = rng.integers(spaces.period - span + 1, size=(*picked.shape, 1)) + np.arange(span)
     times = examples.context_lengths[row, picked[..., None]] + steps
     episodes = Episodes(*(column[row, times] for column in examples.history))
 
     predicts = config.get_settings().predicts
-    if predicts == "collector":
-        targets = np.eye(spaces.actions)[episodes.action]
+    if examples.step_targets is not None:
+        targets = examples.step_targets[row, times]
+    elif predicts == "collector":
+        targets = np.eye(problem.spaces.actions)[episodes.action]
     elif predicts == "reward":
         targets = episodes.reward[..., None] / config.reward_scale
     elif examples.step_posterior is not None:

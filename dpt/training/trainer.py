@@ -1,4 +1,4 @@
-"""Pretraining: minimise the cross-entropy of a*, given a query, a context and ξ."""
+"""The loop that pretraining and fine-tuning share: it steps, logs, validates and saves."""
 
 import math
 import os
@@ -7,48 +7,74 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 
 from baselines.errors import InputError
-from data_gen.dataset import Examples, load_examples
 from data_gen.progress import progress_bar
-from data_gen.seeding import stream
 from dpt.config.recipe import Recipe
+from dpt.config.settings import TrainSettings
 from dpt.evaluation.scoring import Arena, curve_episodes
 from dpt.model.agent import ModelAgent
-from dpt.model.checkpoint import new_model, save_checkpoint
+from dpt.model.checkpoint import save_checkpoint
 from dpt.model.folder import RESUME
-from dpt.model.inputs import one_hot
 from dpt.model.network import DecisionPretrainedTransformer
 from dpt.model.tensors import choose_device
 from dpt.tracking import Tracker
-from dpt.training.batches import Batch, draw_batch
 from dpt.training.optimizers import make_optimizers, set_rates
 from dpt.training.resume import restore_state, save_state
 
-VALIDATION_BATCHES = 32
+
+class Loss(NamedTuple):
+    value: torch.Tensor
+    tokens: int
+    # To log beside it.
+    parts: dict[str, torch.Tensor]
 
 
-def pretrain(recipe: Recipe, data: Path, out: Path, record: Mapping[str, Any]) -> None:
-    """Train into `out`, from its last saved step. `record` is stored as the recipe."""
-    settings, device = recipe.train, choose_device(recipe.device)
-    model = new_model(recipe)
-    torch.nn.Module.to(model, device)
-    optimizers = make_optimizers(model, settings)
+class Objective(Protocol):
+    # The recipe's section for it, and that section's settings.
+    section: str
+    settings: TrainSettings
+    model: DecisionPretrainedTransformer
+    # The model, and whatever is trained with it.
+    learner: torch.nn.Module
+
+    def loss(self, step: int) -> Loss:
+        """At a step that is saved, this must depend only on the seed and the weights."""
+
+    def validation_loss(self) -> float:
+        """Return NaN if there is none."""
+
+
+def optimise(
+    objective: Objective,
+    recipe: Recipe,
+    out: Path,
+    record: Mapping[str, Any],
+    earlier: Mapping[str, Any] | None = None,
+) -> None:
+    """Train into `out`, from its last saved step.
+
+    `record` is stored as the recipe, and `earlier` as the cost of the starting checkpoint.
+    """
+    settings, section, learner = objective.settings, objective.section, objective.learner
+    device = choose_device(recipe.device)
+    torch.nn.Module.to(learner, device)
+    optimizers = make_optimizers(learner, settings)
     progress: dict[str, Any] = {"step": 0, "tokens": 0, "seconds": 0.0}
     if (out / RESUME).exists():
-        progress = restore_state(out, model, optimizers)
+        progress = restore_state(out, learner, optimizers)
     on_gpu = device.type == "cuda"
     threads = f"{torch.get_num_threads()} CPU threads"
     progress["device"] = torch.cuda.get_device_name(device) if on_gpu else threads
-    training, validation = (load_examples(data, split) for split in ("train", "validation"))
+    progress |= {"start": earlier} if earlier else {}
 
     def save() -> None:
-        save_state(out, model, optimizers, progress)
-        save_checkpoint(model, out, record, progress)
+        save_state(out, learner, optimizers, progress)
+        save_checkpoint(objective.model, out, record, progress)
 
     def is_due(interval: int) -> bool:
         return progress["step"] % interval == 0 or progress["step"] == settings.steps
@@ -57,37 +83,39 @@ def pretrain(recipe: Recipe, data: Path, out: Path, record: Mapping[str, Any]) -
     saved = start = progress["step"]
     with (
         _deterministic(),
-        Tracker(out, "train", record, resumed_step=start) as tracker,
+        Tracker(out, section, record, resumed_step=start) as tracker,
         progress_bar("Training", settings.steps, "step", done=start) as bar,
     ):
-        batch = _training_batch(recipe, training, model, start)
-        loss = batch_loss(model, batch)
+        loss = objective.loss(start)
         for step in range(start, settings.steps):
             began = time.perf_counter()
-            model.zero_grad()
-            loss.backward()
-            norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            learner.zero_grad()
+            loss.value.backward()
+            norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), 1.0)
             set_rates(optimizers, step, settings.steps)
             for optimizer in optimizers:
                 optimizer.step()
             progress["step"] += 1
-            progress["tokens"] += batch.tokens()
+            progress["tokens"] += loss.tokens
 
             # The next loss vouches for the new weights before they can be saved.
-            batch = _training_batch(recipe, training, model, step + 1)
-            loss = batch_loss(model, batch)
-            if not math.isfinite(loss.item()):
+            try:
+                loss = objective.loss(step + 1)
+                if not math.isfinite(loss.value.item()):
+                    raise FloatingPointError
+            except FloatingPointError:
                 raise InputError(
-                    f"the loss became NaN at step {step + 1}; {out} keeps the checkpoint "
-                    f"of step {saved}. Try a lower train.muon_rate and train.adam_rate"
-                )
+                    f"the loss became NaN at step {step + 1}; {out} keeps the checkpoint of "
+                    f"step {saved}. Try a lower {section}.muon_rate and {section}.adam_rate"
+                ) from None
             progress["seconds"] += time.perf_counter() - began
 
             if is_due(settings.log_every):
-                metrics = {"train/loss": loss.item(), "train/gradient_norm": norm.item()}
+                parts = {"loss": loss.value, "gradient_norm": norm, **loss.parts}
+                metrics = {f"train/{name}": part.item() for name, part in parts.items()}
                 tracker.log(step + 1, metrics | {"train/tokens": progress["tokens"]})
             if is_due(settings.validate_every):
-                metrics = _validate(recipe, validation, model, tracker, step + 1)
+                metrics = _validate(objective, recipe, tracker, step + 1)
                 shown = {key.replace("validation/", ""): x for key, x in metrics.items()}
                 bar.set_postfix(shown, refresh=False)
             if is_due(settings.save_every):
@@ -97,42 +125,17 @@ def pretrain(recipe: Recipe, data: Path, out: Path, record: Mapping[str, Any]) -
     (out / RESUME).unlink()
 
 
-def batch_loss(model: DecisionPretrainedTransformer, batch: Batch) -> torch.Tensor:
-    """Cross-entropy or, in predicting rewards, the squared error of the action taken."""
-    outputs = model(batch.context, batch.queries)
-    if model.settings.predicts == "reward":
-        taken = one_hot(batch.queries.actions, outputs.shape[-1])
-        return (taken * (outputs - batch.targets) ** 2).sum(dim=-1).mean()
-    return -(batch.targets * outputs.log_softmax(dim=-1)).sum(dim=-1).mean()
-
-
-def _training_batch(
-    recipe: Recipe, data: Examples, model: DecisionPretrainedTransformer, step: int
-) -> Batch:
-    rng = stream(recipe.seed, "train", "batch", step)
-    return draw_batch(data, model, recipe.train.batch_size, recipe.train.contexts, rng)
-
-
 @torch.no_grad()
 def _validate(
-    recipe: Recipe,
-    data: Examples,
-    model: DecisionPretrainedTransformer,
-    tracker: Tracker,
-    step: int,
+    objective: Objective, recipe: Recipe, tracker: Tracker, step: int
 ) -> dict[str, float]:
     """Log the loss on held-out histories and the regret on validation tasks."""
-    settings, problem = recipe.train, recipe.eval_problem
-    rng = stream(recipe.seed, "validation", "batch")
-    batches = (
-        draw_batch(data, model, settings.batch_size, settings.contexts, rng)
-        for _ in range(VALIDATION_BATCHES)
-    )
-    loss = np.mean([batch_loss(model, batch).item() for batch in batches])
-    arena = Arena(recipe.task, problem, recipe.seed, "validation", settings.validation_tasks)
-    scores = arena.score(partial(ModelAgent, model))
+    problem, tasks = recipe.eval_problem, objective.settings.validation_tasks
+    imitates = objective.section == "train"
+    arena = Arena(recipe.task, problem, recipe.seed, "validation", tasks, measures_kl=imitates)
+    scores = arena.score(partial(ModelAgent, objective.model))
     measured: dict[str, Any] = {
-        "loss": loss,
+        "loss": objective.validation_loss(),
         "regret": scores.regret,
         "return": scores.returns,
         "kl": scores.kl,

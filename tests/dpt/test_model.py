@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 import torch
 
+from baselines import planning
+from baselines.blind import Random
+from baselines.tally import Tally
 from data_gen.history import History
 from data_gen.rollout import rollout
+from data_gen.tasks.random_mdp import RandomMDP
 from dpt.model import tensors
 from dpt.model.agent import ModelAgent
-from dpt.model.checkpoint import load_model, new_model, save_checkpoint
+from dpt.model.checkpoint import load_model, new_model, save_checkpoint, with_settings
 from dpt.model.inputs import Queries, Totals
-from tests.helpers import random_model, tiny
+from tests.helpers import play, random_model, tiny
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 TASKS = 3
@@ -30,20 +34,19 @@ def act(model, recipe):
 
 
 @torch.no_grad()
-def replay(model, history):
+def replay(model, history, problem):
     """Return the same probabilities, from uncached passes like those of training."""
-    spaces, to = model.config.get_spaces(), partial(tensors.tensor, device=model.device)
+    spaces, to = problem.spaces, partial(tensors.tensor, device=model.device)
     steps = history.state.shape[1]
     lengths = np.tile(np.arange(0, steps, spaces.period), (TASKS, 1))
     shape = (*lengths.shape, spaces.period)
-    queries = Queries(
-        to(history.state.reshape(shape)), to(history.action.reshape(shape)), to(lengths)
-    )
+    states, actions = (to(column.reshape(shape)) for column in history[:2])
+    queries = Queries(states, actions, to(lengths), to(tensors.episodes_left(problem, lengths)))
     if model.is_tally:
         episodes = [
             model(
-                tensors.totals(history.tally(lengths[:, e], spaces), model.device),
-                Queries(*(part[:, [e]] for part in queries[:3])),
+                tensors.totals(history.tally(lengths[:, e], spaces), problem, model.device),
+                Queries(*(part[:, [e]] for part in queries[:4])),
             )
             for e in range(shape[1])
         ]
@@ -55,15 +58,18 @@ def replay(model, history):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", ["gaussian_bandit", "river", "four_codes"])
-@pytest.mark.parametrize("encoding", ["tally", "transitions"])
+@pytest.mark.parametrize("encoding", ["tally", "graph", "transitions"])
 @pytest.mark.parametrize(("context_layers", "xi"), [(0, True), (2, True), (1, False)])
 def test_cached_acting_equals_the_training_pass(device, family, encoding, context_layers, xi):
     # Acting cannot see the future, so this also shows that training does not.
     settings = {"encoding": encoding, "context_layers": context_layers, "xi": xi}
+    settings["budget"] = not xi
     recipe = tiny(family, {f"model.{key}": value for key, value in settings.items()})
     history, policy = act(random_model(recipe, device), recipe)
     assert policy.std() > 0.005
-    np.testing.assert_allclose(policy, replay(random_model(recipe), history), atol=1e-4)
+    np.testing.assert_allclose(
+        policy, replay(random_model(recipe), history, recipe.eval_problem), atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("encoding", ["tally", "transitions"])
@@ -72,18 +78,66 @@ def test_earlier_choices_matter_only_with_xi(encoding, xi):
     recipe = tiny("river", {"model.encoding": encoding, "model.xi": xi, "eval.episodes": 1})
     model = random_model(recipe)
     history, policy = act(model, recipe)
-    flipped = replay(model, history._replace(action=1 - history.action))
+    flipped = replay(model, history._replace(action=1 - history.action), recipe.eval_problem)
     assert np.allclose(flipped, policy, atol=1e-5) != xi
 
 
 def test_tally_is_equivariant_and_takes_any_number_of_arms():
     model, generator = random_model(tiny("bernoulli_bandit")), torch.Generator().manual_seed(0)
     counts = torch.randint(20, (1, 1, 9), generator=generator).float()
-    totals = Totals(counts, counts * torch.rand(9, generator=generator), counts[..., None])
+    tally = counts, counts * torch.rand(9, generator=generator), counts[..., None]
+    run = torch.ones(1), 1, 1.0
     zero = torch.zeros(1, 1, 1, dtype=torch.long)
-    queries, order = Queries(zero, zero, zero[0]), torch.randperm(9, generator=generator)
-    shuffled = Totals(*(part[:, :, order] for part in totals))
+    queries, order = (
+        Queries(zero, zero, zero[0], zero[0]),
+        torch.randperm(9, generator=generator),
+    )
+    totals, shuffled = Totals(*tally, *run), Totals(*(p[:, :, order] for p in tally), *run)
     torch.testing.assert_close(model(shuffled, queries), model(totals, queries)[..., order])
+
+
+@pytest.mark.parametrize(("states", "actions", "horizon"), [(6, 2, 20), (4, 3, 5), (9, 4, 30)])
+def test_graph_takes_any_shape_and_ignores_all_numbering(states, actions, horizon):
+    model = random_model(tiny("river", {"model.encoding": "graph", "model.budget": True}))
+    family, rng = (
+        RandomMDP(states=states, actions=actions, horizon=horizon),
+        np.random.default_rng(0),
+    )
+    _, history, _ = play(family, Random(), TASKS, episodes=3)
+    new_state = rng.permutation(states)
+    new_action = rng.random((states, actions)).argsort(axis=-1)
+    renumbered = History(
+        new_state[history.state],
+        new_action[history.state, history.action],
+        history.reward,
+        new_state[history.next_state],
+    )
+    before, after = (replay(model, h, family.problem(3)) for h in (history, renumbered))
+    assert before.std() > 0.005
+    moved = np.take_along_axis(after, new_action[history.state], axis=-1)
+    np.testing.assert_allclose(moved, before, atol=1e-4)
+
+
+def test_a_graph_that_trusts_its_counts_plans_exactly():
+    model, family = new_model(tiny("river", {"model.encoding": "graph"})), RandomMDP()
+    model.encoding.belief.weight.data[:] = 0
+    mdps, problem = family.sample(TASKS, np.random.default_rng(0)).mdps, family.problem()
+    tally = Tally(*(1e6 * x for x in (mdps.rewards**0, mdps.rewards, 0, mdps.transitions)))
+    memory = model.new_memory()
+    model.read(tensors.totals(tally, problem, model.device), memory)
+    q = planning.finite_horizon(mdps, family.horizon) / problem.max_reward
+    found = memory.digest.advantages[..., 0].detach()
+    np.testing.assert_allclose(found, q - q.max(axis=-1, keepdims=True), atol=1e-4)
+
+
+@pytest.mark.parametrize("encoding", ["tally", "graph", "transitions"])
+def test_adding_the_budget_changes_nothing_until_it_is_trained(encoding):
+    recipe = tiny("river", {"model.encoding": encoding})
+    model = random_model(recipe)
+    extended = with_settings(model, recipe.finetune.extend(model.settings))
+    np.testing.assert_array_equal(act(extended, recipe)[1], act(model, recipe)[1])
+    extended.encoding.budget.weight.data[0] = 1
+    assert not np.allclose(act(extended, recipe)[1], act(model, recipe)[1])
 
 
 @pytest.mark.parametrize("family", ["gaussian_bandit", "river"])

@@ -98,7 +98,7 @@ def test_xi_has_optimal_actions_and_states_that_ignore_the_task(tmp_path):
     recipe = tiny("river", {"data.tasks": 3000, "data.episodes": 20})
     commands.generate(recipe, tmp_path)
     data, rng = load_examples(tmp_path, "train"), np.random.default_rng(0)
-    batch = draw_batch(data, new_model(recipe), 3000, 1, rng)
+    batch = draw_batch(data, new_model(recipe), recipe.data_problem, 3000, 1, rng)
     assert (batch.targets.gather(-1, batch.queries.actions[..., None]) > 0).all()
     # A task's own path would go upstream when its context does.
     in_context = batch.context.counts[:, 3:].sum(dim=(1, 2)).numpy()

@@ -62,6 +62,11 @@ def acting_policies(model, problem, data, asked):
         ("contextual_bandit", {"task.parameters": "hybrid", "model.window": 2}),
         ("dark_room", {"task.horizon": 30, "model.context_layers": 1}),
         ("dark_room", {"task.horizon": 30, "model.window": 2, "model.xi": True}),
+        ("dark_room", {"task.horizon": 30, "model.each_step": True}),
+        ("dark_room", {"task.horizon": 10, "model.each_step": True, "model.budget": True}),
+        ("linear_bandit", {"model.budget": True}),
+        ("river", {"model.budget": True}),
+        ("river", {"model.budget": True, "model.encoding": "graph"}),
         ("key_to_door", {"task.horizon": 30, "data.collectors": ["psrl_refuted"]}),
         ("key_to_door", {"task.horizon": 8, "model.window": 1}),
         ("four_boxes", {"task.horizon": 4}),
@@ -80,7 +85,7 @@ def test_training_sees_exactly_what_acting_does(family, settings, noise_world, t
     # Each step's policy, beside the action that it is trained to predict.
     taken = np.eye(problem.spaces.actions)[data.history.action[0]]
     expected = np.hstack([np.stack(list(acting.values())), taken])
-    batch = draw_batch(data, model, 6, 3, np.random.default_rng(0))
+    batch = draw_batch(data, model, problem, 6, 3, np.random.default_rng(0))
     policies = model(batch.context, batch.queries).softmax(dim=-1)
     trained = torch.cat([policies, batch.targets], dim=-1).flatten(0, -2).numpy()
     assert abs(trained[:, None] - expected).max(axis=-1).min(axis=-1).max() < 1e-5
@@ -141,8 +146,8 @@ def test_distillation_imitates_a_collector_that_ignores_rewards(tmp_path):
 def test_reward_prediction_learns_the_posterior_mean(tmp_path):
     settings = {"model.predicts": "reward", "data.collectors": ["random"], "train.steps": 300}
     settings |= {"task.arms": 2, "data.tasks": 8000, "train.contexts": 4}
-    _, model, data = pretrained(tmp_path, "bernoulli_bandit", settings)
-    batch = draw_batch(data, model, 100, 1, np.random.default_rng(0))
+    recipe, model, data = pretrained(tmp_path, "bernoulli_bandit", settings)
+    batch = draw_batch(data, model, recipe.data_problem, 100, 1, np.random.default_rng(0))
     # Guessing the prior mean would be off by about 0.13.
     laplace = (batch.context.reward_sums + 1) / (batch.context.counts + 2)
     assert (model(batch.context, batch.queries)[:, 0] - laplace).abs().mean() < 0.04

@@ -1,0 +1,44 @@
+"""How a checkpoint was made, in words. Its recipe holds that of the one it started from."""
+
+from typing import Any
+
+from data_gen.tasks.instance import FixedInstance
+from data_gen.tasks.registry import FAMILIES
+
+Stage = dict[str, Any]
+SIGNALS = {"gaps": "true gaps", "rewards": "observed rewards", "optimal": "a* on its own runs"}
+
+
+def stages(recipe: Stage) -> list[Stage]:
+    """Return the recipes that led to a checkpoint, earliest first."""
+    return [*stages(recipe["start"]), recipe] if recipe.get("start") else [recipe]
+
+
+def without_seeds(recipe: Stage) -> Stage:
+    kept = {key: value for key, value in recipe.items() if key != "seed"}
+    return kept | ({"start": without_seeds(kept["start"])} if kept.get("start") else {})
+
+
+def signal(stage: Stage) -> str:
+    settings = stage["finetune"]
+    return SIGNALS.get(settings["signal"]) or f"teacher {settings['teacher']}"
+
+
+def prior_of(recipe: Stage) -> str:
+    """Name the families that it met, and any help that fine-tuning had."""
+    names = dict.fromkeys(name for stage in stages(recipe) for name in _families(stage))
+    memorised = all(issubclass(FAMILIES[name], FixedInstance) for name in names)
+    prior = f"{'memorised' if memorised else 'learned on'} {', '.join(names)}"
+    signals = list(dict.fromkeys(signal(s) for s in stages(recipe) if "finetune" in s))
+    if not signals:
+        return prior
+    if "finetune" not in stages(recipe)[0]:
+        return f"{prior}; fine-tuned with {', then '.join(signals)}"
+    is_rl2 = signals == [SIGNALS["rewards"]]
+    return f"{prior}; from random weights with {', then '.join(signals)}{' (RL²)' * is_rl2}"
+
+
+def _families(stage: Stage) -> list[str]:
+    own, mix = stage["task"]["family"], stage.get("finetune", {}).get("mix") or [{}]
+    given = [(change.get("task") or {}).get("family", own) for change in mix]
+    return [n.lower() for each in given for n in (each if isinstance(each, list) else [each])]

@@ -1,0 +1,95 @@
+"""What the encodings with one token per state and action share."""
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor, nn
+from torch.nn.functional import gelu
+
+from dpt.config.settings import ModelSettings
+from dpt.model.blocks import OutputLinear
+from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence, one_hot, previous
+
+Pairs = Float[Tensor, "batch state action width"]
+Answers = Float[Tensor, "batch episode step width"]
+REWARD_FEATURES = 2 * EVIDENCE_FEATURES + 2
+
+
+class PairEncoding(nn.Module):
+    """Each action's logit is read from its own token."""
+
+    def add_readout(self, settings: ModelSettings) -> None:
+        width, self.settings = settings.width, settings
+        self.query = nn.Linear(2 * width, width)
+        self.candidate = nn.Linear(width, width)
+        self.answer = nn.Linear(width, 2 * width)
+        self.precedent = nn.Linear(4, width)
+        self.head = OutputLinear(width, 1)
+        if settings.budget:
+            self.budget = OutputLinear(EVIDENCE_FEATURES, width)
+
+    def with_budget(self, pairs: Pairs, context: Totals) -> Pairs:
+        if not self.settings.budget:
+            return pairs
+        return pairs + self.budget(evidence(context.episodes_left))[:, None, None]
+
+    def ask(self, queries: Queries, pairs: Pairs, first: int) -> Answers:
+        """A query is its state's tokens, averaged, and the token of the last choice."""
+        here = _lookup(pairs.mean(dim=2), queries.states[:, :, first:])
+        tokens = pairs.flatten(1, 2)
+        choice = one_hot(queries.states * pairs.shape[2] + queries.actions, tokens.shape[1])
+        last_choice = (previous(choice)[:, :, first:] * self.settings.xi) @ tokens[:, None]
+        return self.query(torch.cat([here, last_choice], -1))
+
+    def candidates(
+        self, queries: Queries, pairs: Pairs, first: int
+    ) -> Float[Tensor, "batch episode step action width"]:
+        tokens = self.candidate(_lookup(pairs, queries.states[:, :, first:]))
+        precedents = _precedents(queries, pairs.shape[2], first) * self.settings.xi
+        return tokens + self.precedent(precedents)
+
+    def choose(
+        self, answers: Answers, candidates: Float[Tensor, "batch episode step action width"]
+    ) -> Float[Tensor, "batch episode step action"]:
+        gain, shift = self.answer(answers)[..., None, :].chunk(2, dim=-1)
+        return self.head(gelu(candidates * (1 + gain) + shift))[..., 0]
+
+
+def mean_rewards(context: Totals, scale: float) -> Float[Tensor, "batch state action 1"]:
+    return (context.reward_sums / context.counts.clamp(min=1) / scale)[..., None]
+
+
+def reward_features(context: Totals, scale: float) -> Float[Tensor, "batch state action 14"]:
+    amount, mean = evidence(context.counts), mean_rewards(context, scale)
+    # A single reward can settle a question that a mean hardly shows.
+    ever_paid = torch.tanh(mean * context.counts[..., None])
+    return torch.cat([amount, amount * mean, mean, ever_paid], dim=-1)
+
+
+def frequencies(context: Totals) -> Float[Tensor, "batch state action next_state"]:
+    return context.next_counts / context.counts[..., None].clamp(min=1)
+
+
+def _lookup(
+    table: Float[Tensor, "batch state *item"], states: Int[Tensor, "batch episode step"]
+) -> Float[Tensor, "batch episode step *item"]:
+    """Index by state, as a product: its gradient is faster than a scatter's."""
+    rows = one_hot(states.flatten(1), table.shape[1]) @ table.flatten(2)
+    return rows.reshape(*states.shape, *table.shape[2:])
+
+
+def _precedents(
+    queries: Queries, actions: int, first: int
+) -> Float[Tensor, "batch episode step action 4"]:
+    """Summarise the part of ξ that was chosen in each query's own state."""
+    step = torch.arange(queries.states.shape[-1], device=queries.states.device)
+    lag = step[first:, None] - step
+    same_state = queries.states[..., first:, None] == queries.states[..., None, :]
+    seen = same_state & (lag > 0)
+    # Counting in integers is deterministic on every device.
+    earlier = seen.float()
+    latest = earlier * (seen.cumsum(-1) == seen.sum(-1, keepdim=True))
+    chosen = one_hot(queries.actions, actions)
+    ever = (earlier @ chosen).clamp(max=1)
+    visited = ever.amax(dim=-1, keepdim=True).expand_as(ever)
+    recency = (latest / lag.clamp(min=1)) @ chosen
+    return torch.stack([ever, latest @ chosen, recency, visited], dim=-1)

@@ -1,0 +1,128 @@
+"""Fine-tuning: rounds in which the model plays fresh tasks, and learns from those runs."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from baselines.protocol import Agent, AgentFactory, Problem
+from data_gen.collect import Collector, Source
+from data_gen.dataset import Examples
+from data_gen.rollout import Labeller
+from data_gen.seeding import stream
+from data_gen.tasks.base import Tasks
+from data_gen.teacher import TeacherLabels
+from dpt.config.mix import Case
+from dpt.config.recipe import Recipe
+from dpt.config.settings import TrainSettings
+from dpt.evaluation.comparison import online_arena, tune_on
+from dpt.model.agent import ModelAgent
+from dpt.model.checkpoint import load_model, new_model, with_settings
+from dpt.model.folder import CheckpointRecord
+from dpt.training.batches import draw_batch
+from dpt.training.policy_gradient import Credit, Critic, ppo_loss
+from dpt.training.pretraining import supervised_loss
+from dpt.training.trainer import Loss
+
+# Prefixes of each run that a round may learn from.
+PREFIXES = 128
+# The fewest tasks, or rows of a batch, that a costly case is cut down to.
+FEWEST = 16
+
+
+class Finetuning:
+    section = "finetune"
+
+    def __init__(
+        self, recipe: Recipe, cases: list[Case], start: CheckpointRecord | None
+    ) -> None:
+        self.seed, self.cases, self.method = recipe.seed, cases, recipe.finetune
+        method, self.usual = self.method, recipe.task.problem(recipe.finetune.episodes)
+        # Rollouts are not saved, so a run can continue only between rounds.
+        rounds = math.ceil(method.save_every / method.round_steps)
+        self.settings: TrainSettings = replace(method, save_every=rounds * method.round_steps)
+
+        model = load_model(start.folder) if start else new_model(recipe)
+        self.model = with_settings(model, method.extend(model.settings))
+        self.critic = None
+        if method.signal in ("gaps", "rewards"):
+            self.critic = Critic(model.settings.width, stream(self.seed, "weights", "critic"))
+        self.learner: torch.nn.Module = torch.nn.ModuleDict({"policy": self.model})
+        self.learner.register_module("critic", self.critic)
+        if method.teacher:
+            arena = replace(online_arena(recipe), problem=self.usual, seed=self.seed)
+            (tuned,) = tune_on(recipe, [method.teacher], arena)
+            self.teacher: AgentFactory = tuned.baseline.build
+        self.played: list[tuple[Problem, Examples]] = []
+
+    def loss(self, step: int) -> Loss:
+        method, rng = self.method, stream(self.seed, "train", "finetune", step)
+        if step % method.round_steps == 0 or not self.played:
+            chosen = [self.cases[i] for i in rng.permutation(len(self.cases))]
+            self.played = [
+                (c.problem, self._play(c, rng)) for c in chosen[: method.round_cases]
+            ]
+        losses = [self._case_loss(*played, step, rng) for played in self.played]
+        parts = {name: _mean([each.parts[name] for each in losses]) for name in losses[0].parts}
+        return Loss(_mean([e.value for e in losses]), sum(e.tokens for e in losses), parts)
+
+    def validation_loss(self) -> float:
+        return math.nan
+
+    def _play(self, case: Case, rng: np.random.Generator) -> Examples:
+        method, problem = self.method, case.problem
+
+        def labeller(tasks: Tasks, agent: Agent) -> Labeller:
+            if self.critic is None:
+                teacher = self.teacher(problem, len(tasks), rng)
+                return TeacherLabels(teacher, problem, len(tasks))
+            assert isinstance(agent, ModelAgent)
+            return Credit(self.critic, method, problem, tasks, agent)
+
+        player: Any = partial(ModelAgent, self.model)
+        if rng.random() < method.teacher_share:
+            player = self.teacher
+        source = Source(
+            case.task,
+            problem,
+            (Collector("player", 1, player),),
+            contexts=PREFIXES,
+            labeller=None if method.signal == "optimal" else labeller,
+        )
+        tasks = _affordable(method.tasks, _run_tokens(self.usual) / _run_tokens(problem))
+        ((_, columns),) = source.collect("train", tasks, rng)
+        return Examples.from_columns(columns)
+
+    def _case_loss(
+        self, problem: Problem, examples: Examples, step: int, rng: np.random.Generator
+    ) -> Loss:
+        method = self.method
+        rows = _affordable(method.batch_size, _tokens(self.usual) / _tokens(problem))
+        batch = draw_batch(examples, self.model, problem, rows, method.contexts, rng)
+        if self.critic is None:
+            return supervised_loss(self.model, batch)
+        entropy = method.entropy * (1 - step / method.steps)
+        return ppo_loss(self.model, self.critic, batch, method.clip, entropy)
+
+
+def _tokens(problem: Problem) -> int:
+    """Roughly what one episode and its tally cost."""
+    spaces = problem.spaces
+    states = spaces.states if spaces.observation_kind == "index" else 1
+    return states * spaces.actions + spaces.period
+
+
+def _run_tokens(problem: Problem) -> float:
+    return _tokens(problem) * problem.steps / problem.spaces.period
+
+
+def _affordable(count: int, share: float) -> int:
+    """A case that costs more than the recipe's own task gets proportionally fewer."""
+    return min(count, max(round(count * share), FEWEST))
+
+
+def _mean(values: list[torch.Tensor]) -> torch.Tensor:
+    return torch.stack(values).mean()

@@ -1,0 +1,106 @@
+"""PPO (Schulman et al. 2017) on a whole trial, which is one episode of the outer problem."""
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from baselines.protocol import Problem, Transition
+from data_gen.tasks.base import Tasks
+from dpt.config.settings import FinetuneSettings
+from dpt.model.agent import ModelAgent
+from dpt.model.inputs import one_hot
+from dpt.model.network import DecisionPretrainedTransformer
+from dpt.training.batches import Batch
+from dpt.training.trainer import Loss
+
+BySteps = Float[np.ndarray, "task step"]
+CRITIC_WEIGHT = 0.5
+
+
+class Critic(nn.Module):
+    """Reads from a query's token how the rest of its trial will go, as a z-score.
+
+    It sees only what the policy sees, and is no part of the checkpoint.
+    """
+
+    def __init__(self, width: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        weights = rng.standard_normal((width, 2 * width), np.float32) / width**0.5
+        self.hidden = nn.Parameter(torch.from_numpy(weights))
+        self.bias, self.out = (nn.Parameter(torch.zeros(2 * width)) for _ in range(2))
+
+    def forward(self, answers: Float[Tensor, "*batch width"]) -> Float[Tensor, "*batch"]:
+        return nn.functional.gelu(answers @ self.hidden + self.bias) @ self.out
+
+
+class Credit:
+    """Labels each step with its advantage, its log probability and the critic's target."""
+
+    def __init__(
+        self,
+        critic: Critic,
+        settings: FinetuneSettings,
+        problem: Problem,
+        tasks: Tasks,
+        agent: ModelAgent,
+    ) -> None:
+        self.critic, self.settings, self.tasks, self.agent = critic, settings, tasks, agent
+        self.rows = np.arange(len(tasks))
+        self.gains, self.scores, self.chances = np.zeros((3, len(tasks), problem.steps))
+
+    @torch.inference_mode()
+    def record(self, time: int, transition: Transition) -> None:
+        situation, taken = transition.situation, (self.rows, transition.action)
+        # The gaps sum to the regret, without the noise of rewards or of the task's worth.
+        uses_gaps = self.settings.signal == "gaps"
+        gain = -self.tasks.gaps_at(situation)[taken] if uses_gaps else transition.reward
+        self.gains[:, time] = gain * situation.active
+        self.chances[:, time] = self.agent.action_probabilities(situation)[taken]
+        self.scores[:, time] = self.critic(self.agent.context.memory.answers).flatten().cpu()
+
+    def column(self) -> dict[str, np.ndarray]:
+        advantages, targets = estimate_advantages(self.gains, self.scores, self.settings.trace)
+        advantages /= advantages.std() or 1
+        return {"step_targets": np.stack([advantages, np.log(self.chances), targets], -1)}
+
+
+def estimate_advantages(
+    gains: BySteps, scores: BySteps, trace: float
+) -> tuple[BySteps, BySteps]:
+    """Return undiscounted GAE (Schulman et al. 2016, Eq. 16), and better `scores`.
+
+    A score is a value in standard deviations from the mean over tasks at that step, so one
+    critic serves trials of any length and scale.
+    """
+    gains = gains - gains.mean(axis=0)
+    spread = gains[:, ::-1].cumsum(axis=1)[:, ::-1].std(axis=0)
+    values = scores * spread
+    advantages = gains + np.diff(values, axis=1, append=0)
+    for time in reversed(range(gains.shape[1] - 1)):
+        advantages[:, time] += trace * advantages[:, time + 1]
+    # Where every task has the same future, there is nothing to predict.
+    known = spread <= 1e-6 * spread.max()
+    return advantages, (advantages + values) * ~known / np.where(known, 1, spread)
+
+
+def ppo_loss(
+    model: DecisionPretrainedTransformer,
+    critic: Critic,
+    batch: Batch,
+    clip: float,
+    entropy_weight: float,
+) -> Loss:
+    memory = model.new_memory()
+    model.read(batch.context, memory)
+    log_policy = model.answer(batch.queries, memory).log_softmax(dim=-1)
+    advantage, log_before, target = batch.targets.unbind(dim=-1)
+
+    taken = one_hot(batch.queries.actions, log_policy.shape[-1])
+    ratio = ((taken * log_policy).sum(dim=-1) - log_before).exp()
+    gain = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+    entropy = -(log_policy.exp() * log_policy).sum(dim=-1).mean()
+    error = ((critic(memory.answers) - target) ** 2).mean()
+    clipped = ((ratio - 1).abs() > clip).float().mean()
+    parts = {"entropy": entropy, "critic_error": error, "clipped": clipped}
+    return Loss(CRITIC_WEIGHT * error - gain - entropy_weight * entropy, batch.tokens(), parts)

@@ -1,0 +1,207 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+from baselines.bandit.bayes_optimal import optimal_value
+from baselines.bandit.thompson import Thompson
+from baselines.blind import Random
+from baselines.errors import InputError
+from data_gen.collect import Collector, Source
+from data_gen.tasks.bandits import BernoulliBandit
+from data_gen.teacher import TeacherLabels
+from dpt import commands
+from dpt.config.mix import read_mix
+from dpt.evaluation.notes import notes
+from dpt.evaluation.scoring import Arena
+from dpt.model.agent import ModelAgent
+from dpt.model.checkpoint import load_model
+from dpt.model.folder import RESUME, read_record
+from dpt.training import trainer
+from dpt.training.finetuning import Finetuning
+from dpt.training.policy_gradient import estimate_advantages
+from experiments.pretrain import shipped
+from tests.helpers import assert_mean, score, snapshot, stderr, tiny
+
+QUICK = {"steps": 4, "round_steps": 2, "tasks": 6, "batch_size": 4, "validation_tasks": 2}
+
+
+def quick(family, finetune=None, others=None):
+    return tiny(family, {"finetune": QUICK | (finetune or {})} | (others or {}))
+
+
+def regret(recipe, folder, tasks):
+    arena = Arena(recipe.task, recipe.eval_problem, 0, "test", tasks, measures_kl=False)
+    return arena.score(partial(ModelAgent, load_model(folder))).regret
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"signal": "gaps"},
+        {"signal": "rewards"},
+        {"signal": "teacher", "teacher": "bayes_optimal", "teacher_share": 0.5},
+    ],
+    ids=lambda method: method["signal"],
+)
+def test_fine_tuning_closes_the_gap_from_thompson_to_the_bayes_optimum(method, tmp_path):
+    training = {"steps": 100, "round_steps": 10, "tasks": 512, "batch_size": 256}
+    recipe = quick("bernoulli_bandit", training | method, {"task.arms": 2, "eval.episodes": 12})
+    commands.finetune(recipe, tmp_path, shipped("bernoulli_bandit")[0])
+    found = regret(recipe, tmp_path, 8000)
+    # The better of two uniform means is 2/3 on average.
+    least = 12 * 2 / 3 - optimal_value(arms=2, pulls=12)
+    thompson = score(recipe.task, Thompson(), 8000, 12).regret.mean()
+    assert least - 3 * stderr(found) < found.mean() < least + 0.3 * (thompson - least)
+
+
+def test_a_star_labels_on_its_own_runs_lead_to_thompson_sampling(tmp_path):
+    training = {"signal": "optimal", "steps": 250, "round_steps": 5, "tasks": 512}
+    training |= {"batch_size": 256, "adam_rate": 0.01, "muon_rate": 0.02}
+    recipe = quick("bernoulli_bandit", training, {"task.arms": 2, "eval.episodes": 10})
+    commands.finetune(recipe, tmp_path)
+    arena = Arena(recipe.task, recipe.eval_problem, 0, "test", 200)
+    assert arena.score(partial(ModelAgent, load_model(tmp_path))).kl.mean() < 0.01
+
+
+def test_teacher_labels_are_its_policy_on_another_agents_history():
+    family, rng = BernoulliBandit(arms=3), np.random.default_rng(0)
+    problem = family.problem(6)
+
+    def labeller(tasks, agent):
+        return TeacherLabels(Thompson().build(problem, len(tasks), rng), problem, len(tasks))
+
+    collectors = (Collector("random", 1, Random().build),)
+    source = Source(family, problem, collectors, "posterior", 1, labeller=labeller)
+    ((_, columns),) = source.collect("train", 20_000, rng)
+    label = columns["step_targets"][np.arange(20_000), columns["context_lengths"][:, 0]]
+    posterior = columns["posterior"][:, 0]
+    assert_mean(((label - posterior) * posterior).sum(axis=-1), 0, expected_stderr=1e-4)
+
+
+def test_advantages_are_centred_returns_at_one_extreme_and_td_errors_at_the_other():
+    gains, scores = np.random.default_rng(0).normal(size=(2, 50, 7))
+    centred = gains - gains.mean(axis=0)
+    to_go = centred @ np.tril(np.ones((7, 7)))
+    values = scores * to_go.std(axis=0)
+    advantages, targets = estimate_advantages(gains, scores, trace=1)
+    np.testing.assert_allclose(advantages, to_go - values)
+    np.testing.assert_allclose(targets, to_go / to_go.std(axis=0))
+    errors = centred + np.pad(values[:, 1:], ((0, 0), (0, 1))) - values
+    np.testing.assert_allclose(estimate_advantages(gains, scores, trace=0)[0], errors)
+
+
+@pytest.mark.parametrize(
+    ("family", "finetune", "others"),
+    [
+        ("gaussian_bandit", {}, {}),
+        ("contextual_bandit", {}, {}),
+        ("river", {}, {"model.encoding": "transitions"}),
+        ("river", {}, {"task.horizon": None, "eval.episodes": None, "eval.steps": 9}),
+        ("dark_room", {"each_step": True}, {"task.horizon": 12}),
+        ("key_to_door", {}, {"task.horizon": 12}),
+        ("bernoulli_bandit", {"mix": [{"task.arms": [2, 9], "eval.episodes": [3, 8]}]}, {}),
+        ("river", {"mix": [{"task.family": "random_mdp"}, {}]}, {"model.encoding": "graph"}),
+    ],
+)
+def test_a_round_starts_on_policy(family, finetune, others):
+    recipe = quick(family, finetune | {"clip": 1e-4, "contexts": 3}, others)
+    objective = Finetuning(recipe, read_mix(recipe), None)
+    generator = torch.Generator().manual_seed(0)
+    for parameter in objective.learner.parameters():
+        parameter.data = 0.2 * torch.randn(parameter.shape, generator=generator)
+    assert objective.loss(0).parts["clipped"] == 0
+    objective.model.encoding.head.weight.data *= 2
+    assert objective.loss(1).parts["clipped"] > 0.5
+
+
+def test_rl_squared_never_reads_the_gaps(monkeypatch):
+    recipe = quick("bernoulli_bandit", {"signal": "rewards"})
+    honest = Finetuning(recipe, read_mix(recipe), None).loss(0).value
+    tasks = type(recipe.task.sample(1, np.random.default_rng(0)))
+    monkeypatch.setattr(tasks, "gaps", property(lambda self: np.zeros((len(self), 1, 1, 5))))
+    assert Finetuning(recipe, read_mix(recipe), None).loss(0).value == honest
+
+
+@pytest.mark.parametrize("method", [{}, {"signal": "teacher", "teacher": "mbie_eb"}])
+def test_an_interrupted_run_resumes_to_the_same_weights(
+    method, tiny_run, tmp_path, monkeypatch
+):
+    recipe = quick("river", method | {"steps": 9, "save_every": 3, "log_every": 1})
+    whole, stopped, set_rates = tmp_path / "whole", tmp_path / "stopped", trainer.set_rates
+    commands.finetune(recipe, whole, tiny_run / "model")
+
+    def interrupt(optimizers, step, steps):
+        if step == 7:
+            raise KeyboardInterrupt
+        set_rates(optimizers, step, steps)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(trainer, "set_rates", interrupt)
+        commands.finetune(recipe, stopped, tiny_run / "model")
+    assert read_record(stopped).training["step"] == 4
+    commands.finetune(recipe, stopped, tiny_run / "model")
+    assert read_record(stopped).sha256 == read_record(whole).sha256
+    assert (stopped / "metrics.jsonl").read_text() == (whole / "metrics.jsonl").read_text()
+    assert not (stopped / RESUME).exists()
+
+
+def test_diverging_keeps_the_last_good_checkpoint(tiny_run, tmp_path):
+    recipe = quick("river", {"adam_rate": 1e30, "round_steps": 1})
+    with pytest.raises(InputError, match=r"NaN at step 1.*finetune\.adam_rate"):
+        commands.finetune(recipe, tmp_path, tiny_run / "model")
+    assert all(p.isfinite().all() for p in load_model(tmp_path).parameters())
+
+
+def test_tables_say_what_help_a_model_had_and_seeds_merge(tiny_run, tmp_path):
+    def evaluated(name, method, start, seed=0):
+        recipe = quick("river", method, {"eval.agents": [], "seed": seed, "eval.seed": 0})
+        commands.finetune(recipe, tmp_path / name / "model", start)
+        return commands.evaluate(recipe, tmp_path / name / "eval", tmp_path / name / "model")
+
+    evaluated("taught", {"signal": "teacher", "teacher": "PSRL"}, tiny_run / "model")
+    both = evaluated("both", {}, tmp_path / "taught" / "model")
+    expected = "learned on river; fine-tuned with teacher psrl, then true gaps"
+    assert both["agents"]["dpt"]["prior"] == expected
+    assert " ".join(notes(both)).count("before that") == 2
+    assert "RL²" not in evaluated("gaps", {}, None)["agents"]["dpt"]["prior"]
+    for seed in (0, 1):
+        evaluated(f"rl{seed}", {"signal": "rewards"}, None, seed)
+    merged = commands.report([tmp_path / "rl0", tmp_path / "rl1"], tmp_path / "merged")
+    assert merged["agents"]["dpt"]["prior"].endswith("observed rewards (RL²)")
+    assert len(merged["agents"]["dpt"]["runs"]) == 2
+    with pytest.raises(InputError, match="cannot merge"):
+        commands.report([tmp_path / "rl0", tmp_path / "gaps"], tmp_path / "mixed")
+
+
+@pytest.mark.parametrize(
+    ("family", "finetune", "cause"),
+    [
+        ("river", {"signal": "teacher"}, "needs a teacher"),
+        ("river", {"teacher": "psrl"}, "needs signal=teacher"),
+        ("river", {"signal": "teacher", "teacher": "gittins"}, "gittins does not fit river"),
+        ("river", {"signal": "teacher", "teacher": "expert"}, "can only collect data"),
+        ("river", {"signal": "teacher", "teacher": "psrll"}, "did you mean psrl"),
+        ("river", {"mix": [{"task.states": [6, 7]}]}, "does not fit river .7 states"),
+        ("river", {"mix": [{"task.states": []}]}, "empty list"),
+        ("river", {"mix": [{"train.steps": 1}]}, "finetune.mix can change task"),
+        ("river", {"mix": {"task.states": 6}}, "must be a list of changes"),
+        ("river", {"each_step": True}, "needs model.encoding=transitions"),
+        ("random_mdp", {}, "does not fit random_mdp"),
+        ("digits", {}, "baselines only"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(
+    family, finetune, cause, tiny_run, tmp_path
+):
+    with pytest.raises(InputError, match=cause):
+        commands.finetune(quick(family, finetune), tmp_path / "out", tiny_run / "model")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_starting_checkpoint_cannot_be_overwritten(tiny_run):
+    before = snapshot(tiny_run / "model")
+    with pytest.raises(InputError, match="holds a different run"):
+        commands.finetune(quick("river"), tiny_run / "model", tiny_run / "model")
+    assert snapshot(tiny_run / "model") == before
