@@ -35,9 +35,13 @@ def rebuild(name: str) -> None:
         recipe = commands.load_recipe(name, {"seed": seed, "device": "cpu"})
         commands.generate(recipe, work / "data")
         commands.train(recipe, work / "data", work / "model")
-        destination.mkdir(parents=True, exist_ok=True)
-        for file in (*FILES, RECORD, "metrics.jsonl"):
-            shutil.copy(work / "model" / file, destination)
+        ship(work / "model", destination)
+
+
+def ship(model: Path, destination: Path) -> None:
+    destination.mkdir(parents=True, exist_ok=True)
+    for file in (*FILES, RECORD, "metrics.jsonl"):
+        shutil.copy(model / file, destination)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Fine-tuned models that explore less than posterior sampling, and their tables."""

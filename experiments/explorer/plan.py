@@ -1,0 +1,51 @@
+"""Which models are fine-tuned, from what, and where they are tested."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dpt import commands
+from dpt.config.recipe import Recipe
+from experiments.pretrain import FOLDER
+
+RECIPES = Path(__file__).parent / "recipes"
+WORK = Path("runs/explorer")
+
+
+class Model(NamedTuple):
+    file: str
+    # None starts from random weights.
+    start: Path | None
+    overrides: dict[str, Any]
+
+    def recipe(self, extra: dict[str, Any] | None = None) -> Recipe:
+        settings = {"workers": 1, "device": "cpu", **self.overrides, **(extra or {})}
+        return commands.load_recipe(RECIPES / f"{self.file}.yaml", settings)
+
+
+def _method(start: Path | None, signal: str, teacher: str | None = None) -> Model:
+    return Model("methods", start, {"finetune.signal": signal, "finetune.teacher": teacher})
+
+
+PRETRAINED = FOLDER / "bernoulli_bandit"
+SHIPPED = {"bernoulli_bandit_finetuned": Model("bernoulli_bandit", PRETRAINED, {})}
+METHODS = {
+    "teacher": _method(PRETRAINED, "teacher", "gittins"),
+    "gaps": _method(PRETRAINED, "gaps"),
+    "rewards": _method(PRETRAINED, "rewards"),
+    "optimal": _method(PRETRAINED, "optimal"),
+    "gaps_from_random": _method(None, "gaps"),
+    "rl2": _method(None, "rewards"),
+}
+
+# By pulls and arms: the total reward of RL² in Table 1 of Duan et al. (2016).
+RL2_REWARDS = {
+    (500, 50): 438.9,
+    (500, 10): 432.5,
+    (500, 5): 401.6,
+    (100, 50): 84.9,
+    (100, 10): 83.5,
+    (100, 5): 78.7,
+    (10, 50): 6.8,
+    (10, 10): 6.7,
+    (10, 5): 6.7,
+}
