@@ -10,7 +10,7 @@ from typing import Any
 from data_gen.parallel import in_parallel
 from dpt import commands
 from dpt.evaluation.summary import Summary
-from dpt.evaluation.table import with_error
+from dpt.evaluation.table import ranking, with_error
 from experiments.explorer import picture
 from experiments.explorer.plan import METHODS, PRETRAINED, RL2_REWARDS, SHIPPED, WORK, Model
 from experiments.pages import ROOT, chosen_parts, fill, markdown_table
@@ -25,7 +25,12 @@ def _trained(name: str, model: Model) -> Path:
 
     # Rounding, and so the weights, depend on the number of threads.
     torch.set_num_threads(1)
-    commands.finetune(model.recipe(), WORK / name / "model", model.start)
+    recipe, start = model.recipe(), model.start
+    if start == "pretrain":
+        start = WORK / name / "pretrained"
+        commands.generate(recipe, WORK / name / "data")
+        commands.train(recipe, WORK / name / "data", start)
+    commands.finetune(recipe, WORK / name / "model", start)
     return WORK / name / "model"
 
 
@@ -42,6 +47,14 @@ def _at_size(pulls: int, arms: int, extra: dict[str, Any] | None = None) -> Summ
 
 def _regret(agent: Summary) -> str:
     return f"{with_error(agent['regret'])} ({agent['worst_5_percent']['mean']:.1f})"
+
+
+def _compare(block: str, summary: Summary) -> None:
+    agents = {name: summary["agents"][name] for name in ranking(summary)}
+    rows = [
+        [f"`{n}`", _regret(a), with_error(a["regret_minus_dpt"])] for n, a in agents.items()
+    ]
+    fill(PAGE, block, markdown_table(["Agent", "Regret", "Minus dpt"], rows))
 
 
 def checkpoints() -> None:
@@ -69,9 +82,13 @@ def sizes() -> None:
 
 def two_arms() -> None:
     agents = ["bayes_optimal", "gittins", "ucb_tuned", "sharpened_thompson", "thompson"]
-    found = _at_size(60, 2, {"eval.agents": agents, "eval.tasks": 20_000})["agents"]
-    rows = [[f"`{n}`", _regret(a), with_error(a["regret_minus_dpt"])] for n, a in found.items()]
-    fill(PAGE, "two_arms", markdown_table(["Agent", "Regret", "Minus dpt"], rows))
+    _compare("two_arms", _at_size(60, 2, {"eval.agents": agents, "eval.tasks": 20_000}))
+
+
+def gaussian() -> None:
+    name = "gaussian_bandit_finetuned"
+    summary = commands.evaluate(SHIPPED[name].recipe(), WORK / name / "eval", FOLDER / name)
+    _compare("gaussian", summary)
 
 
 def methods() -> None:
@@ -90,7 +107,9 @@ def policy() -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (checkpoints, sizes, two_arms, methods, policy)}
+PARTS = {
+    part.__name__: part for part in (checkpoints, sizes, two_arms, gaussian, methods, policy)
+}
 
 if __name__ == "__main__":
     for name in chosen_parts(__doc__, list(PARTS)):

@@ -1,7 +1,7 @@
 """Which models are fine-tuned, from what, and where they are tested."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dpt import commands
 from dpt.config.recipe import Recipe
@@ -13,8 +13,8 @@ WORK = Path("runs/explorer")
 
 class Model(NamedTuple):
     file: str
-    # None starts from random weights.
-    start: Path | None
+    # A checkpoint, the recipe's own pretraining, or None for random weights.
+    start: Path | Literal["pretrain"] | None
     overrides: dict[str, Any]
 
     def recipe(self, extra: dict[str, Any] | None = None) -> Recipe:
@@ -27,7 +27,10 @@ def _method(start: Path | None, signal: str, teacher: str | None = None) -> Mode
 
 
 PRETRAINED = FOLDER / "bernoulli_bandit"
-SHIPPED = {"bernoulli_bandit_finetuned": Model("bernoulli_bandit", PRETRAINED, {})}
+SHIPPED = {
+    "bernoulli_bandit_finetuned": Model("bernoulli_bandit", PRETRAINED, {}),
+    "gaussian_bandit_finetuned": Model("gaussian_bandit", "pretrain", {}),
+}
 METHODS = {
     "teacher": _method(PRETRAINED, "teacher", "gittins"),
     "gaps": _method(PRETRAINED, "gaps"),
