@@ -1,7 +1,7 @@
 """Rolling out a mix of collectors on fresh tasks, and labelling the histories."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -123,7 +123,7 @@ class Source:
             columns |= labeller.column()
         return columns
 
-    def _strided(self, recorders: list[Recorder]) -> Recorder:
+    def _strided(self, recorders: Sequence[Recorder]) -> Recorder:
         period = self.problem.spaces.period
 
         def record(time: int, transition: Transition) -> None:
