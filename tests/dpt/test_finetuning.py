@@ -40,7 +40,7 @@ def regret(recipe, folder, tasks):
     "method",
     [
         {"signal": "gaps"},
-        {"signal": "rewards"},
+        {"signal": "rewards", "steps": 200, "tasks": 2048, "batch_size": 512},
         {"signal": "teacher", "teacher": "bayes_optimal", "teacher_share": 0.5},
     ],
     ids=lambda method: method["signal"],
