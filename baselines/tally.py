@@ -34,6 +34,10 @@ class Tally(NamedTuple):
         columns = (state, action, reward, next_state, where)
         _add(*self, *(column.reshape(len(column), -1) for column in columns))
 
+    def scaled(self, factor: float) -> Self:
+        """Count every observation `factor` times."""
+        return type(self)(*(factor * totals for totals in self))
+
     def mean_rewards(self) -> Float[np.ndarray, "task state action"]:
         """Return the empirical mean rewards, with zero for untried pairs."""
         return self.reward_sums / np.maximum(self.counts, 1)

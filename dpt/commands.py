@@ -23,7 +23,6 @@ from dpt.config.fit import (
     check_offline,
     check_window,
     require_pretrainable,
-    serves,
 )
 from dpt.config.loading import load_recipe
 from dpt.config.mix import read_mix
@@ -101,18 +100,8 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     start = None if model is None else read_record(Path(model))
     architecture = recipe.finetune.extend(start.settings if start else recipe.model)
     check_finetune(recipe, cases, architecture)
-    own = recipe.eval_problem.spaces
-    any_actions = architecture.encoding == "tally" and recipe.task.exchangeable_actions
-    for family, spaces in [
-        (recipe.family, own),
-        *((c.family, c.problem.spaces) for c in cases),
-    ]:
-        if start:
-            start.check_fit(spaces, family)
-        elif not serves(architecture, own, any_actions, spaces):
-            raise InputError(
-                f"one {architecture.encoding} model cannot serve {own} and {spaces}"
-            )
+    if start:
+        start.check_fit(recipe.eval_problem.spaces, recipe.family)
 
     settings = recipe.settings("finetune") | {"model": asdict(architecture)}
     settings["start"] = start.recipe if start else None

@@ -27,6 +27,9 @@ TINY = {
 }
 
 
+GRAPH = {"model.encoding": "graph", "model.query_layers": 0}
+
+
 def tiny(name, overrides=None):
     """A recipe that runs in about a second."""
     return load_recipe(name, TINY | (overrides or {}))

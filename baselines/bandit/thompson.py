@@ -62,7 +62,7 @@ class SharpenedThompson(Thompson):
     def draw(
         self, belief: RewardPrior, rng: np.random.Generator, tally: Tally, time: int
     ) -> Scores:
-        return belief.sample(Tally(*(self.sharpness * totals for totals in tally)), rng)
+        return belief.sample(tally.scaled(self.sharpness), rng)
 
 
 @options

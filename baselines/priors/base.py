@@ -57,10 +57,6 @@ class MDPPrior(Prior, ABC):
     def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
         """Draw one MDP from each task's posterior."""
 
-    @abstractmethod
-    def mean(self, tally: Tally) -> MDPs:
-        """Return each task's posterior mean of the transitions and rewards."""
-
 
 Model = Float[np.ndarray, "task parameter"]
 

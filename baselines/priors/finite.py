@@ -38,7 +38,3 @@ class FinitePrior(MDPPrior):
     def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
         drawn = categorical(self.posterior(tally), rng)
         return MDPs(self.candidates.transitions[drawn], self.candidates.rewards[drawn])
-
-    def mean(self, tally: Tally) -> MDPs:
-        weights = self.posterior(tally)
-        return MDPs(*(np.tensordot(weights, part, axes=1) for part in self.candidates))

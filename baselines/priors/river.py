@@ -1,6 +1,5 @@
 """A prior over RiverSwims. Its posterior factorises by state, so a grid computes it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,8 +14,6 @@ from baselines.tally import Tally
 
 Range = tuple[float, float]
 ZERO: Range = (0.0, 0.0)
-# Reduces each row's likelihoods, and the grid that they are on, to one point.
-Estimate = Callable[[np.ndarray, np.ndarray], Float[np.ndarray, "row outcome"]]
 
 
 class Reach(NamedTuple):
@@ -69,37 +66,17 @@ class RiverPrior(MDPPrior):
         return [first, *[middle] * (self.states - 2), last]
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
-        def draw(likelihood: np.ndarray, grid: np.ndarray) -> np.ndarray:
-            return grid[categorical(likelihood, rng)]
-
-        by_state, rows = [], np.arange(len(tally.counts))
-        for state, reach in enumerate(self.reaches()):
-            chances, parameters = _given_upstream(tally, state, reach, draw)
-            coin = categorical(chances, rng)
-            by_state.append([*parameters[:, rows, coin], coin])
+        by_state = [
+            _sample_state(tally, state, reach, rng)
+            for state, reach in enumerate(self.reaches())
+        ]
         return river_mdps(*np.stack(by_state, axis=-1))
 
-    def mean(self, tally: Tally) -> MDPs:
-        def average(likelihood: np.ndarray, grid: np.ndarray) -> np.ndarray:
-            return likelihood @ grid / likelihood.sum(axis=-1, keepdims=True, dtype=float)
 
-        by_state = [
-            _given_upstream(tally, *each, average) for each in enumerate(self.reaches())
-        ]
-        chances, parameters = (np.stack(x, axis=-2) for x in zip(*by_state, strict=True))
-        transitions, rewards = np.zeros_like(tally.next_counts), np.zeros_like(tally.counts)
-        for upstream in range(2):
-            advance, slip, high, low = parameters[..., upstream]
-            given = river_mdps(advance, slip, high, low, np.full(slip.shape, upstream))
-            transitions += chances[..., upstream, None, None] * given.transitions
-            rewards += chances[..., upstream, None] * given.rewards
-        return MDPs(transitions, rewards)
-
-
-def _given_upstream(
-    tally: Tally, state: int, reach: Reach, estimate: Estimate
-) -> tuple[Float[np.ndarray, "task action"], Float[np.ndarray, "4 task action"]]:
-    """Return each action's chance of being upstream in a state, and its `Reach` if it is."""
+def _sample_state(
+    tally: Tally, state: int, reach: Reach, rng: np.random.Generator
+) -> Float[np.ndarray, "5 task"]:
+    """Draw one state's arguments for `river_mdps`."""
     visits, successors = tally.counts[:, state], tally.next_counts[:, state]
     advanced = successors[..., state + 1 :].sum(axis=-1)
     slipped = successors[..., :state].sum(axis=-1)
@@ -111,20 +88,20 @@ def _given_upstream(
     always_down = successors[..., max(state - 1, 0)] == visits
     task, upstream = np.nonzero(always_down[:, ::-1])
     swim, swim_evidence = _grid_posterior(
-        moves[task, upstream], _grid(reach.advance, reach.slip), estimate
+        moves[task, upstream], _grid(reach.advance, reach.slip), rng
     )
     high, high_evidence = _grid_posterior(
-        payouts[task, upstream], _grid(reach.upstream_reward), estimate
+        payouts[task, upstream], _grid(reach.upstream_reward), rng
     )
     low, low_evidence = _grid_posterior(
-        payouts[task, 1 - upstream], _grid(reach.downstream_reward), estimate
+        payouts[task, 1 - upstream], _grid(reach.downstream_reward), rng
     )
 
     log_evidence = np.full(visits.shape, -np.inf)
     log_evidence[task, upstream] = swim_evidence + high_evidence + low_evidence
-    parameters = np.zeros((4, *visits.shape))
-    parameters[:, task, upstream] = swim[:, 0], swim[:, 1], high[:, 0], low[:, 0]
-    return softmax(log_evidence, axis=-1), parameters
+    coin = categorical(softmax(log_evidence, axis=-1), rng)
+    drawn = np.stack([swim[:, 0], swim[:, 1], high[:, 0], low[:, 0], upstream])
+    return drawn[:, coin[task] == upstream]
 
 
 def _grid(*ranges: Range) -> Float[np.ndarray, "point outcome"]:
@@ -141,12 +118,12 @@ def _grid(*ranges: Range) -> Float[np.ndarray, "point outcome"]:
 def _grid_posterior(
     counts: Float[np.ndarray, "row outcome"],
     grid: Float[np.ndarray, "point outcome"],
-    estimate: Estimate,
+    rng: np.random.Generator,
 ) -> tuple[Float[np.ndarray, "row outcome"], Float[np.ndarray, " row"]]:
-    """Return a posterior estimate and the log evidence, for a uniform prior on the grid."""
+    """Return a posterior draw and the log evidence, for a uniform prior on the grid."""
     # The floor keeps an impossible outcome that was never seen from giving 0 × ∞.
     log_likelihood = counts @ np.log(np.maximum(grid, 1e-300)).T
     peak = log_likelihood.max(axis=-1)
     log_likelihood -= peak[:, None]
     likelihood = np.exp(log_likelihood, dtype=np.float32)
-    return estimate(likelihood, grid), peak + np.log(likelihood.mean(axis=-1))
+    return grid[categorical(likelihood, rng)], peak + np.log(likelihood.mean(axis=-1))

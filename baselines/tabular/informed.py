@@ -1,15 +1,16 @@
 """Planners that know the family's prior, and explore less than PSRL does with it."""
 
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from baselines.options import options
 from baselines.planning import MDPs
 from baselines.priors.base import MDPPrior
 from baselines.protocol import Agent, Baseline, Grid, Problem
-from baselines.tabular.planner import ModelPlanner
+from baselines.tabular.planner import EnsemblePlanner, ModelPlanner
 from baselines.tally import Tally
 
 
@@ -26,7 +27,7 @@ class SharpenedPSRL(Baseline):
         belief = _own_prior(problem)
 
         def model(tally: Tally) -> MDPs:
-            return belief.sample(Tally(*(self.sharpness * totals for totals in tally)), rng)
+            return belief.sample(tally.scaled(self.sharpness), rng)
 
         agent = ModelPlanner(problem, tasks, rng, model)
         agent.prior = problem.describe(belief)
@@ -35,23 +36,20 @@ class SharpenedPSRL(Baseline):
 
 @options
 class TruePriorGreedy(Baseline):
-    """Plan in the mean of the family's posterior, or part of the way toward a draw."""
+    """Act greedily on the mean of Q* over draws from the family's posterior."""
 
-    # 0 is greedy, and 1 is PSRL.
-    spread: Annotated[float, Field(ge=0, le=1)] = 0.0
+    # Planning in the posterior's mean MDP would instead redraw the unknowns at every move.
+    draws: PositiveInt = 32
+    update: Literal["episode", "step"] = "episode"
 
     def tuning_grid(self) -> Grid:
-        return {"spread": (0.0, 0.1, 0.2, 0.35, 0.5, 0.7)}
+        return {"draws": (8, 32)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         belief = _own_prior(problem)
-
-        def model(tally: Tally) -> MDPs:
-            parts = zip(belief.mean(tally), belief.sample(tally, rng), strict=True)
-            return MDPs(*(mean + self.spread * (draw - mean) for mean, draw in parts))
-
-        agent = ModelPlanner(problem, tasks, rng, model)
-        agent.prior = problem.describe(belief)
+        draw = partial(belief.sample, rng=rng)
+        agent = EnsemblePlanner(problem, tasks, rng, draw, every_step=self.update == "step")
+        agent.prior, agent.draws, agent.combine = problem.describe(belief), self.draws, np.add
         return agent
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -64,6 +65,17 @@ class ModelPlanner(TallyLearner):
             if self.policy is None:
                 self.policy = mdps.rewards.argmax(axis=-1)
             self.q = planning.discounted(mdps, self.discount, guess=self.policy)
+
+
+class EnsemblePlanner(ModelPlanner):
+    """Solves several random models to the end of the episode, and combines their Q tables."""
+
+    draws: int
+    combine: np.ufunc
+
+    def plan(self, steps_left: int) -> None:
+        models = (self.model(self.tally) for _ in range(self.draws))
+        self.q = reduce(self.combine, (planning.finite_horizon(m, steps_left) for m in models))
 
 
 class DoublingPlanner(TallyLearner):

@@ -1,6 +1,6 @@
 """Posterior sampling for reinforcement learning (Osband, Russo and Van Roy 2013)."""
 
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 from jaxtyping import Float
@@ -12,7 +12,7 @@ from baselines.priors.base import MDPPrior
 from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Agent, Baseline, Grid, Problem
 from baselines.tabular.conjugate import ConjugateBaseline
-from baselines.tabular.planner import DoublingPlanner, ModelPlanner
+from baselines.tabular.planner import DoublingPlanner, EnsemblePlanner, ModelPlanner
 from baselines.tabular.room_sampling import Redraw, RoomSampler
 from baselines.tally import Tally
 
@@ -38,8 +38,9 @@ class OptimisticPSRL(ConjugateBaseline):
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp(episodic=True)
         belief = self.belief(problem)
-        agent = _OptimisticPSRL(problem, tasks, rng, partial(belief.sample, rng=rng))
-        agent.prior, agent.draws = problem.describe(belief), self.draws
+        agent = EnsemblePlanner(problem, tasks, rng, partial(belief.sample, rng=rng))
+        agent.prior = problem.describe(belief)
+        agent.draws, agent.combine = self.draws, np.maximum
         return agent
 
 
@@ -72,11 +73,3 @@ def _posterior_sampler(
         agent = ModelPlanner(problem, tasks, rng, partial(belief.sample, rng=rng))
     agent.prior = problem.describe(belief)
     return agent
-
-
-class _OptimisticPSRL(ModelPlanner):
-    draws: int
-
-    def plan(self, steps_left: int) -> None:
-        draws = (self.model(self.tally) for _ in range(self.draws))
-        self.q = reduce(np.maximum, (planning.finite_horizon(m, steps_left) for m in draws))

@@ -11,6 +11,10 @@ from dpt.config.settings import ModelSettings
 TRANSITIONS_ONLY = ("distinct", "positions", "reads_rewards", "window", "each_step")
 
 
+def takes_any_actions(model: ModelSettings, exchangeable_actions: bool) -> bool:
+    return model.encoding != "transitions" and exchangeable_actions
+
+
 def serves(model: ModelSettings, made_for: Spaces, any_actions: bool, spaces: Spaces) -> bool:
     if model.encoding == "graph":
         finite = spaces.observation_kind == "index" and not spaces.action_features
@@ -54,6 +58,12 @@ def check_model(recipe: Recipe, labels: str) -> None:
         f"model.encoding=graph needs episodes and no arm features, not {spaces}": (
             not serves(model, spaces, False, spaces)
         ),
+        "model.encoding=graph plans instead of querying; set model.query_layers=0": (
+            model.encoding == "graph" and model.query_layers
+        ),
+        f"model.encoding={model.encoding} needs at least one of model.query_layers": (
+            model.encoding != "graph" and not model.query_layers
+        ),
         "each_step needs a room, model.distinct, and no xi, window or context layers": (
             model.each_step and not (task.stationary and model.distinct and independent_tokens)
         ),
@@ -82,13 +92,18 @@ def check_model(recipe: Recipe, labels: str) -> None:
 
 
 def check_finetune(recipe: Recipe, cases: list[Case], model: ModelSettings) -> None:
-    """`model` describes the one that will be fine-tuned. Its spaces are checked apart."""
-    settings = recipe.finetune
+    """`model` describes the one that will be fine-tuned."""
+    settings, own = recipe.finetune, recipe.eval_problem.spaces
+    any_actions = takes_any_actions(model, recipe.task.exchangeable_actions)
     if model.predicts:
         raise InputError(f"a model that predicts its {model.predicts} cannot be fine-tuned")
     for family, task, problem in cases:
         check_model(replace(recipe, family=family, task=task, model=model), "optimal")
         task.check_installed()
+        if not serves(model, own, any_actions, problem.spaces):
+            raise InputError(
+                f"one {model.encoding} model cannot serve {own} and {problem.spaces}"
+            )
         if settings.signal == "gaps" and not task.has_gaps:
             raise InputError(f"{family} has no known gaps; use finetune.signal=rewards")
         if settings.teacher:

@@ -43,7 +43,7 @@ class ModelSettings:
     # Layers in which the context's tokens attend to each other.
     context_layers: NonNegativeInt = 2
     # Layers in which a query attends to the context and to the episode so far.
-    query_layers: PositiveInt = 2
+    query_layers: NonNegativeInt = 2
     # Whether a query sees the episode's earlier choices: the paper's ξ.
     xi: bool = True
     # Whether it also sees the episode's rewards, and so learns at every step.

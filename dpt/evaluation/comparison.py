@@ -101,9 +101,13 @@ def model_entries(
 
     definition = without_seeds(record.recipe) | {"trained_steps": record.training["step"]}
     definition |= {"temperature": temperature, "window": recipe.eval.window}
+    updates = build(arena.problem, 1, np.random.default_rng(0)).updates
+    # Unlike pretraining, fine-tuning can teach a model to draw conclusions from ξ's states.
+    if "finetune" in record.recipe and model.settings.xi and "every episode" in updates:
+        updates += ", and sees its path within one"
     details = {
         "prior": prior_of(record.recipe),
-        "updates": build(arena.problem, 1, np.random.default_rng(0)).updates,
+        "updates": updates,
         "checkpoint": record.fingerprint,
         "seed": record.recipe["seed"],
         "training": record.training,

@@ -13,6 +13,7 @@ from transformers.utils import logging
 from baselines.errors import InputError
 from data_gen.seeding import stream
 from data_gen.storage import CODE_VERSION, checksum, write_atomically, write_json
+from dpt.config.fit import takes_any_actions
 from dpt.config.recipe import Recipe
 from dpt.config.settings import ModelSettings
 from dpt.model.config import DecisionPretrainedConfig
@@ -67,7 +68,7 @@ def save_checkpoint(
         "kind": "dpt",
         "code_version": CODE_VERSION,
         "spaces": model.config.spaces,
-        "any_actions": model.is_tally and model.config.exchangeable_actions,
+        "any_actions": takes_any_actions(model.settings, model.config.exchangeable_actions),
         "recipe": recipe,
         "training": training,
         "sha256": {name: checksum(folder / name) for name in FILES},

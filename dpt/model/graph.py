@@ -4,101 +4,145 @@ from typing import NamedTuple
 
 import torch
 from einops import einsum, rearrange
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from dpt.model.blocks import OutputLinear, Tokens
 from dpt.model.config import DecisionPretrainedConfig
-from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence, one_hot
+from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence
 from dpt.model.pairs import (
     REWARD_FEATURES,
     Answers,
-    PairEncoding,
-    Pairs,
     frequencies,
     mean_rewards,
+    precedents,
     reward_features,
 )
 
-# How many value functions are backed up side by side.
-CHANNELS = 4
-# An advantage is read at these magnifications, in units of the largest reward.
-ZOOMS = (1.0, 4.0, 16.0)
+POINTER_CHANNELS = 8
+# At first, an advantage of one Rmax is worth this logit.
+SHARPNESS = 16.0
+HABIT = 4.0
 
 
 class Plan(NamedTuple):
-    pairs: Pairs
-    advantages: Float[Tensor, "batch step state action channel"]
+    states: Float[Tensor, "batch state width"]
+    # Per step of the horizon, in units of Rmax.
+    values: Float[Tensor, "batch step state"]
+    logits: Float[Tensor, "batch step state action"]
+    # What each of an action's precedents in ξ adds to its logit.
+    habits: Float[Tensor, "batch state action 4"]
 
 
-class GraphEncoding(PairEncoding):
-    """Next-state frequencies are not features. They weight what passes between tokens.
+class GraphEncoding(nn.Module):
+    """The tokens describe an MDP to believe in, and the policy is to plan in it.
 
+    Next-state frequencies are not features: they weight what passes between tokens.
     Renumbering states or actions therefore renumbers the logits exactly.
     """
 
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__()
-        settings = config.get_settings()
-        width = settings.width
+        self.settings = config.get_settings()
+        width = self.settings.width
         self.statistics = nn.Linear(REWARD_FEATURES + 2, width)
-        self.neighbours = nn.Linear(2 * width + EVIDENCE_FEATURES, width)
+        self.run = nn.Linear(3 * EVIDENCE_FEATURES, width)
+        self.neighbours = nn.Linear(2 * width, width)
         self.combine = nn.Linear(width, width)
-        self.belief = nn.Linear(width, 3 * CHANNELS)
-        self.steps_left = nn.Linear(EVIDENCE_FEATURES, width)
-        self.advantage = nn.Linear(len(ZOOMS) * CHANNELS, width)
-        self.preference = OutputLinear(CHANNELS, 1)
-        self.add_readout(settings)
+        self.belief = OutputLinear(width, 8)
+        self.pointer = OutputLinear(width, POINTER_CHANNELS)
+        self.target = nn.Linear(width, POINTER_CHANNELS)
+        self.habit = OutputLinear(width, 4)
+        self.summary = nn.Linear(2 * width, width)
+        self.outlook = nn.Linear(2, width)
+        if self.settings.budget:
+            self.budget = OutputLinear(EVIDENCE_FEATURES, width)
 
     def embed_context(self, context: Totals, start: int) -> Tokens:
         moves = frequencies(context)
-        stays = einsum(moves, "b s a s -> b s a")
-        shape = torch.stack([stays, moves.amax(dim=-1)], dim=-1)
+        shape = torch.stack([einsum(moves, "b s a s -> b s a"), moves.amax(dim=-1)], dim=-1)
         features = torch.cat([reward_features(context, context.max_reward), shape], dim=-1)
-        pairs = self.with_budget(self.statistics(features), context)
-        # Each token also hears from its own state's tokens, and from all.
-        state = gelu(pairs).mean(dim=2)
-        task = state.mean(dim=1, keepdim=True).expand_as(state)
-        horizon = evidence(torch.full_like(state[..., 0], context.horizon))
-        heard = self.neighbours(torch.cat([state, task, horizon], dim=-1))[:, :, None]
+        sizes = moves.new_tensor([context.horizon, *moves.shape[1:3]])
+        run = self.run(evidence(sizes).flatten()).expand(len(moves), -1)
+        if self.settings.budget:
+            run = run + self.budget(evidence(context.episodes_left))
+        pairs = self.statistics(features) + run[:, None, None]
+        heard = self.neighbours(_with_whole(gelu(pairs).mean(dim=2)))[:, :, None]
         return (pairs + self.combine(gelu(pairs + heard))).flatten(1, 2)
 
     def digest(self, context: Totals, tokens: Tokens) -> Plan:
-        """Back values up along the observed moves, as Tamar et al.'s (2016) networks do.
+        """Back values up along the believed moves, as Tamar et al.'s (2016) networks do."""
+        pairs = rearrange(tokens, "b (s a) w -> b s a w", s=context.counts.shape[1])
+        states, counts = pairs.mean(dim=2), context.counts
+        guess, bonus, reward_doubt, move_doubt, hope, stay, sharpness, bias = self.belief(
+            pairs
+        ).unbind(dim=-1)
 
-        Each token sets its bonus, how far its frequencies are trusted, and how hopeful it
-        is about where it may lead instead: from an average state to the best.
-        """
-        states, counts = context.counts.shape[1], context.counts.flatten(1)[..., None]
-        bonus, doubt, hope = self.belief(tokens).chunk(3, dim=-1)
-        reward = mean_rewards(context, context.max_reward).flatten(1, 2)
-        reward = reward + bonus / (1 + counts).sqrt()
-        trust = counts / (counts + doubt.clamp(-10, 10).exp())
-        to_best = (1 - trust) * hope.sigmoid()
-        to_any, moves = 1 - trust - to_best, frequencies(context).flatten(1, 2)
+        mean = mean_rewards(context, context.max_reward)[..., 0]
+        reward = guess.lerp(mean, _trust(counts, reward_doubt)) + bonus / (1 + counts).sqrt()
+        # What its own moves leave open, a token gives to the best state, or where it points.
+        trust = _trust(counts, move_doubt)
+        to_best = (1 - trust) * (hope - 1).sigmoid()
+        pointed = einsum(self.pointer(pairs), self.target(states), "b s a c, b n c -> b s a n")
+        itself = torch.eye(counts.shape[1], device=counts.device)[:, None]
+        pointed = (pointed + stay[..., None] * itself).softmax(dim=-1)
+        moves = trust[..., None] * frequencies(context)
+        moves = moves + (1 - trust - to_best)[..., None] * pointed
 
-        q = [reward.unflatten(1, (states, -1))]
-        for _ in range(context.horizon - 1):
-            v = q[-1].amax(dim=2)
-            elsewhere = to_best * v.amax(1, keepdim=True) + to_any * v.mean(1, keepdim=True)
-            q.append((reward + trust * (moves @ v) + elsewhere).unflatten(1, (states, -1)))
-        by_step = torch.stack(q[::-1], dim=1)
-        pairs = rearrange(tokens, "b (s a) w -> b s a w", s=states)
-        return Plan(pairs, by_step - by_step.amax(dim=3, keepdim=True))
+        q = _plan(reward, moves, to_best, context.horizon)
+        values = q.amax(dim=-1)
+        scale = SHARPNESS * sharpness.mean(dim=-1, keepdim=True).clamp(max=6).exp()
+        logits = scale[:, None] * (q - values[..., None]) + bias[:, None]
+        summary = self.summary(_with_whole(states))
+        return Plan(summary, values / context.horizon, logits, HABIT * self.habit(pairs))
 
     def embed_queries(self, queries: Queries, plan: Plan, first: int) -> Answers:
-        step = torch.arange(first, queries.states.shape[-1], device=queries.states.device)
-        left = self.steps_left(evidence(plan.advantages.shape[1] - step))
-        return self.ask(queries, plan.pairs, first) + left
+        """Only a critic reads these."""
+        row, step, state = _where(queries, first)
+        value = plan.values[row, step, state]
+        progress = (step / plan.values.shape[1]).expand_as(value)
+        return plan.states[row, state] + self.outlook(torch.stack([value, progress], dim=-1))
 
     def logits(
         self, answers: Answers, queries: Queries, plan: Plan, first: int
     ) -> Float[Tensor, "batch episode step action"]:
-        by_step = plan.advantages[:, first : queries.states.shape[-1]]
-        here = one_hot(queries.states[:, :, first:], by_step.shape[2])
-        advantages = einsum(here, by_step, "b e h s, b h s a c -> b e h a c")
-        seen = torch.cat([(zoom * advantages).tanh() for zoom in ZOOMS], dim=-1)
-        candidates = self.candidates(queries, plan.pairs, first) + self.advantage(seen)
-        direct = self.preference(ZOOMS[1] * advantages)[..., 0]
-        return self.choose(answers, candidates) + direct
+        row, step, state = _where(queries, first)
+        logits = plan.logits[row, step, state]
+        if not self.settings.xi:
+            return logits
+        earlier = precedents(queries, logits.shape[-1], first)
+        return logits + (earlier * plan.habits[row, state]).sum(dim=-1)
+
+
+def _plan(
+    reward: Float[Tensor, "batch state action"],
+    moves: Float[Tensor, "batch state action next_state"],
+    to_best: Float[Tensor, "batch state action"],
+    horizon: int,
+) -> Float[Tensor, "batch step state action"]:
+    # The axes of a small MDP are too short to vectorise, so the batch goes last.
+    reward, moves, to_best = (x.movedim(0, -1).contiguous() for x in (reward, moves, to_best))
+    q = [reward]
+    for _ in range(horizon - 1):
+        v = q[-1].amax(dim=1)
+        q.append(reward + (moves * v).sum(dim=2) + to_best * v.amax(dim=0))
+    return torch.stack(q[::-1]).movedim(-1, 0)
+
+
+def _trust(
+    counts: Float[Tensor, "*pair"], log_doubt: Float[Tensor, "*pair"]
+) -> Float[Tensor, "*pair"]:
+    """The weight of the data, against a prior that is worth so many observations."""
+    return counts / (counts + log_doubt.clamp(-10, 10).exp())
+
+
+def _with_whole(states: Float[Tensor, "batch state w"]) -> Float[Tensor, "batch state 2*w"]:
+    return torch.cat([states, states.mean(dim=1, keepdim=True).expand_as(states)], dim=-1)
+
+
+def _where(queries: Queries, first: int) -> tuple[Int[Tensor, "..."], ...]:
+    """Index the queries' rows, steps and states."""
+    (rows, _, steps), device = queries.states.shape, queries.states.device
+    row = torch.arange(rows, device=device)[:, None, None]
+    return row, torch.arange(first, steps, device=device), queries.states[:, :, first:]

@@ -105,7 +105,7 @@ class DecisionPretrainedTransformer(PreTrainedModel):
         tokens = self.encoding.embed_queries(queries, memory.digest, first)
         episodes = tokens.shape[1]
         tokens = rearrange(tokens, "b e h w -> b (e h) w")
-        mask = self._query_mask(queries, memory.length, first)
+        mask = self._query_mask(queries, memory.length, first) if self.query_blocks else None
         for block, cache in zip(self.query_blocks, memory.query_caches, strict=True):
             cache.length = memory.length + first
             tokens = block(tokens, cache, mask)

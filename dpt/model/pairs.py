@@ -44,8 +44,8 @@ class PairEncoding(nn.Module):
         self, queries: Queries, pairs: Pairs, first: int
     ) -> Float[Tensor, "batch episode step action width"]:
         tokens = self.candidate(_lookup(pairs, queries.states[:, :, first:]))
-        precedents = _precedents(queries, pairs.shape[2], first) * self.settings.xi
-        return tokens + self.precedent(precedents)
+        earlier = precedents(queries, pairs.shape[2], first) * self.settings.xi
+        return tokens + self.precedent(earlier)
 
     def choose(
         self, answers: Answers, candidates: Float[Tensor, "batch episode step action width"]
@@ -77,7 +77,7 @@ def _lookup(
     return rows.reshape(*states.shape, *table.shape[2:])
 
 
-def _precedents(
+def precedents(
     queries: Queries, actions: int, first: int
 ) -> Float[Tensor, "batch episode step action 4"]:
     """Summarise the part of ξ that was chosen in each query's own state."""

@@ -68,7 +68,7 @@ def draw_batch(
     if needs_history or has_step_targets or examples.optimal is None:
         steps = continuing_steps(lengths, span, spaces, rng)
         episodes, targets, features = continuing_queries(
-            examples, picked, steps, config, problem
+            examples, picked, steps, config, spaces
         )
         lengths = lengths + steps[..., 0] * settings.each_step
     else:

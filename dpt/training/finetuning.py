@@ -60,7 +60,7 @@ class Finetuning:
 
     def loss(self, step: int) -> Loss:
         method, rng = self.method, stream(self.seed, "train", "finetune", step)
-        if step % method.round_steps == 0 or not self.played:
+        if step % method.round_steps == 0:
             chosen = [self.cases[i] for i in rng.permutation(len(self.cases))]
             self.played = [
                 (c.problem, self._play(c, rng)) for c in chosen[: method.round_cases]

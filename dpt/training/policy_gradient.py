@@ -47,6 +47,9 @@ class Credit:
     ) -> None:
         self.critic, self.settings, self.tasks, self.agent = critic, settings, tasks, agent
         self.rows = np.arange(len(tasks))
+        # The critic sees what a step taught only once it has joined the context.
+        joins = np.arange(1, problem.steps + 1) % agent.chunk == 0
+        self.traces = np.where(joins, settings.trace, 1.0)
         self.gains, self.scores, self.chances = np.zeros((3, len(tasks), problem.steps))
 
     @torch.inference_mode()
@@ -60,13 +63,13 @@ class Credit:
         self.scores[:, time] = self.critic(self.agent.context.memory.answers).flatten().cpu()
 
     def column(self) -> dict[str, np.ndarray]:
-        advantages, targets = estimate_advantages(self.gains, self.scores, self.settings.trace)
+        advantages, targets = estimate_advantages(self.gains, self.scores, self.traces)
         advantages /= advantages.std() or 1
         return {"step_targets": np.stack([advantages, np.log(self.chances), targets], -1)}
 
 
 def estimate_advantages(
-    gains: BySteps, scores: BySteps, trace: float
+    gains: BySteps, scores: BySteps, traces: Float[np.ndarray, " step"]
 ) -> tuple[BySteps, BySteps]:
     """Return undiscounted GAE (Schulman et al. 2016, Eq. 16), and better `scores`.
 
@@ -78,7 +81,7 @@ def estimate_advantages(
     values = scores * spread
     advantages = gains + np.diff(values, axis=1, append=0)
     for time in reversed(range(gains.shape[1] - 1)):
-        advantages[:, time] += trace * advantages[:, time + 1]
+        advantages[:, time] += traces[time] * advantages[:, time + 1]
     # Where every task has the same future, there is nothing to predict.
     known = spread <= 1e-6 * spread.max()
     return advantages, (advantages + values) * ~known / np.where(known, 1, spread)

@@ -5,7 +5,7 @@ from einops import rearrange
 from jaxtyping import Float, Int
 
 from baselines.choice import categorical
-from baselines.protocol import Problem, Spaces
+from baselines.protocol import Spaces
 from data_gen.dataset import Examples
 from data_gen.history import History
 from dpt.model.config import DecisionPretrainedConfig
@@ -42,7 +42,7 @@ def continuing_queries(
     picked: Prefixes,
     steps: Int[np.ndarray, "batch episode step"],
     config: DecisionPretrainedConfig,
-    problem: Problem,
+    spaces: Spaces,
 ) -> tuple[Episodes, Targets, Float[np.ndarray, "batch episode step action feature"] | None]:
     """These steps of the episode that followed each prefix in its own history."""
     row = np.arange(len(picked))[:, None, None]
@@ -53,7 +53,7 @@ def continuing_queries(
     if examples.step_targets is not None:
         targets = examples.step_targets[row, times]
     elif predicts == "collector":
-        targets = np.eye(problem.spaces.actions)[episodes.action]
+        targets = np.eye(spaces.actions)[episodes.action]
     elif predicts == "reward":
         targets = episodes.reward[..., None] / config.reward_scale
     elif examples.step_posterior is not None:

@@ -50,15 +50,6 @@ def test_mdp_posteriors_are_calibrated(family, episodes):
         assert_exchangeable(*parts)
 
 
-@pytest.mark.parametrize("family", [River(), FourCodes(), RandomMDP(states=3, actions=2)])
-def test_the_posterior_mean_errs_independently_of_itself(family):
-    tasks, _, tally = play(family, PSRL(), 8000, episodes=3)
-    for true, mean in zip(tasks.mdps, family.problem().prior.mean(tally), strict=True):
-        error, shape = true - mean, (8000, -1)
-        assert_mean((error * mean).reshape(shape).sum(axis=-1), 0)
-        assert_mean(error.reshape(shape), 0, expected_stderr=1e-4, errors=4.5)
-
-
 def test_normal_gamma_posterior_is_calibrated():
     rng, tasks, scale = np.random.default_rng(0), 20_000, 5.0
     noise = rng.exponential(size=(tasks, 1)) ** -0.5

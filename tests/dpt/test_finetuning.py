@@ -22,7 +22,7 @@ from dpt.training import trainer
 from dpt.training.finetuning import Finetuning
 from dpt.training.policy_gradient import estimate_advantages
 from experiments.pretrain import shipped
-from tests.helpers import assert_mean, score, snapshot, stderr, tiny
+from tests.helpers import GRAPH, assert_mean, score, snapshot, stderr, tiny
 
 QUICK = {"steps": 4, "round_steps": 2, "tasks": 6, "batch_size": 4, "validation_tasks": 2}
 
@@ -85,11 +85,11 @@ def test_advantages_are_centred_returns_at_one_extreme_and_td_errors_at_the_othe
     centred = gains - gains.mean(axis=0)
     to_go = centred @ np.tril(np.ones((7, 7)))
     values = scores * to_go.std(axis=0)
-    advantages, targets = estimate_advantages(gains, scores, trace=1)
+    advantages, targets = estimate_advantages(gains, scores, np.ones(7))
     np.testing.assert_allclose(advantages, to_go - values)
     np.testing.assert_allclose(targets, to_go / to_go.std(axis=0))
     errors = centred + np.pad(values[:, 1:], ((0, 0), (0, 1))) - values
-    np.testing.assert_allclose(estimate_advantages(gains, scores, trace=0)[0], errors)
+    np.testing.assert_allclose(estimate_advantages(gains, scores, np.zeros(7))[0], errors)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_advantages_are_centred_returns_at_one_extreme_and_td_errors_at_the_othe
         ("dark_room", {"each_step": True}, {"task.horizon": 12}),
         ("key_to_door", {}, {"task.horizon": 12}),
         ("bernoulli_bandit", {"mix": [{"task.arms": [2, 9], "eval.episodes": [3, 8]}]}, {}),
-        ("river", {"mix": [{"task.family": "random_mdp"}, {}]}, {"model.encoding": "graph"}),
+        ("river", {"mix": [{"task.family": "random_mdp"}, {}]}, GRAPH),
     ],
 )
 def test_a_round_starts_on_policy(family, finetune, others):
@@ -112,8 +112,9 @@ def test_a_round_starts_on_policy(family, finetune, others):
     for parameter in objective.learner.parameters():
         parameter.data = 0.2 * torch.randn(parameter.shape, generator=generator)
     assert objective.loss(0).parts["clipped"] == 0
-    objective.model.encoding.head.weight.data *= 2
-    assert objective.loss(1).parts["clipped"] > 0.5
+    for parameter in objective.model.parameters():
+        parameter.data *= 1.5
+    assert objective.loss(1).parts["clipped"] > 0.25
 
 
 def test_rl_squared_never_reads_the_gaps(monkeypatch):
@@ -183,7 +184,7 @@ def test_tables_say_what_help_a_model_had_and_seeds_merge(tiny_run, tmp_path):
         ("river", {"signal": "teacher", "teacher": "gittins"}, "gittins does not fit river"),
         ("river", {"signal": "teacher", "teacher": "expert"}, "can only collect data"),
         ("river", {"signal": "teacher", "teacher": "psrll"}, "did you mean psrl"),
-        ("river", {"mix": [{"task.states": [6, 7]}]}, "does not fit river .7 states"),
+        ("river", {"mix": [{"task.states": [6, 7]}]}, "cannot serve 6 states.* and 7 states"),
         ("river", {"mix": [{"task.states": []}]}, "empty list"),
         ("river", {"mix": [{"train.steps": 1}]}, "finetune.mix can change task"),
         ("river", {"mix": {"task.states": 6}}, "must be a list of changes"),

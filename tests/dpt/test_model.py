@@ -13,8 +13,9 @@ from data_gen.tasks.random_mdp import RandomMDP
 from dpt.model import tensors
 from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model, new_model, save_checkpoint, with_settings
+from dpt.model.graph import SHARPNESS
 from dpt.model.inputs import Queries, Totals
-from tests.helpers import play, random_model, tiny
+from tests.helpers import GRAPH, play, random_model, tiny
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 TASKS = 3
@@ -63,7 +64,7 @@ def replay(model, history, problem):
 def test_cached_acting_equals_the_training_pass(device, family, encoding, context_layers, xi):
     # Acting cannot see the future, so this also shows that training does not.
     settings = {"encoding": encoding, "context_layers": context_layers, "xi": xi}
-    settings["budget"] = not xi
+    settings |= {"budget": not xi, "query_layers": 0 if encoding == "graph" else 2}
     recipe = tiny(family, {f"model.{key}": value for key, value in settings.items()})
     history, policy = act(random_model(recipe, device), recipe)
     assert policy.std() > 0.005
@@ -98,7 +99,7 @@ def test_tally_is_equivariant_and_takes_any_number_of_arms():
 
 @pytest.mark.parametrize(("states", "actions", "horizon"), [(6, 2, 20), (4, 3, 5), (9, 4, 30)])
 def test_graph_takes_any_shape_and_ignores_all_numbering(states, actions, horizon):
-    model = random_model(tiny("river", {"model.encoding": "graph", "model.budget": True}))
+    model = random_model(tiny("river", GRAPH | {"model.budget": True}))
     family, rng = (
         RandomMDP(states=states, actions=actions, horizon=horizon),
         np.random.default_rng(0),
@@ -119,20 +120,19 @@ def test_graph_takes_any_shape_and_ignores_all_numbering(states, actions, horizo
 
 
 def test_a_graph_that_trusts_its_counts_plans_exactly():
-    model, family = new_model(tiny("river", {"model.encoding": "graph"})), RandomMDP()
-    model.encoding.belief.weight.data[:] = 0
+    model, family = new_model(tiny("river", GRAPH)), RandomMDP()
     mdps, problem = family.sample(TASKS, np.random.default_rng(0)).mdps, family.problem()
     tally = Tally(*(1e6 * x for x in (mdps.rewards**0, mdps.rewards, 0, mdps.transitions)))
     memory = model.new_memory()
     model.read(tensors.totals(tally, problem, model.device), memory)
     q = planning.finite_horizon(mdps, family.horizon) / problem.max_reward
-    found = memory.digest.advantages[..., 0].detach()
+    found = memory.digest.logits.detach() / SHARPNESS
     np.testing.assert_allclose(found, q - q.max(axis=-1, keepdims=True), atol=1e-4)
 
 
-@pytest.mark.parametrize("encoding", ["tally", "graph", "transitions"])
-def test_adding_the_budget_changes_nothing_until_it_is_trained(encoding):
-    recipe = tiny("river", {"model.encoding": encoding})
+@pytest.mark.parametrize("settings", [{}, GRAPH, {"model.encoding": "transitions"}])
+def test_adding_the_budget_changes_nothing_until_it_is_trained(settings):
+    recipe = tiny("river", settings)
     model = random_model(recipe)
     extended = with_settings(model, recipe.finetune.extend(model.settings))
     np.testing.assert_array_equal(act(extended, recipe)[1], act(model, recipe)[1])

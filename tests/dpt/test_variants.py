@@ -19,7 +19,7 @@ from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from dpt.model.distinct import without_repeats
 from dpt.training.batches import draw_batch
-from tests.helpers import random_model, tiny
+from tests.helpers import GRAPH, random_model, tiny
 
 
 class NoiseWorld:
@@ -66,7 +66,7 @@ def acting_policies(model, problem, data, asked):
         ("dark_room", {"task.horizon": 10, "model.each_step": True, "model.budget": True}),
         ("linear_bandit", {"model.budget": True}),
         ("river", {"model.budget": True}),
-        ("river", {"model.budget": True, "model.encoding": "graph"}),
+        ("river", {"model.budget": True, **GRAPH}),
         ("key_to_door", {"task.horizon": 30, "data.collectors": ["psrl_refuted"]}),
         ("key_to_door", {"task.horizon": 8, "model.window": 1}),
         ("four_boxes", {"task.horizon": 4}),
