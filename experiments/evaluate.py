@@ -1,9 +1,8 @@
 """Evaluate the shipped checkpoints: `python -m experiments.evaluate [ROW ...]`.
 
-Rewrites `experiments/results` and the tables of `docs/results.md` and the README.
+Rewrites `experiments/results` and the tables of `docs/results.md`.
 """
 
-import json
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 from dpt import commands
 from dpt.evaluation.notes import notes
 from dpt.evaluation.summary import estimate
-from dpt.evaluation.table import table_rows, title, with_error
+from dpt.evaluation.table import table_rows, title
 from dpt.model.checkpoint import load_model
 from experiments import theorem_1
 from experiments.pages import ROOT, chosen_parts, fill, markdown_table
@@ -19,19 +18,18 @@ from experiments.pretrain import shipped
 
 PAGE = "docs/results.md"
 RESULTS = ROOT / "experiments" / "results"
-# For each test family: the recipe behind its checkpoints, the number of test tasks, and
-# the posterior sampler that the model is measured against.
+# For each test family: the recipe behind its checkpoints, and the number of test tasks.
 ROWS = {
-    "river": ("river", 4000, "psrl_true_prior"),
-    "riverswim": ("river", 400, "psrl"),
-    "gaussian_bandit": ("gaussian_bandit", 4000, "thompson"),
-    "bernoulli_bandit": ("bernoulli_bandit", 4000, "thompson"),
-    "random_mdp": ("random_mdp", 2000, "psrl"),
+    "river": ("river", 4000),
+    "riverswim": ("river", 400),
+    "gaussian_bandit": ("gaussian_bandit", 4000),
+    "bernoulli_bandit": ("bernoulli_bandit", 4000),
+    "random_mdp": ("random_mdp", 2000),
 }
 
 
 def evaluate(family: str) -> None:
-    pretrained_on, tasks, _ = ROWS[family]
+    pretrained_on, tasks = ROWS[family]
     with TemporaryDirectory() as scratch:
         folders = []
         for checkpoint in shipped(pretrained_on):
@@ -58,21 +56,6 @@ def check_theorem() -> None:
     fill(PAGE, "theorem", markdown_table(header, rows))
 
 
-def write_headline() -> None:
-    rows = []
-    for family, (_, _, sampler) in ROWS.items():
-        agents = json.loads((RESULTS / family / "summary.json").read_text())["agents"]
-        others = agents.keys() - {"dpt", sampler}
-        best = min(others, key=lambda name: agents[name]["regret"]["mean"])
-        model, *named = (with_error(agents[n]["regret"]) for n in ("dpt", sampler, best))
-        rows.append(
-            [f"`{family}`", model, f"{named[0]} (`{sampler}`)", f"{named[1]} (`{best}`)"]
-        )
-    header = ["Family", "DPT", "Posterior sampling", "Best other baseline"]
-    fill("README.md", "headline", markdown_table(header, rows))
-
-
 if __name__ == "__main__":
     for row in chosen_parts(__doc__, [*ROWS, "theorem"]):
         check_theorem() if row == "theorem" else evaluate(row)
-    write_headline()

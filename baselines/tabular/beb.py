@@ -17,6 +17,8 @@ class BEB(ConjugateBaseline):
 
     # β/Rmax. The paper's analysis has 2H².
     bonus: NonNegativeFloat = 1.0
+    # Replan after every step of an episode. Without resets it always does.
+    each_step: bool = False
 
     def tuning_grid(self) -> Grid:
         return {"bonus": (0.0, 0.1, 0.3, 0.6, 1.0, 2.0, 3.0, 5.0, 10.0)}
@@ -30,6 +32,6 @@ class BEB(ConjugateBaseline):
             transitions, rewards = belief.mean(tally)
             return MDPs(transitions, rewards + beta / (1 + prior_total + tally.counts))
 
-        agent = ModelPlanner(problem, tasks, rng, model)
+        agent = ModelPlanner(problem, tasks, rng, model, every_step=self.each_step)
         agent.prior = problem.describe(belief)
         return agent

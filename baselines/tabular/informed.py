@@ -1,7 +1,7 @@
 """Planners that know the family's prior, and explore less than PSRL does with it."""
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -40,7 +40,7 @@ class TruePriorGreedy(Baseline):
 
     # Planning in the posterior's mean MDP would instead redraw the unknowns at every move.
     draws: PositiveInt = 32
-    update: Literal["episode", "step"] = "episode"
+    each_step: bool = False
 
     def tuning_grid(self) -> Grid:
         return {"draws": (8, 32)}
@@ -48,7 +48,7 @@ class TruePriorGreedy(Baseline):
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         belief = _own_prior(problem)
         draw = partial(belief.sample, rng=rng)
-        agent = EnsemblePlanner(problem, tasks, rng, draw, every_step=self.update == "step")
+        agent = EnsemblePlanner(problem, tasks, rng, draw, every_step=self.each_step)
         agent.prior, agent.draws, agent.combine = problem.describe(belief), self.draws, np.add
         return agent
 

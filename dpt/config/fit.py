@@ -35,6 +35,8 @@ def require_pretrainable(recipe: Recipe) -> None:
 def check_window(recipe: Recipe, model: ModelSettings) -> None:
     if recipe.eval.window and model.encoding != "transitions":
         raise InputError("eval.window needs a model with the transitions encoding")
+    if recipe.eval.each_step and model.encoding == "transitions":
+        raise InputError("eval.each_step needs a model with the tally or graph encoding")
     if recipe.eval.window and model.each_step:
         raise InputError("eval.window counts episodes, and this model reads single steps")
 
@@ -106,8 +108,8 @@ def check_finetune(recipe: Recipe, cases: list[Case], model: ModelSettings) -> N
             )
         if settings.signal == "gaps" and not task.has_gaps:
             raise InputError(f"{family} has no known gaps; use finetune.signal=rewards")
-        if settings.teacher:
-            recipe.agents[settings.teacher].check_fit(problem, family)
+        for label in settings.teachers:
+            recipe.agents[label].check_fit(problem, family)
 
 
 def check_offline(recipe: Recipe) -> None:

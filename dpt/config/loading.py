@@ -101,7 +101,8 @@ def _build(family: str, settings: Settings) -> Recipe:
         if isinstance(given[section].get(key), str | float | int):
             given[section][key] = [given[section][key]]
     given["finetune"]["mix"] = _changes(given["finetune"].get("mix"), "finetune.mix")
-    teacher = given["finetune"].get("teacher")
+    teachers = _names(given["finetune"].get("teacher"))
+    teacher = given["finetune"]["teacher"] = ", ".join(teachers) or None
     sections: Settings = {
         name: construct(cls, given[name], name) for name, cls in SECTIONS.items()
     }
@@ -111,8 +112,7 @@ def _build(family: str, settings: Settings) -> Recipe:
         length = sections[name].episodes or evaluation.episodes or evaluation.steps
         sections[name] = replace(sections[name], episodes=length)
     # Unlike a choice, a label of the user's own keeps its letter case.
-    teachers = [agent_label(teacher)] if teacher else []
-    sections["finetune"] = replace(sections["finetune"], teacher=next(iter(teachers), None))
+    sections["finetune"] = replace(sections["finetune"], teacher=teacher)
     given_context = sections["offline"] = _with_sizes(sections["offline"], evaluation)
 
     named = [sections["data"].collectors, evaluation.agents, teachers]

@@ -55,7 +55,7 @@ class Recipe:
         """
         labels = [
             *(self.data.collectors if "data" in sections else ()),
-            *filter(None, [self.finetune.teacher] if "finetune" in sections else ()),
+            *(self.finetune.teachers if "finetune" in sections else ()),
             *(self.eval.agents if "eval" in sections else ()),
             *(self.offline.sources + self.offline.agents if "offline" in sections else ()),
         ]

@@ -89,6 +89,7 @@ class TrainSettings:
 class FinetuneSettings(TrainSettings):
     # Policy gradient on true gaps or on observed rewards; or labels, of a* or of a teacher.
     signal: Literal["gaps", "rewards", "optimal", "teacher"] = "gaps"
+    # An agent's label, or several with commas: each case of the mix then takes its best.
     teacher: str | None = None
     # The share of the rollouts that the teacher plays itself, which costs far less.
     teacher_share: Annotated[float, Field(ge=0, le=1)] = 0.0
@@ -117,6 +118,10 @@ class FinetuneSettings(TrainSettings):
         if self.signal != "teacher" and (self.teacher or self.teacher_share):
             raise InputError(f"a teacher needs signal=teacher, not {self.signal}")
 
+    @property
+    def teachers(self) -> list[str]:
+        return self.teacher.split(", ") if self.teacher else []
+
     def extend(self, model: ModelSettings) -> ModelSettings:
         return replace(
             model,
@@ -140,6 +145,8 @@ class EvalSettings:
     temperature: Annotated[float, Field(ge=COLDEST)] = 1.0
     # The model's context is only so many of the latest episodes. By default, as trained.
     window: PositiveInt | None = None
+    # Whether a tally counts each step at once, instead of when its episode ends.
+    each_step: bool = False
     # Fix this to give several training seeds the same test tasks. By default, `seed`.
     seed: NonNegativeInt | None = None
 

@@ -93,14 +93,16 @@ def model_entries(
     from dpt.model.tensors import choose_device
 
     model = load_model(record.folder, choose_device(recipe.device))
-    build = partial(ModelAgent, model, temperature=temperature, window=recipe.eval.window)
+    playing: dict[str, Any] = {"temperature": temperature, "window": recipe.eval.window}
+    playing["each_step"] = recipe.eval.each_step
+    build = partial(ModelAgent, model, **playing)
     # A fine-tuned model is not meant to resemble Thompson sampling.
     arena = replace(arena, measures_kl="finetune" not in record.recipe)
     with progress_bar("Model", len(arena.blocks) * arena.scored_steps, "step") as bar:
         blocks = [arena.score_block(build, b, lambda *_: bar.update()) for b in arena.blocks]
 
     definition = without_seeds(record.recipe) | {"trained_steps": record.training["step"]}
-    definition |= {"temperature": temperature, "window": recipe.eval.window}
+    definition |= playing
     updates = build(arena.problem, 1, np.random.default_rng(0)).updates
     # Unlike pretraining, fine-tuning can teach a model to draw conclusions from ξ's states.
     if "finetune" in record.recipe and model.settings.xi and "every episode" in updates:

@@ -28,6 +28,15 @@ def tune(choices: Sequence[AgentChoice], arena: Arena, workers: int | None) -> l
     return [_best(choice, regrets) for choice in choices]
 
 
+def best_of(candidates: Sequence[Baseline], arena: Arena, workers: int | None) -> Baseline:
+    """Choose among the candidates of any agents."""
+    assert arena.split == "validation"
+    if len(candidates) == 1:
+        return candidates[0]
+    jobs = [partial(_mean_regret, arena, candidate) for candidate in candidates]
+    return candidates[np.argmin(list(in_parallel(jobs, workers, "Tuning")))]
+
+
 def _mean_regret(arena: Arena, candidate: Baseline) -> float:
     return float(arena.score(candidate.build).regret.mean())
 

@@ -19,7 +19,8 @@ class ModelAgent:
     """The paper's online protocol: sample a*, and extend the context after each episode.
 
     `partial(ModelAgent, model)` is an `AgentFactory`. With a `window`, only so many of the
-    latest episodes are context; by default, as many as in training.
+    latest episodes are context; by default, as many as in training. With `each_step`, a tally
+    counts every step at once, although it was trained on whole episodes.
     """
 
     prior = "learned"
@@ -38,6 +39,7 @@ class ModelAgent:
         rng: np.random.Generator,
         temperature: float = 1.0,
         window: int | None = None,
+        each_step: bool = False,
     ) -> None:
         settings, self.spaces = model.settings, problem.spaces
         self.model, self.rng, self.rows = model, rng, np.arange(tasks)
@@ -46,7 +48,8 @@ class ModelAgent:
             REWARD_TEMPERATURE if settings.predicts == "reward" else 1
         )
         window = window or settings.window
-        each_step = self.spaces.period == 1 or settings.reads_rewards or settings.each_step
+        self.recounts = each_step
+        each_step |= self.spaces.period == 1 or settings.reads_rewards or settings.each_step
         self.updates = "every step" if each_step else "every episode"
         self.updates += f", keeping the last {window}" if window else ""
         # Steps that join the context together.
@@ -78,9 +81,13 @@ class ModelAgent:
             self.features[:, self.step] = features[self.rows, transition.action]
         self.cached += self._latest is not None and self._latest[0] is transition.situation
         self.step, self._latest = self.step + 1, None
+        if self.recounts or self.step == self.chunk:
+            new = slice(self.step - 1 if self.recounts else 0, self.step)
+            self.steps_read += new.stop - new.start
+            steps = History(*(column[:, new] for column in self.episode))
+            self.context.add((steps, self.features[:, new]))
+            self._reading, self.cached = None, 0
         if self.step == self.chunk:
-            self.steps_read += self.chunk
-            self.context.add((self.episode, self.features))
             self._start_episode()
 
     def _logits(self, situation: Situation) -> Float[torch.Tensor, "task action"]:

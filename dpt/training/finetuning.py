@@ -18,7 +18,8 @@ from data_gen.teacher import TeacherLabels
 from dpt.config.mix import Case
 from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
-from dpt.evaluation.comparison import online_arena, tune_on
+from dpt.evaluation.scoring import Arena
+from dpt.evaluation.tuning import best_of
 from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model, new_model, with_settings
 from dpt.model.folder import CheckpointRecord
@@ -52,18 +53,15 @@ class Finetuning:
             self.critic = Critic(model.settings.width, stream(self.seed, "weights", "critic"))
         self.learner: torch.nn.Module = torch.nn.ModuleDict({"policy": self.model})
         self.learner.register_module("critic", self.critic)
-        if method.teacher:
-            arena = replace(online_arena(recipe), problem=self.usual, seed=self.seed)
-            (tuned,) = tune_on(recipe, [method.teacher], arena)
-            self.teacher: AgentFactory = tuned.baseline.build
+        self.teachers = [_teacher(recipe, case) for case in cases]
         self.played: list[tuple[Problem, Examples]] = []
 
     def loss(self, step: int) -> Loss:
         method, rng = self.method, stream(self.seed, "train", "finetune", step)
         if step % method.round_steps == 0:
-            chosen = [self.cases[i] for i in rng.permutation(len(self.cases))]
             self.played = [
-                (c.problem, self._play(c, rng)) for c in chosen[: method.round_cases]
+                (self.cases[i].problem, self._play(self.cases[i], self.teachers[i], rng))
+                for i in rng.permutation(len(self.cases))[: method.round_cases]
             ]
         losses = [self._case_loss(*played, step, rng) for played in self.played]
         parts = {name: _mean([each.parts[name] for each in losses]) for name in losses[0].parts}
@@ -72,19 +70,20 @@ class Finetuning:
     def validation_loss(self) -> float:
         return math.nan
 
-    def _play(self, case: Case, rng: np.random.Generator) -> Examples:
+    def _play(
+        self, case: Case, teacher: AgentFactory | None, rng: np.random.Generator
+    ) -> Examples:
         method, problem = self.method, case.problem
 
         def labeller(tasks: Tasks, agent: Agent) -> Labeller:
-            if self.critic is None:
-                teacher = self.teacher(problem, len(tasks), rng)
-                return TeacherLabels(teacher, problem, len(tasks))
-            assert isinstance(agent, ModelAgent)
+            if teacher:
+                return TeacherLabels(teacher(problem, len(tasks), rng), problem, len(tasks))
+            assert self.critic and isinstance(agent, ModelAgent)
             return Credit(self.critic, method, problem, tasks, agent)
 
         player: Any = partial(ModelAgent, self.model)
         if rng.random() < method.teacher_share:
-            player = self.teacher
+            player = teacher
         source = Source(
             case.task,
             problem,
@@ -106,6 +105,15 @@ class Finetuning:
             return supervised_loss(self.model, batch)
         entropy = method.entropy * (1 - step / method.steps)
         return ppo_loss(self.model, self.critic, batch, method.clip, entropy)
+
+
+def _teacher(recipe: Recipe, case: Case) -> AgentFactory | None:
+    candidates = [
+        c for name in recipe.finetune.teachers for c in recipe.agents[name].candidates
+    ]
+    tasks = recipe.eval.tuning_tasks
+    arena = Arena(case.task, case.problem, recipe.seed, "validation", tasks)
+    return best_of(candidates, arena, recipe.workers).build if candidates else None
 
 
 def _tokens(problem: Problem) -> int:

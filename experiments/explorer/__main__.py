@@ -3,21 +3,31 @@
 Work is kept in runs/explorer, so the same command continues a stopped run.
 """
 
+import json
+import shutil
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from data_gen.parallel import in_parallel
 from dpt import commands
 from dpt.evaluation.summary import Summary
-from dpt.evaluation.table import ranking, with_error
-from experiments.explorer import picture
-from experiments.explorer.plan import METHODS, PRETRAINED, RL2_REWARDS, SHIPPED, WORK, Model
+from dpt.evaluation.table import ranking, table_rows, title, with_error
+from experiments.explorer import policy, visits
+from experiments.explorer.plan import (
+    CASES,
+    EVERY_SIZE,
+    METHODS,
+    PRETRAINED,
+    RL2_REWARDS,
+    SHIPPED,
+    WORK,
+    Model,
+)
 from experiments.pages import ROOT, chosen_parts, fill, markdown_table
 from experiments.pretrain import FOLDER, ship
 
 PAGE = "docs/finetuning.md"
-EVERY_SIZE = "bernoulli_bandit_finetuned"
+RESULTS = ROOT / "experiments/results/explorer"
 
 
 def _trained(name: str, model: Model) -> Path:
@@ -26,7 +36,9 @@ def _trained(name: str, model: Model) -> Path:
     # Rounding, and so the weights, depend on the number of threads.
     torch.set_num_threads(1)
     recipe, start = model.recipe(), model.start
-    if start == "pretrain":
+    if isinstance(start, Model):
+        start = _trained(f"{name}_start", start)
+    elif start == "pretrain":
         start = WORK / name / "pretrained"
         commands.generate(recipe, WORK / name / "data")
         commands.train(recipe, WORK / name / "data", start)
@@ -39,27 +51,39 @@ def _method(name: str) -> Summary:
     return commands.evaluate(recipe, WORK / name / "eval", _trained(name, METHODS[name]))
 
 
-def _at_size(pulls: int, arms: int, extra: dict[str, Any] | None = None) -> Summary:
-    size = {"eval.episodes": pulls, "task.arms": arms, **(extra or {})}
-    out = WORK / "sizes" / f"{arms}x{pulls}"
-    return commands.evaluate(SHIPPED[EVERY_SIZE].recipe(size), out, FOLDER / EVERY_SIZE)
+def _at_size(pulls: int, arms: int) -> Summary:
+    recipe = SHIPPED[EVERY_SIZE].recipe({"eval.episodes": pulls, "task.arms": arms})
+    return commands.evaluate(recipe, WORK / "sizes" / f"{arms}x{pulls}", FOLDER / EVERY_SIZE)
 
 
 def _regret(agent: Summary) -> str:
-    return f"{with_error(agent['regret'])} ({agent['worst_5_percent']['mean']:.1f})"
+    return f"{with_error(agent['regret'])} ({agent['worst_5_percent']['mean']:,.1f})"
 
 
-def _compare(block: str, summary: Summary) -> None:
-    agents = {name: summary["agents"][name] for name in ranking(summary)}
-    rows = [
-        [f"`{n}`", _regret(a), with_error(a["regret_minus_dpt"])] for n, a in agents.items()
-    ]
-    fill(PAGE, block, markdown_table(["Agent", "Regret", "Minus dpt"], rows))
+def rebuild(name: str) -> None:
+    ship(_trained(name, SHIPPED[name]), FOLDER / name)
 
 
-def checkpoints() -> None:
-    for name, model in SHIPPED.items():
-        ship(_trained(name, model), FOLDER / name)
+def compare(name: str) -> None:
+    case, out = CASES[name], WORK / "cases" / name
+    summary = commands.evaluate(case.recipe(), out, FOLDER / case.checkpoint)
+    shutil.copy(out / "summary.json", RESULTS / f"{name}.json")
+    fill(PAGE, name, f"{title(summary)}.\n\n{markdown_table(*table_rows(summary))}")
+
+
+def headline() -> None:
+    rows = []
+    for name, case in CASES.items():
+        summary = json.loads((RESULTS / f"{name}.json").read_text())
+        agents = summary["agents"]
+        best = next(n for n in ranking(summary) if n not in ("dpt", case.sampler))
+        lead = agents[best]["regret_minus_dpt"]
+        verdict = "better" if lead["mean"] > 0 else "**worse**"
+        rivals = [f"{_regret(agents[n])} `{n}`" for n in (case.sampler, best)]
+        tied = abs(lead["mean"]) < 2 * lead["stderr"]
+        rows.append([case.title, _regret(agents["dpt"]), *rivals, "tied" if tied else verdict])
+    header = ["Case", "Fine-tuned DPT", "Posterior sampling", "Best other baseline", "DPT is"]
+    fill("README.md", "headline", markdown_table(header, rows))
 
 
 def sizes() -> None:
@@ -80,17 +104,6 @@ def sizes() -> None:
     fill(PAGE, "sizes", markdown_table(header, rows[::-1]))
 
 
-def two_arms() -> None:
-    agents = ["bayes_optimal", "gittins", "ucb_tuned", "sharpened_thompson", "thompson"]
-    _compare("two_arms", _at_size(60, 2, {"eval.agents": agents, "eval.tasks": 20_000}))
-
-
-def gaussian() -> None:
-    name = "gaussian_bandit_finetuned"
-    summary = commands.evaluate(SHIPPED[name].recipe(), WORK / name / "eval", FOLDER / name)
-    _compare("gaussian", summary)
-
-
 def methods() -> None:
     rows = []
     for summary in in_parallel([partial(_method, name) for name in METHODS], None, "Methods"):
@@ -101,14 +114,15 @@ def methods() -> None:
     fill(PAGE, "methods", markdown_table(["Model", "Regret", "Training"], rows))
 
 
-def policy() -> None:
-    picture.draw(
-        PRETRAINED, FOLDER / EVERY_SIZE, ROOT / "experiments/results/explorer/policy.png"
-    )
+def pictures() -> None:
+    policy.draw(PRETRAINED, FOLDER / EVERY_SIZE, RESULTS / "policy.png")
+    visits.draw(RESULTS / "visits.png")
 
 
 PARTS = {
-    part.__name__: part for part in (checkpoints, sizes, two_arms, gaussian, methods, policy)
+    **{name: partial(rebuild, name) for name in SHIPPED},
+    **{name: partial(compare, name) for name in CASES},
+    **{part.__name__: part for part in (sizes, methods, pictures, headline)},
 }
 
 if __name__ == "__main__":

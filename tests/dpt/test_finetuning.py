@@ -80,6 +80,14 @@ def test_teacher_labels_are_its_policy_on_another_agents_history():
     assert_mean(((label - posterior) * posterior).sum(axis=-1), 0, expected_stderr=1e-4)
 
 
+def test_each_case_of_a_mix_gets_its_best_teacher():
+    method = {"signal": "teacher", "teacher": "greedy, thompson"}
+    method["mix"] = [{"eval.episodes": [10, 600]}]
+    recipe = quick("bernoulli_bandit", method, {"task.arms": 2, "eval.tuning_tasks": 500})
+    teachers = Finetuning(recipe, read_mix(recipe), None).teachers
+    assert [type(build.__self__).__name__ for build in teachers] == ["Greedy", "Thompson"]
+
+
 def test_advantages_are_centred_returns_at_one_extreme_and_td_errors_at_the_other():
     gains, scores = np.random.default_rng(0).normal(size=(2, 50, 7))
     centred = gains - gains.mean(axis=0)

@@ -21,10 +21,10 @@ DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 TASKS = 3
 
 
-def act(model, recipe):
+def act(model, recipe, **playing):
     """Return the agent's history, and the probabilities it gave along the way."""
     problem, rng, policy = recipe.eval_problem, np.random.default_rng(0), []
-    agent = ModelAgent(model, problem, TASKS, rng)
+    agent = ModelAgent(model, problem, TASKS, rng, **playing)
     history = History.blank(TASKS, problem.spaces, problem.steps)
     recorders = [
         history.record,
@@ -81,6 +81,18 @@ def test_earlier_choices_matter_only_with_xi(encoding, xi):
     history, policy = act(model, recipe)
     flipped = replay(model, history._replace(action=1 - history.action), recipe.eval_problem)
     assert np.allclose(flipped, policy, atol=1e-5) != xi
+
+
+@pytest.mark.parametrize("settings", [{}, GRAPH])
+@torch.no_grad()
+def test_with_each_step_the_tally_holds_the_unfinished_episode(settings):
+    recipe = tiny("river", settings | {"eval.episodes": 2})
+    model, problem = random_model(recipe), recipe.eval_problem
+    history, policy = act(model, recipe, each_step=True)
+    tally = tensors.totals(history.tally(np.full(TASKS, 27), problem.spaces), problem, "cpu")
+    so_far, unused = History(*(c[:, None, 20:28] for c in history)), np.zeros((TASKS, 1))
+    logits = model(tally, tensors.queries(so_far, unused, unused, "cpu"))
+    np.testing.assert_allclose(policy[:, 27], logits[:, 0, -1].softmax(dim=-1), atol=1e-4)
 
 
 def test_tally_is_equivariant_and_takes_any_number_of_arms():

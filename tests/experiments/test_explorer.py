@@ -6,13 +6,18 @@ from functools import partial
 import pytest
 
 from baselines.bandit.gittins import Gittins
+from baselines.tabular.beb import BEB
+from baselines.tabular.informed import SharpenedPSRL
+from baselines.tabular.psrl import PSRL
+from baselines.tabular.room_search import RoomSearch
 from data_gen.storage import first_difference
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import Arena
 from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
-from experiments.explorer.plan import SHIPPED
+from experiments.explorer.plan import CASES, SHIPPED
+from experiments.pages import ROOT
 from experiments.pretrain import FOLDER
 from tests.helpers import stderr
 
@@ -36,3 +41,36 @@ def test_model_is_close_to_the_gittins_index(family, arms, pulls):
     model = arena.score(partial(ModelAgent, load_model(FOLDER / f"{family}_finetuned"))).regret
     excess = model - 1.05 * arena.score(Gittins().build).regret
     assert excess.mean() < 3 * stderr(excess)
+
+
+def regrets(case, baseline, tasks, episodes):
+    task, model = CASES[case].recipe().task, load_model(FOLDER / CASES[case].checkpoint)
+    arena = Arena(task, task.problem(episodes), 1, "test", tasks)
+    return arena.score(partial(ModelAgent, model)).regret, arena.score(baseline.build).regret
+
+
+@pytest.mark.parametrize(
+    ("case", "baseline", "tasks", "episodes"),
+    [
+        ("river", SharpenedPSRL(), 150, 50),
+        ("random_mdp_10", BEB(bonus=4), 1500, 10),
+        ("riverswim", PSRL(), 30, 50),
+        ("four_codes", PSRL(), 500, 20),
+    ],
+)
+def test_model_has_less_regret_than_the_baseline(case, baseline, tasks, episodes):
+    model, other = regrets(case, baseline, tasks, episodes)
+    assert (other - model).mean() > 3 * stderr(other - model)
+
+
+def test_the_dark_room_model_finds_held_out_goals_about_as_fast_as_its_teacher():
+    model, teacher = regrets("dark_room", RoomSearch(), 60, 3)
+    excess = model - 1.2 * teacher
+    assert excess.mean() < 3 * stderr(excess)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_published_figures_are_those_of_the_shipped_checkpoints(name):
+    summary = json.loads((ROOT / f"experiments/results/explorer/{name}.json").read_text())
+    (run,) = summary["agents"]["dpt"]["runs"]
+    assert run["checkpoint"] == read_record(FOLDER / CASES[name].checkpoint).fingerprint
