@@ -138,6 +138,8 @@ class Transition:
     def add_to(self, tally: Tally) -> None:
         state, active = self.situation.observation, self.situation.active
         tally.add(state, self.action, self.reward, self.next_observation, where=active)
+        if self.terminated.any():
+            tally.mark_terminal(self.next_observation, self.terminated)
 
 
 class Agent(Protocol):

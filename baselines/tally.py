@@ -6,6 +6,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numba import njit
 
+# So many observations that no prior or bonus is left.
+CERTAIN = 1e9
+
 
 class Tally(NamedTuple):
     """Totals per state and action. Its size does not grow with experience."""
@@ -33,6 +36,16 @@ class Tally(NamedTuple):
         """Count one transition per task, or a sequence of them."""
         columns = (state, action, reward, next_state, where)
         _add(*self, *(column.reshape(len(column), -1) for column in columns))
+
+    def mark_terminal(
+        self, state: Int[np.ndarray, " task"], where: Bool[np.ndarray, " task"]
+    ) -> None:
+        """Make it certain that every action stays in these states, and pays nothing.
+
+        Otherwise a planner would take a state in which nobody can act for an unexplored one.
+        """
+        task, state = np.flatnonzero(where), state[where]
+        self.counts[task, state] = self.next_counts[task, state, :, state] = CERTAIN
 
     def scaled(self, factor: float) -> Self:
         """Count every observation `factor` times."""

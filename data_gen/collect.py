@@ -46,6 +46,11 @@ class Source:
         spaces = self.problem.spaces
         if self.stride > 1 and spaces.horizon is None:
             raise InputError("data.stride skips episodes, and this task has none")
+        seers = [c.name for c in self.collectors if isinstance(c.player, Demonstrator)]
+        if not self.family.has_labels and (self.labels != "learner" or seers):
+            raise InputError(
+                "this environment has no known a*; use data.labels=learner, and no demonstrator"
+            )
         if self.labels == "optimal":
             return
         cause = ""
@@ -57,7 +62,7 @@ class Source:
             spaces.observation_kind != "index" or spaces.action_features or spaces.actors
         ):
             cause = "it needs finite states, one actor and no action features"
-        elif seers := [c.name for c in self.collectors if isinstance(c.player, Demonstrator)]:
+        elif seers:
             cause = f"{seers[0]} is not a learner that sees only its own history"
         if cause:
             raise InputError(
@@ -91,6 +96,9 @@ class Source:
             situation = transition.situation
             if situation.actor is not None:
                 by_step["actor"].append(situation.actor.astype(np.int32))
+            if self.family.ends_early:
+                by_step["active"].append(situation.active)
+                by_step["terminated"].append(transition.terminated)
             if table is None and self.labels != "learner":
                 # No table can hold a*, so each step is labelled as it passes.
                 by_step["optimal_arms"].append(tasks.optimal_at(situation))

@@ -89,7 +89,8 @@ def load_examples(folder: Path, split: str) -> Examples:
     arrays: dict[str, Any] = {}
     start = 0
     for shard in open_shards(folder, split):
-        table = shard.remove_columns(["collector", "episode_lengths"]).with_format("arrow")
+        used = {*History._fields, *Examples._fields} & {*shard.column_names}
+        table = shard.select_columns(sorted(used)).with_format("arrow")
         for name in table.column_names:
             values = to_numpy(table[:][name])
             if start == 0:

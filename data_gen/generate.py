@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from data_gen import dataset, shards
+from data_gen.cards import write_dataset_card
 from data_gen.collect import Source
 from data_gen.parallel import in_parallel
 from data_gen.seeding import block_sizes, stream
@@ -69,6 +70,7 @@ def write_dataset(
             write_atomically(out / name, content)
             entries[name]["sha256"] = checksum(out / name)
             write_json(out / dataset.MANIFEST, manifest)
+        write_dataset_card(out, manifest)
 
 
 def _make_shard(source: Source, seed: int, split: Split, index: int, size: int) -> bytes:

@@ -1,5 +1,6 @@
 """Independent jobs on several processes, with a progress bar."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -18,7 +19,13 @@ def in_parallel(
         return
     processes = min(workers or joblib.cpu_count(), len(jobs))
     # Idle workers would hold their memory all through training.
-    with joblib.parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=5):
+    with joblib.parallel_config(
+        "loky",
+        inner_max_num_threads=1,
+        idle_worker_timeout=5,
+        initializer=_import_from,
+        initargs=(tuple(sys.path),),
+    ):
         results = joblib.Parallel(processes, return_as="generator", batch_size=1)(
             joblib.delayed(job)() for job in jobs
         )
@@ -26,3 +33,8 @@ def in_parallel(
         for result in results:
             bar.update()
             yield result
+
+
+def _import_from(folders: Sequence[str]) -> None:
+    """Workers that are still alive from an earlier recipe would miss this one's folder."""
+    sys.path[:] = folders

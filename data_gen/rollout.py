@@ -29,7 +29,7 @@ def rollout(
 ) -> None:
     """Run for `problem.steps` steps, streaming each to the recorders.
 
-    Episodes run in step: a task that terminates early is inactive until the next reset.
+    Episodes run in step: a task that ends early is inactive until the next reset.
     """
     length = problem.episode_steps
     for start in range(0, problem.steps, length):
@@ -39,8 +39,9 @@ def rollout(
             situation = tasks.situation(step, active)
             action = agent.act(situation)
             observation, reward, terminated = tasks.step(action, rng)
-            active = active & ~terminated
-            truncated = active & (step == length - 1)
+            terminated = active & terminated
+            truncated = active & ~terminated & (tasks.truncated | (step == length - 1))
+            active = active & ~terminated & ~truncated
             transition = Transition(
                 situation, action, reward, observation, terminated, truncated
             )

@@ -1,12 +1,21 @@
 """The `dpt` command line."""
 
 import argparse
+import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from baselines.errors import InputError
+
+LOG = "a CSV or Parquet file with the columns action (or arm) and reward"
+ACTIONS: dict[str, Any] = {
+    "type": lambda text: [name.strip() for name in text.split(",")],
+    "metavar": "A,B,...",
+    "help": "every action's name, in the model's order",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -37,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
         "eval": "measure the regret of the baselines, and of a model if given",
         "offline": "score one episode after reading contexts of each source and size",
         "shift": "evaluate on altered tasks that no agent is told about",
+        "replay": "estimate the agents' rewards from a log of uniformly random pulls",
     }.items():
         command = commands.add_parser(
             name,
@@ -45,16 +55,27 @@ def _parser() -> argparse.ArgumentParser:
             epilog="Override any setting as --section.key=value, such as --train.steps=500.",
             allow_abbrev=False,
         )
-        command.add_argument("recipe", help="a name from `dpt list`, or a YAML file")
+        command.add_argument("recipe", help="a family's name, or a YAML file")
+        if name == "replay":
+            command.add_argument("log", help=LOG)
+            command.add_argument("--actions", **ACTIONS)
         where = "output folder" + (" (default: runs/RECIPE)" if name == "run" else "")
         command.add_argument("--out", required=name != "run", metavar="DIR", help=where)
         if name == "train":
             command.add_argument("--data", required=True, metavar="DIR", help="a dataset")
-        if name in ("finetune", "eval", "offline", "shift"):
+        if name in ("finetune", "eval", "offline", "shift", "replay"):
             command.add_argument("--model", metavar="DIR", help="a checkpoint")
     report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
     report.add_argument("folders", nargs="+", metavar="DIR", help="evaluations or runs")
     report.add_argument("--out", required=True, metavar="DIR", help="output folder")
+    act = commands.add_parser("act", help="show what a model would do after a log")
+    act.add_argument("log", help=f"{LOG}; in an MDP, also state and next_state")
+    act.add_argument("--model", required=True, metavar="DIR", help="a checkpoint")
+    act.add_argument("--state", type=int, metavar="S", help="the state to choose in")
+    act.add_argument("--actions", **ACTIONS)
+    act.add_argument("--episodes", type=int, metavar="N", help="the whole run's length")
+    act.add_argument("--recipe", help="the task, if not the one that the model trained on")
+    act.add_argument("--json", action="store_true", help="print the model's probabilities")
     return parser
 
 
@@ -63,7 +84,7 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
     rest, overrides, remaining = [], {}, iter(arguments)
     for argument in remaining:
         key, equals, value = argument.removeprefix("--").partition("=")
-        if not argument.startswith("--") or key in ("help", "out", "data", "model"):
+        if not argument.startswith("--") or key in ("help", "out", "data", "model", "actions"):
             rest.append(argument)
             continue
         if not equals and (value := next(remaining, "--")).startswith("--"):
@@ -73,12 +94,15 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
-    rest, overrides = _split_overrides(arguments)
+    is_act = list(arguments[:1]) == ["act"]
+    rest, overrides = (list(arguments), {}) if is_act else _split_overrides(arguments)
     parsed = _parser().parse_args(rest)
     if overrides and "recipe" not in parsed:
         raise InputError(f"{parsed.command} takes no --{next(iter(overrides))}")
     if parsed.command == "list":
         return _list()
+    if is_act:
+        return _act(parsed)
 
     from dpt import commands
     from dpt.config.reading import parse_yaml
@@ -87,7 +111,11 @@ def _dispatch(arguments: Sequence[str]) -> None:
         return _show(commands.report(parsed.folders, parsed.out), Path(parsed.out))
     values = {key: parse_yaml(text, f"--{key}") for key, text in overrides.items()}
     recipe = commands.load_recipe(parsed.recipe, values)
-    out = Path(parsed.out or Path("runs") / Path(parsed.recipe).stem)
+    name = Path(parsed.recipe).name.removesuffix(".yaml").removesuffix(".yml")
+    out = Path(parsed.out or Path("runs") / name.replace(":", "-"))
+    # The trials of a W&B sweep share one command line.
+    if os.environ.get("WANDB_SWEEP_ID"):
+        out /= os.environ.get("WANDB_RUN_ID", "")
     if parsed.command == "generate":
         commands.generate(recipe, out)
         print(f"Dataset: {out}")
@@ -99,6 +127,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
         print(f"Checkpoint: {out}")
     elif parsed.command == "run":
         _show(commands.run(recipe, out), out / "eval")
+    elif parsed.command == "replay":
+        _show(commands.replay(recipe, parsed.log, out, parsed.model, parsed.actions), out)
     else:
         judge = {
             "eval": commands.evaluate,
@@ -106,6 +136,21 @@ def _dispatch(arguments: Sequence[str]) -> None:
             "shift": commands.shift,
         }
         _show(judge[parsed.command](recipe, out, parsed.model), out)
+
+
+def _act(parsed: argparse.Namespace) -> None:
+    from dpt import commands
+    from dpt.config.agents import MODEL
+    from dpt.evaluation.terminal import print_advice
+
+    recipe = commands.load_recipe(parsed.recipe) if parsed.recipe else None
+    options = parsed.state, parsed.actions, parsed.episodes, recipe
+    advice = commands.act(parsed.model, parsed.log, *options)
+    if not parsed.json:
+        return print_advice(advice)
+    chances = dict(zip(advice.actions, advice.probabilities[MODEL].tolist(), strict=True))
+    print(json.dumps({"probabilities": chances}))
+    print("\n".join(advice.notes[:-1]), file=sys.stderr)
 
 
 def _show(summary: dict[str, Any], folder: Path) -> None:
@@ -135,3 +180,4 @@ def _list() -> None:
             if fields := field_names(cls):
                 print(f"  {'':<21}options: {', '.join(fields)}")
         print()
+    print("Your own family or agent is my_file:name, and a Gymnasium environment is gym:ID.")

@@ -31,14 +31,18 @@ from dpt.config.recipe import Recipe
 from dpt.config.shifts import read_shifts
 from dpt.evaluation.results import RESULTS, Results, read_cases, write_cases
 from dpt.evaluation.summary import Summary
+from dpt.logs.advice import Advice, advise
 from dpt.model.folder import RECORD, RESUME, CheckpointRecord, read_record
+from dpt.model.scope import Scope
 
 __all__ = [
+    "act",
     "evaluate",
     "finetune",
     "generate",
     "load_recipe",
     "offline",
+    "replay",
     "report",
     "run",
     "shift",
@@ -157,6 +161,40 @@ def shift(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> S
         return _report(read_cases(out), out)
 
 
+def replay(
+    recipe: Recipe,
+    log: str | Path,
+    out: str | Path,
+    model: str | Path | None = None,
+    actions: Sequence[str] | None = None,
+) -> Summary:
+    """Estimate the agents' rewards from a log of uniformly random pulls."""
+    from dpt.logs.replay import read_random_log
+
+    out, record = Path(out), _checkpoint(recipe, model, "eval")
+    rows = read_random_log(Path(log), recipe, actions)
+    settings = recipe.settings("eval")
+    with _evaluating(recipe, out, "replay", settings, record, log=rows.fingerprint()):
+        if not (out / RESULTS).exists():
+            from dpt.evaluation.comparison import compare
+
+            compare(recipe, record, out, rows)
+        return _report(read_cases(out), out)
+
+
+def act(
+    model: str | Path,
+    log: str | Path,
+    state: int | None = None,
+    actions: Sequence[str] | None = None,
+    episodes: int | None = None,
+    recipe: Recipe | None = None,
+) -> Advice:
+    """Return what the model and posterior sampling would each do after this log."""
+    scope = Scope.of(read_record(Path(model)), recipe, episodes)
+    return advise(scope, Path(log), state, actions)
+
+
 def report(folders: Sequence[str | Path], out: str | Path) -> Summary:
     """Rebuild one evaluation's or study's report, or merge several of the same kind."""
     # A `run` folder stands for its evaluation.
@@ -193,10 +231,15 @@ def _checkpoint(
 
 @contextmanager
 def _evaluating(
-    recipe: Recipe, out: Path, command: str, settings: Settings, record: CheckpointRecord | None
+    recipe: Recipe,
+    out: Path,
+    command: str,
+    settings: Settings,
+    record: CheckpointRecord | None,
+    **inputs: str,
 ) -> Iterator[None]:
     """Claim the folder, and write the resolved recipe."""
-    identity = settings | ({"checkpoint": record.fingerprint} if record else {})
+    identity = settings | inputs | ({"checkpoint": record.fingerprint} if record else {})
     check_output(out, command, identity)
     _check_environment(recipe)
     with claim_output(out, command, identity):

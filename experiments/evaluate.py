@@ -25,6 +25,7 @@ ROWS = {
     "gaussian_bandit": ("gaussian_bandit", 4000),
     "bernoulli_bandit": ("bernoulli_bandit", 4000),
     "random_mdp": ("random_mdp", 2000),
+    "frozen_lake": ("frozen_lake", 1000),
 }
 
 

@@ -20,6 +20,7 @@ TRAINING_SEEDS = {
     "four_codes": 1,
     "linear_bandit": 1,
     "dark_room": 1,
+    "frozen_lake": 1,
 }
 
 
@@ -40,7 +41,7 @@ def rebuild(name: str) -> None:
 
 def ship(model: Path, destination: Path) -> None:
     destination.mkdir(parents=True, exist_ok=True)
-    for file in (*FILES, RECORD, "metrics.jsonl"):
+    for file in (*FILES, RECORD, "metrics.jsonl", "README.md"):
         shutil.copy(model / file, destination)
 
 

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,13 @@ def random_model(recipe, device="cpu"):
     for parameter in model.parameters():
         parameter.data = 0.3 * torch.randn(parameter.shape, generator=generator)
     return model.to(device)
+
+
+def block(page, language, index=0):
+    """Return a code block of the docs."""
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[
+        index
+    ]
 
 
 def flags(overrides=None):

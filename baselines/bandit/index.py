@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from baselines.choice import argmax
 from baselines.learner import TallyLearner
 from baselines.priors.base import BanditPrior, Prior
+from baselines.priors.rewards import BetaRewards, NormalGammaRewards
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tally import Tally
 
@@ -40,8 +41,17 @@ class IndexAgent(TallyLearner):
 
 
 def independent_arms(problem: Problem) -> BanditPrior:
-    """Return the family's prior, for an agent that cannot use any other kind."""
+    """Return the `arm_prior`, for an agent that cannot use any other kind."""
     problem.require_bandit()
-    problem.require(isinstance(problem.prior, BanditPrior), "independent arms")
-    assert isinstance(problem.prior, BanditPrior)
-    return problem.prior
+    prior = arm_prior(problem)
+    problem.require(isinstance(prior, BanditPrior), "a known prior over independent arms")
+    assert isinstance(prior, BanditPrior)
+    return prior
+
+
+def arm_prior(problem: Problem) -> Prior:
+    """Return the family's prior, or a generic one where nobody has written it down."""
+    generic = (
+        BetaRewards() if problem.binary_rewards else NormalGammaRewards(problem.max_reward)
+    )
+    return problem.prior or generic

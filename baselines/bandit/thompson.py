@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from baselines.bandit.index import IndexAgent, Scores
+from baselines.bandit.index import IndexAgent, Scores, arm_prior
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.priors.base import RewardPrior
@@ -35,7 +35,7 @@ class Thompson(Baseline):
         return IndexAgent(problem, tasks, rng, partial(self.draw, belief, rng), belief)
 
     def _belief(self, problem: Problem) -> RewardPrior:
-        true = problem.prior
+        true = arm_prior(problem)
         if self.prior == "family" and isinstance(true, RewardPrior):
             return true
         if self.prior == "moment_matched" and isinstance(true, UniformGaussianRewards):

@@ -71,6 +71,7 @@ class KLUCB(Baseline):
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         noise = getattr(problem.prior, "noise", None)
+        problem.require(noise is not None or problem.binary_rewards, "a known kind of noise")
         return IndexAgent(problem, tasks, rng, partial(self.index, noise))
 
 

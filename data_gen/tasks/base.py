@@ -1,12 +1,13 @@
 """What a family and a batch of its tasks must offer."""
 
 from abc import ABC, abstractmethod
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, TypedDict
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 from pydantic import Field
 
+from baselines.errors import InputError
 from baselines.protocol import Problem, Situation
 
 Split = Literal["train", "validation", "test"]
@@ -22,8 +23,30 @@ Outcome = tuple[
 ]
 
 
+class Facts(TypedDict, total=False):
+    """What records keep of a family that rests on outside code or files.
+
+    A checkpoint is then usable without them, and a run notices when they change.
+    """
+
+    fingerprint: str
+    max_reward: float
+    binary_rewards: bool
+    reward_range: list[float] | None
+    action_names: list[str]
+    single_task: bool
+    ends_early: bool
+    # Whether its states are numbered in a way that the environment's own logs are not.
+    own_states: bool
+    # To print under every table.
+    remark: str
+
+
 class Tasks(ABC):
     """A batch of tasks that are stepped together."""
+
+    # Where the latest step cut an episode short, without reaching a terminal state.
+    truncated: Bool[np.ndarray, " task"] | bool = False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -55,7 +78,11 @@ class Tasks(ABC):
 
     def scatter(self, rng: np.random.Generator) -> None:
         """Move an MDP to a uniformly random state."""
-        raise NotImplementedError
+        raise InputError("uniform_pairs needs a task that can be put in any state")
+
+    def reward_range(self) -> list[float] | None:
+        """Return bounds that no reward of such tasks will pass, if there are any."""
+        return None
 
 
 class Family(ABC):
@@ -65,14 +92,36 @@ class Family(ABC):
     exchangeable_actions: ClassVar[bool] = True
     # Whether the actions' features are for the baselines only.
     hidden_features: ClassVar[bool] = False
-    # Whether one policy is optimal at every step of an episode.
-    stationary: ClassVar[bool] = False
     # Whether a state and an action always have the same outcome in a task.
     deterministic: ClassVar[bool] = False
-    # Whether the optimal values are known, and so the gaps and the regret.
-    has_gaps: ClassVar[bool] = True
+    # Whether an episode can end before its horizon. Idle steps then fill it.
+    ends_early: ClassVar[bool] = False
+    # Options that keep their letter case.
+    verbatim: ClassVar[tuple[str, ...]] = ()
+    # Whether it rests on outside code or files, so that records must keep its `facts`.
+    external: ClassVar[bool] = False
     # Why no model can be pretrained on it, if none can.
     baselines_only: ClassVar[str] = ""
+
+    @property
+    def stationary(self) -> bool:
+        """Whether one policy serves as the label at every step of an episode."""
+        return False
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether the optimal values are known, and so the gaps and the regret."""
+        return True
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether its tasks can mark a*."""
+        return True
+
+    @property
+    def defaults(self) -> str | None:
+        """Name the default recipe of a family that has none of its own."""
+        return None
 
     @abstractmethod
     def problem(self, episodes: int | None = None) -> Problem:
@@ -86,6 +135,17 @@ class Family(ABC):
 
     def check_installed(self) -> None:  # noqa: B027
         """Raise `InputError` if it needs an optional package that is missing."""
+
+    def facts(self) -> Facts:
+        problem = self.problem()
+        return Facts(
+            max_reward=problem.max_reward,
+            binary_rewards=problem.binary_rewards,
+            reward_range=None if problem.binary_rewards else self.reward_range(),
+        )
+
+    def reward_range(self) -> list[float] | None:
+        return self.sample(1000, np.random.default_rng(0)).reward_range()
 
     def sample_split(self, split: Split, count: int, rng: np.random.Generator) -> Tasks:
         """Override this to keep some tasks out of training."""

@@ -21,9 +21,12 @@ class FourBoxes(Family):
 
     exchangeable_actions: ClassVar[bool] = False
     stationary: ClassVar[bool] = True
-    has_gaps: ClassVar[bool] = False
 
     horizon: PositiveInt = 50
+
+    @property
+    def has_gaps(self) -> bool:
+        return False
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces(FRAME, 3, self.horizon, "image")

@@ -1,5 +1,6 @@
 """Every family, by the name that recipes use."""
 
+from data_gen.gym.family import FrozenLake
 from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit, NormalBandit
 from data_gen.tasks.base import Family
 from data_gen.tasks.chains import BipolarChain, ParallelChains
@@ -9,6 +10,7 @@ from data_gen.tasks.digits import Digits
 from data_gen.tasks.four_boxes import FourBoxes
 from data_gen.tasks.four_codes import FourCodes
 from data_gen.tasks.linear_bandit import LinearBandit
+from data_gen.tasks.past_experiments import PastExperiments
 from data_gen.tasks.random_mdp import RandomMDP
 from data_gen.tasks.river import River
 from data_gen.tasks.riverswim import RiverSwim
@@ -21,11 +23,13 @@ FAMILIES: dict[str, type[Family]] = {
     "linear_bandit": LinearBandit,
     "contextual_bandit": ContextualBandit,
     "digits": Digits,
+    "past_experiments": PastExperiments,
     "river": River,
     "random_mdp": RandomMDP,
     "riverswim": RiverSwim,
     "six_arms": SixArms,
     "four_codes": FourCodes,
+    "frozen_lake": FrozenLake,
     "dark_room": DarkRoom,
     "dark_room_permuted": DarkRoomPermuted,
     "dark_room_stitching": DarkRoomStitching,

@@ -62,6 +62,16 @@ class TabularTasks(Tasks):
     def optimal_table(self) -> Bool[np.ndarray, "task step state action"]:
         return self.gaps <= 1e-12 * np.abs(self.mdps.rewards).max()
 
+    def reward_range(self) -> list[float] | None:
+        """Allow for seven standard deviations of noise, and for rarer tasks than these."""
+        rewards = self.mdps.rewards
+        paid = rewards if self.payout is None else rewards[..., None] * self.payout
+        margin = (
+            7 * np.max(0 if isinstance(self.noise, str) else self.noise)
+            + np.ptp(rewards, axis=0).max() / 2
+        )
+        return [float(f"{x:.6g}") for x in (paid.min() - margin, paid.max() + margin)]
+
     @cached_property
     def gaps(self) -> Float[np.ndarray, "task step state action"]:
         """V*ₕ(s) − Q*ₕ(s, a). Without resets: one step, of average-reward gaps."""
@@ -70,3 +80,8 @@ class TabularTasks(Tasks):
         else:
             q = planning.finite_horizon(self.mdps, self.horizon)
         return q.max(axis=-1, keepdims=True) - q
+
+
+def reward_scale(rewards: Float[np.ndarray, "*any"]) -> float:
+    """Return a nominal Rmax: the largest reward or, if none is positive, the largest cost."""
+    return float(f"{max(rewards.max(), 0) or -rewards.min() or 1:.6g}")

@@ -1,6 +1,7 @@
 """A recipe's agents: a baseline, and the candidates for its constants."""
 
 import itertools
+from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -10,10 +11,14 @@ from baselines.errors import InputError
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.registry import AGENTS
 from data_gen.demonstrations import DEMONSTRATORS, Demonstrator
+from data_gen.own_agent import OwnAgent
+from data_gen.own_code import is_import_path, typed
 from dpt.config.checking import as_section, construct, suggest
 
 # The model's name in every result.
 MODEL = "dpt"
+# The key for what was found in outside code or files. A recipe's own value for it is ignored.
+FACTS = "facts"
 KINDS = AGENTS | DEMONSTRATORS
 
 
@@ -29,17 +34,22 @@ class AgentChoice:
     def parse(cls, label: str, settings: Any) -> Self:
         """A constant with a list of values, or left to its default grid, is open."""
         values = as_section(settings, f"agents.{label}")
-        kind = str(values.pop("kind", label)).lower()
+        kind = str(values.pop("kind", label))
+        values.pop(FACTS, None)
         if label.lower() == MODEL:
             raise InputError(f"{MODEL} is the model's name; pass --model DIR to include it")
-        if kind not in KINDS:
+        if is_import_path(kind):
+            points = _points(typed(values))
+            if not all(isinstance(v, Hashable) for point in points for v in point.values()):
+                raise InputError(f"the options of agents.{label} must be numbers or text")
+            candidates: tuple[Baseline, ...] = tuple(
+                OwnAgent(kind, tuple(point.items())) for point in points
+            )
+        elif (kind := kind.lower()) in KINDS:
+            points = _points({**KINDS[kind]().tuning_grid(), **values})
+            candidates = tuple(construct(KINDS[kind], p, f"agents.{label}") for p in points)
+        else:
             raise InputError(f"unknown agent {kind}; {suggest(kind, KINDS)}")
-        grid = {**KINDS[kind]().tuning_grid(), **values}
-        axes = [v if isinstance(v, list | tuple) else [v] for v in grid.values()]
-        candidates = tuple(
-            construct(KINDS[kind], dict(zip(grid, point, strict=True)), f"agents.{label}")
-            for point in itertools.product(*axes)
-        )
         if not candidates:
             raise InputError(f"agents.{label} has an empty list of values")
         return cls(label, kind, candidates)
@@ -51,6 +61,8 @@ class AgentChoice:
         for key in candidates[0]:
             values = list(dict.fromkeys(candidate[key] for candidate in candidates))
             settings[key] = values if len(values) > 1 else values[0]
+        if isinstance(first := self.candidates[0], OwnAgent):
+            settings[FACTS] = {"fingerprint": first.fingerprint()}
         return settings
 
     def open_values(self, candidate: Baseline) -> dict[str, Any]:
@@ -70,7 +82,12 @@ class AgentChoice:
 
 
 def options_of(baseline: Any) -> dict[str, Any]:
-    return asdict(baseline)
+    return dict(baseline.options) if isinstance(baseline, OwnAgent) else asdict(baseline)
+
+
+def _points(grid: Mapping[str, Any]) -> list[dict[str, Any]]:
+    axes = [v if isinstance(v, list | tuple) else [v] for v in grid.values()]
+    return [dict(zip(grid, point, strict=True)) for point in itertools.product(*axes)]
 
 
 def sample_agent(baseline: Baseline, problem: Problem) -> Agent:

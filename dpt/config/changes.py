@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from baselines.errors import InputError
 from data_gen.tasks.base import Family
-from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import options_of
-from dpt.config.checking import as_section, construct, field_names, suggest
-from dpt.config.reading import Settings
+from dpt.config.checking import as_section, construct, field_names
+from dpt.config.families import family_class, family_name, make_family
+from dpt.config.reading import Settings, merge
 from dpt.config.recipe import Recipe
 from dpt.config.settings import EvalSettings
 
@@ -22,10 +22,10 @@ class Change(NamedTuple):
 
 def dotted(change: Settings) -> Settings:
     flat: Settings = {}
-    for section, keys in change.items():
-        is_section = isinstance(keys, dict)
+    for key, value in change.items():
+        is_section = isinstance(value, dict)
         flat |= (
-            {f"{section}.{k}": v for k, v in keys.items()} if is_section else {section: keys}
+            {f"{key}.{k}": v for k, v in dotted(value).items()} if is_section else {key: value}
         )
     return flat
 
@@ -40,13 +40,10 @@ def read_change(recipe: Recipe, change: Settings, what: str) -> Change:
     name = ", ".join(f"{key.partition('.')[2]}={value}" for key, value in flat.items())
 
     options = as_section(change.get("task"), "task")
-    family = str(options.pop("family", recipe.family)).lower()
-    if family not in FAMILIES:
-        raise InputError(f"unknown family {family} in {what}; {suggest(family, FAMILIES)}")
-    kept = {
-        k: v for k, v in options_of(recipe.task).items() if k in field_names(FAMILIES[family])
-    }
-    task = construct(FAMILIES[family], kept | options, "task")
+    family = family_name(options.get("family", recipe.family))
+    known = field_names(family_class(family))
+    kept = {key: value for key, value in options_of(recipe.task).items() if key in known}
+    task = make_family(family, merge(kept, options))
     run = construct(
         EvalSettings, {"agents": (), **as_section(change.get("eval"), "eval")}, "eval"
     )

@@ -37,7 +37,7 @@ def construct(cls: type[T], settings: Any, section: str) -> T:
     for key, value in values.items():
         if key not in known:
             raise InputError(f"unknown setting {prefix}{key}; {suggest(key, known, prefix)}")
-        if isinstance(value, str):
+        if isinstance(value, str) and key not in getattr(cls, "verbatim", ()):
             values[key] = _normalise(value)
     try:
         return cls(**values)
@@ -46,6 +46,8 @@ def construct(cls: type[T], settings: Any, section: str) -> T:
         if not first["loc"]:
             raise InputError(f"{section}: {first['ctx']['error']}") from None
         key = str(first["loc"][0])
+        if first["type"] == "missing":
+            raise InputError(f"{prefix}{key} must be set") from None
         # A union fails once for each of its members.
         needs = [first, *(other for other in others if other["loc"][:1] == (key,))]
         wanted = ", or ".join(dict.fromkeys(need["msg"].lower() for need in needs))

@@ -119,6 +119,10 @@ def check_offline(recipe: Recipe) -> None:
     # The tasks play the longest context, and then an episode for each size.
     problem = recipe.task.problem(max(recipe.offline.sizes) + len(recipe.offline.sizes))
     for label in recipe.offline.sources:
+        if recipe.agents[label].kind == "expert" and not recipe.task.has_labels:
+            raise InputError(
+                f"{recipe.family} has no known a*; leave {label} out of offline.sources"
+            )
         recipe.agents[label].check_fit(problem, recipe.family, collects=True)
     for label in recipe.offline.agents:
         recipe.agents[label].check_fit(problem, recipe.family)

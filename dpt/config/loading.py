@@ -1,6 +1,7 @@
 """From a name or a file, and overrides, to a checked recipe."""
 
 import logging
+import sys
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from importlib.resources import files
@@ -11,11 +12,14 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from baselines.errors import InputError
 from baselines.options import options
+from data_gen.labels import Labels
+from data_gen.own_code import is_import_path
 from data_gen.posteriors import posterior_for
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import AgentChoice
 from dpt.config.checking import as_section, construct, field_names, suggest
+from dpt.config.families import family_name, make_family
 from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
 from dpt.config.recipe import Recipe
 from dpt.config.settings import (
@@ -49,25 +53,35 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
 
     Overrides beat the file, which beats its family's built-in recipe.
     """
-    if str(source).lower() in FAMILIES:
-        settings: Settings = {"task": {"family": str(source)}}
-    elif Path(source).is_file():
+    folder = Path()
+    if Path(source).is_file() and str(source).lower() not in FAMILIES:
+        folder = Path(source).parent
         settings = _read(Path(source).read_bytes(), str(source))
+        # A file that the recipe names may lie beside it.
+        file = as_section(settings.get("task"), "task").get("file")
+        if isinstance(file, str) and (folder / file).is_file():
+            settings["task"]["file"] = str(folder / file)
+    elif str(source).lower() in FAMILIES or is_import_path(str(source)):
+        settings = {"task": {"family": str(source)}}
     else:
         hint = suggest(str(source), FAMILIES)
         raise InputError(f"{source} is neither a file nor a built-in recipe; {hint}")
     settings = merge(settings, nest(overrides or {}))
     _check_top_level_keys(settings)
+    sys.path += [p for p in map(str, (folder.resolve(), Path.cwd())) if p not in sys.path]
 
-    family = str(as_section(settings.get("task"), "task").get("family", "")).lower()
-    if family not in FAMILIES:
-        cause = f"unknown family {family}" if family else f"{source} sets no task.family"
-        raise InputError(f"{cause}; {suggest(family, FAMILIES)}")
-    built_in = files("dpt") / "recipes" / f"{family}.yaml"
-    recipe = _build(family, merge(_read(built_in.read_bytes(), family), settings))
+    options = as_section(settings.get("task"), "task")
+    if not options.get("family"):
+        raise InputError(f"{source} sets no task.family; {suggest('', FAMILIES)}")
+    family = family_name(options["family"])
+    task = make_family(family, options)
+    name = f"defaults/{task.defaults}" if task.defaults else family
+    built_in = _read((files("dpt") / "recipes" / f"{name}.yaml").read_bytes(), name)
+    recipe = _build(family, task, merge(built_in, settings))
     if "labels" not in (settings.get("data") or {}) and not posterior_for(recipe.data_problem):
-        # The task's options have taken away the posterior that the built-in recipe uses.
-        recipe = replace(recipe, data=replace(recipe.data, labels="optimal"))
+        # The task has no posterior, or its options took away the built-in recipe's.
+        labels: Labels = "optimal" if task.has_labels else "learner"
+        recipe = replace(recipe, data=replace(recipe.data, labels=labels))
     return _with_fitting_agents(recipe, settings)
 
 
@@ -88,9 +102,7 @@ def _check_top_level_keys(settings: Settings) -> None:
         raise InputError(f"unknown setting {key}; {hint or suggest(key, known)}")
 
 
-def _build(family: str, settings: Settings) -> Recipe:
-    task_settings = {k: v for k, v in settings["task"].items() if k != "family"}
-    task = construct(FAMILIES[family], task_settings, "task")
+def _build(family: str, task: Family, settings: Settings) -> Recipe:
     given = {name: as_section(settings.get(name), name) for name in SECTIONS}
     if not isinstance(given["data"]["collectors"], dict):
         given["data"]["collectors"] = dict.fromkeys(_names(given["data"]["collectors"]), 1.0)

@@ -51,12 +51,20 @@ def agent_label(name: str) -> str:
 
 
 def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
-    """Expand dotted keys, and lower-case all keys but agents' labels."""
+    """Expand dotted keys, and lower-case all keys but the user's own."""
     nested: Settings = {}
     for dotted, value in settings.items():
         key, _, rest = str(dotted).partition(".")
         is_label = path in (("agents",), ("data", "collectors"))
-        key = agent_label(key) if is_label else key.strip().lower()
+        # Names that the user's own code reads stay as typed.
+        is_argument = path[:2] == ("task", "arguments")
+        key = (
+            agent_label(key)
+            if is_label
+            else key.strip()
+            if is_argument
+            else key.strip().lower()
+        )
         if rest:
             value = {rest: value}
         if isinstance(value, Mapping):

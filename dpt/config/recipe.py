@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 
 from baselines.protocol import Problem
 from data_gen.tasks.base import Family
-from dpt.config.agents import AgentChoice, options_of
+from dpt.config.agents import AgentChoice
+from dpt.config.families import task_settings
 from dpt.config.reading import Settings
 from dpt.config.settings import (
     DataSettings,
@@ -61,7 +62,7 @@ class Recipe:
         ]
         return {
             "seed": self.seed,
-            "task": {"family": self.family, **options_of(self.task)},
+            "task": task_settings(self.family, self.task),
             **{section: asdict(getattr(self, section)) for section in sections},
             "agents": {label: self.agents[label].settings() for label in labels},
         }

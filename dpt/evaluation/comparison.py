@@ -20,17 +20,27 @@ from dpt.evaluation.scoring import Arena, Scores, curve_episodes
 from dpt.evaluation.summary import STATISTICS, has_regret, pooled, summarise
 from dpt.evaluation.table import table_rows
 from dpt.evaluation.tuning import Tuned, tune
+from dpt.logs.replay import RandomLog, ReplayArena
 from dpt.model.folder import CheckpointRecord
 from dpt.tracking import Tracker
 
 
-def compare(recipe: Recipe, record: CheckpointRecord | None, out: Path) -> None:
-    """Write the per-task results, and log the comparison."""
-    arena, settings = online_arena(recipe), recipe.settings("eval")
-    with Tracker(out, "eval", settings) as tracker:
+def compare(
+    recipe: Recipe, record: CheckpointRecord | None, out: Path, log: RandomLog | None = None
+) -> None:
+    """Write the per-task results, and log the comparison. A log replaces the test tasks."""
+    simulated = arena = online_arena(recipe)
+    described = protocol(recipe, arena.problem)
+    if log:
+        arena = ReplayArena(
+            **vars(replace(arena, tasks=len(log.runs), measures_kl=False)), log=log
+        )
+        # Another seed meets the same rows, so it must not merge as if it met new tasks.
+        described |= {"replay": log.remark, "log": log.fingerprint(), "seed": arena.seed}
+    with Tracker(out, "eval", recipe.settings("eval")) as tracker:
         entries = model_entries(recipe, record, arena, recipe.eval.temperature)
-        entries += baseline_entries(recipe, tune_on(recipe, recipe.eval.agents, arena), arena)
-        results = Results(protocol(recipe, arena.problem), entries)
+        tuned = tune_on(recipe, recipe.eval.agents, simulated)
+        results = Results(described, entries + baseline_entries(recipe, tuned, arena))
         results.write(out / RESULTS)
         _log(tracker, results, step=record.training["step"] if record else 0)
 
@@ -71,10 +81,9 @@ def baseline_entries(recipe: Recipe, tuned: Sequence[Tuned], arena: Arena) -> li
         agent = sample_agent(baseline, arena.problem)
         tuning_tasks = recipe.eval.tuning_tasks if tuning else 0
         definition = {**choice.settings(), "tuning_tasks": tuning_tasks}
-        # Under a shift, the prior that an agent takes for the true one is not.
-        prior = (
-            agent.prior if arena.family == recipe.task else agent.prior.replace("true: ", "")
-        )
+        # Under a shift, or on a log, the prior that an agent takes for the true one is not.
+        is_true = arena.family == recipe.task and not isinstance(arena, ReplayArena)
+        prior = agent.prior if is_true else agent.prior.replace("true: ", "")
         details = {"prior": prior, "updates": agent.updates, **tuning}
         details |= {"settings": options_of(baseline), "code_version": CODE_VERSION}
         scores = Scores.join([next(blocks) for _ in arena.blocks])
@@ -97,7 +106,7 @@ def model_entries(
     playing["each_step"] = recipe.eval.each_step
     build = partial(ModelAgent, model, **playing)
     # A fine-tuned model is not meant to resemble Thompson sampling.
-    arena = replace(arena, measures_kl="finetune" not in record.recipe)
+    arena = replace(arena, measures_kl=arena.measures_kl and "finetune" not in record.recipe)
     with progress_bar("Model", len(arena.blocks) * arena.scored_steps, "step") as bar:
         blocks = [arena.score_block(build, b, lambda *_: bar.update()) for b in arena.blocks]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -25,8 +26,8 @@ COLOURS = ("#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#9
 Plot = Callable[[Axes, Results, Summary], dict[str, Line2D]]
 
 
-def figures(cases: Sequence[Results], summary: Summary) -> dict[str, bytes]:
-    """Return the PNGs that these results allow, by name. A study has a panel per case."""
+def figures(cases: Sequence[Results], summary: Summary) -> dict[str, dict[str, bytes]]:
+    """Return the figures that apply, by name and format. A study has a panel per case."""
     first = cases_of(summary)[0]
     plots: dict[str, Plot] = {}
     if has_regret(first):
@@ -35,7 +36,7 @@ def figures(cases: Sequence[Results], summary: Summary) -> dict[str, bytes]:
         plots["returns"] = _returns
     if study := summary.get("study"):
         plots = {study: _by_size if study == "offline" else next(iter(plots.values()))}
-    return {name: _png(plot, cases, cases_of(summary)) for name, plot in plots.items()}
+    return {name: _draw(plot, cases, cases_of(summary)) for name, plot in plots.items()}
 
 
 def _regret(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
@@ -54,7 +55,7 @@ def _regret(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]
 
 def _returns(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
     episodes, styles = results.protocol["curve_episodes"], _styles(summary)
-    axes.set(xlabel="Episode", ylabel="Return")
+    axes.set(xlabel="Pull" if length_unit(summary) == "pulls" else "Episode", ylabel="Return")
     axes.locator_params(axis="x", integer=True)
     return {
         name: band(
@@ -112,7 +113,9 @@ def _styles(summary: Summary) -> dict[str, dict[str, Any]]:
     return styles | {MODEL: {"color": MODEL_COLOUR, "linewidth": 2.6, "zorder": 1.9}}
 
 
-def _png(plot: Plot, cases: Sequence[Results], summaries: Sequence[Summary]) -> bytes:
+def _draw(
+    plot: Plot, cases: Sequence[Results], summaries: Sequence[Summary]
+) -> dict[str, bytes]:
     columns, rows = min(len(cases), 2), math.ceil(len(cases) / 2)
     size = (8.5, 4.2) if columns == 1 else (13, 3.4 * rows)
     figure = Figure(figsize=size, layout="constrained")
@@ -127,6 +130,10 @@ def _png(plot: Plot, cases: Sequence[Results], summaries: Sequence[Summary]) -> 
             lines.values(), lines.keys(), frameon=False, **place
         ).get_texts():
             text.set_parse_math(False)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130 if columns == 1 else 100)
-    return buffer.getvalue()
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=130 if columns == 1 else 100)
+    # The layout is done. Journals refuse the default Type 3 fonts.
+    figure.set_layout_engine("none")
+    with rc_context({"pdf.fonttype": 42}):
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}

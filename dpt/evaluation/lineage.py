@@ -3,7 +3,8 @@
 from typing import Any
 
 from data_gen.tasks.instance import FixedInstance
-from data_gen.tasks.registry import FAMILIES
+from dpt.config.agents import FACTS
+from dpt.config.families import family_class, family_name
 
 Stage = dict[str, Any]
 SIGNALS = {"gaps": "true gaps", "rewards": "observed rewards", "optimal": "a* on its own runs"}
@@ -27,7 +28,12 @@ def signal(stage: Stage) -> str:
 def prior_of(recipe: Stage) -> str:
     """Name the families that it met, and any help that fine-tuning had."""
     names = dict.fromkeys(name for stage in stages(recipe) for name in _families(stage))
-    memorised = all(issubclass(FAMILIES[name], FixedInstance) for name in names)
+    single = {
+        stage["task"]["family"]
+        for stage in stages(recipe)
+        if stage["task"].get(FACTS, {}).get("single_task")
+    }
+    memorised = all(n in single or issubclass(family_class(n), FixedInstance) for n in names)
     prior = f"{'memorised' if memorised else 'learned on'} {', '.join(names)}"
     signals = list(dict.fromkeys(signal(s) for s in stages(recipe) if "finetune" in s))
     if not signals:
@@ -41,4 +47,6 @@ def prior_of(recipe: Stage) -> str:
 def _families(stage: Stage) -> list[str]:
     own, mix = stage["task"]["family"], stage.get("finetune", {}).get("mix") or [{}]
     given = [(change.get("task") or {}).get("family", own) for change in mix]
-    return [n.lower() for each in given for n in (each if isinstance(each, list) else [each])]
+    return [
+        family_name(n) for each in given for n in (each if isinstance(each, list) else [each])
+    ]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dpt.config.agents import MODEL
+from dpt.config.agents import FACTS, MODEL
 from dpt.evaluation.lineage import signal, stages
 from dpt.evaluation.summary import Summary
 from dpt.evaluation.table import with_error
@@ -16,6 +16,12 @@ def notes(summary: Summary) -> list[str]:
         f"Task: {_pairs(summary['task'])}.",
         f"± is one standard error over tasks; test seed {seeds}.",
     ]
+    if remark := summary.get("replay") or summary["task"].get(FACTS, {}).get("remark"):
+        lines.append(remark)
+    if any("interval" in agent for agent in agents.values()):
+        lines.append(
+            "Intervals resample both seeds and tasks. Few seeds understate their own luck."
+        )
     if "assumed" in summary:
         lines.append(f"Every agent assumes, and was tuned on: {_pairs(summary['assumed'])}.")
     if summary["spaces"]["actors"]:
@@ -72,4 +78,4 @@ def _cost(cost: dict[str, Any]) -> str:
 
 
 def _pairs(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in settings.items())
+    return ", ".join(f"{key}={value}" for key, value in settings.items() if key != FACTS)

@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 
 from data_gen.storage import write_atomically, write_json
+from dpt.evaluation.exports import exports
 from dpt.evaluation.figures import figures
 from dpt.evaluation.notes import notes
 from dpt.evaluation.results import Results
@@ -23,16 +24,19 @@ CAPTIONS = {
 
 
 def write_report(cases: Sequence[Results], out: Path) -> Summary:
-    """Write `summary.json`, the figures and a self-contained `report.html`."""
+    """Write `summary.json`, the figures, the tables and a self-contained `report.html`."""
     summary = summarise_all(cases)
     drawn = figures(cases, summary)
     templates = Environment(loader=PackageLoader("dpt.evaluation", "."), autoescape=True)
     page = templates.get_template("report.html.jinja").render(
         sections=[(title(c), tables(c), notes(c), c["agents"]) for c in cases_of(summary)],
-        figures={CAPTIONS[name]: base64.b64encode(png).decode() for name, png in drawn.items()},
+        figures={CAPTIONS[n]: base64.b64encode(f["png"]).decode() for n, f in drawn.items()},
     )
     write_json(out / "summary.json", summary)
-    for name, png in drawn.items():
-        write_atomically(out / f"{name}.png", png)
+    for name, formats in drawn.items():
+        for suffix, content in formats.items():
+            write_atomically(out / f"{name}.{suffix}", content)
+    for name, text in exports(summary).items():
+        write_atomically(out / name, text.encode())
     write_atomically(out / "report.html", page.encode())
     return summary

@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from data_gen.demonstrations import as_player
-from dpt.config.agents import options_of
+from dpt.config.families import task_settings
 from dpt.config.recipe import Recipe
 from dpt.config.settings import COLDEST
 from dpt.config.shifts import Shift
@@ -63,7 +63,7 @@ def shift_cases(
         entries = model_entries(recipe, record, arena, recipe.eval.temperature)
         entries += baseline_entries(recipe, tuned(), arena)
         described = protocol(recipe, shift.believed)
-        task = {"family": shift.family, **options_of(shift.task)}
+        task = task_settings(shift.family, shift.task)
         return Results(described | {"task": task, "assumed": described["task"]}, entries)
 
     return {shift.name: partial(run, shift) for shift in shifts}

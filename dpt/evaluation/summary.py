@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from baselines.protocol import Spaces
 from dpt.config.agents import MODEL
+from dpt.evaluation.bootstrap import interval
 from dpt.evaluation.results import FORMAT_VERSION, Entry, Results
 from dpt.evaluation.scoring import Scores
 
@@ -66,6 +67,7 @@ def summarise(results: Results) -> Summary:
     """Summarise one comparison. Standard errors are over tasks."""
     agents = results.by_agent()
     model = pooled(agents[MODEL]) if MODEL in agents else None
+    has_seeds = any(len(entries) > 1 for entries in agents.values())
     protocol = {
         k: v for k, v in results.protocol.items() if k not in ("curve_episodes", "cases")
     }
@@ -76,6 +78,7 @@ def summarise(results: Results) -> Summary:
         "eval_seeds": sorted({entry.eval_seed for entry in results.entries}),
         "agents": {
             name: _summarise_agent(entries, None if name == MODEL else model, protocol)
+            | (_intervals(entries, agents.get(MODEL, [])) if has_seeds else {})
             for name, entries in agents.items()
         },
     }
@@ -124,6 +127,21 @@ def _summarise_agent(
             for e in entries
         ],
     }
+
+
+def _intervals(entries: Sequence[Entry], models: Sequence[Entry]) -> dict[str, Any]:
+    runs = {
+        "regret": [(e.eval_seed, e.scores.regret) for e in entries],
+        "return": [(e.eval_seed, e.scores.returns) for e in entries],
+        "regret_minus_dpt": [
+            (e.eval_seed, e.scores.regret - model.scores.regret)
+            for e in entries
+            for model in models
+            if e.eval_seed == model.eval_seed and e.agent != MODEL
+        ],
+    }
+    known = {key: each for key, each in runs.items() if each and estimate(each[0][1])}
+    return {"interval": {key: interval(each) for key, each in known.items()}}
 
 
 def _by_size(scores: Scores, model: Scores | None, sizes: Sequence[int]) -> dict[str, Any]:

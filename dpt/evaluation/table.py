@@ -50,15 +50,21 @@ def with_error(value: dict[str, Any] | None) -> str:
     error = value["stderr"]
     if error is None:
         return f"{value['mean']:,.2f}"
-    # Equal scores can leave an error of rounding alone.
-    varies = error > 1e-12 * abs(value["mean"])
-    digits = min(max(1 - math.floor(math.log10(error)), 0), 9) if varies else 2
+    digits = _digits(error, value["mean"])
     return f"{value['mean']:,.{digits}f} ± {error:,.{digits}f}"
+
+
+def _digits(error: float, mean: float) -> int:
+    # Equal scores can leave an error of rounding alone.
+    varies = error > 1e-12 * abs(mean)
+    return min(max(1 - math.floor(math.log10(error)), 0), 9) if varies else 2
 
 
 def tables(summary: Summary) -> list[Cells]:
     if "sizes" not in summary:
-        return [table_rows(summary), *([mistake_rows(summary)] if has_regret(summary) else [])]
+        has_seeds = all("interval" in agent for agent in summary["agents"].values())
+        parts = {table_rows: True, interval_rows: has_seeds, mistake_rows: has_regret(summary)}
+        return [part(summary) for part, applies in parts.items() if applies]
     shown = {"suboptimality": has_regret(summary), "return": length_unit(summary) != "pulls"}
     return [size_rows(summary, statistic) for statistic in shown if shown[statistic]]
 
@@ -89,6 +95,26 @@ def table_rows(summary: Summary) -> Cells:
         for name in ranking(summary)
     ]
     return ["Agent", *(HEADINGS[key] for key in shown), "Prior", "Updates"], rows
+
+
+def interval_rows(summary: Summary) -> Cells:
+    """Return the bootstrap intervals of merged seeds."""
+    agents = summary["agents"]
+    shown = [key for key in HEADINGS if any(key in a["interval"] for a in agents.values())]
+
+    def cell(bounds: list[float] | None) -> str:
+        digits = _digits((bounds[1] - bounds[0]) / 4, bounds[1]) if bounds else 0
+        return " to ".join(f"{bound:,.{digits}f}" for bound in bounds or ())
+
+    rows = [
+        [
+            name,
+            str(len(agents[name]["runs"])),
+            *map(cell, map(agents[name]["interval"].get, shown)),
+        ]
+        for name in ranking(summary)
+    ]
+    return ["Agent", "Seeds", *(f"{HEADINGS[key]}, 95%" for key in shown)], rows
 
 
 def mistake_rows(summary: Summary) -> Cells:

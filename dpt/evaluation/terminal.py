@@ -1,4 +1,4 @@
-"""Printing a summary."""
+"""Printing a summary, or the advice for a log."""
 
 from rich import box
 from rich.console import Console
@@ -8,24 +8,32 @@ from rich.text import Text
 from dpt.config.agents import MODEL
 from dpt.evaluation.notes import notes
 from dpt.evaluation.summary import Summary, cases_of
-from dpt.evaluation.table import tables, title
+from dpt.evaluation.table import Cells, tables, title
+from dpt.logs.advice import Advice
 
 
 def print_tables(summary: Summary) -> None:
     for case in cases_of(summary):
-        _print_case(case)
+        _print(tables(case), notes(case), title(case))
 
 
-def _print_case(summary: Summary) -> None:
+def print_advice(advice: Advice) -> None:
+    columns = advice.probabilities.values()
+    rows = [[name, *(f"{p[i]:.3f}" for p in columns)] for i, name in enumerate(advice.actions)]
+    _print([(["Action", *advice.probabilities], rows)], advice.notes)
+
+
+def _print(cells: list[Cells], remarks: list[str], heading: str | None = None) -> None:
     # Wider than any table, so that a narrow terminal never cuts a number short.
     console = Console(width=1000, markup=False, highlight=False, emoji=False)
-    console.print(f"\n{title(summary)}", style="bold")
-    for header, rows in tables(summary):
+    if heading:
+        console.print(f"\n{heading}", style="bold")
+    for header, rows in cells:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-        for heading in header:
-            is_text = heading in ("Agent", "Prior", "Updates")
-            table.add_column(heading, justify="left" if is_text else "right")
+        for name in header:
+            is_text = name in ("Action", "Agent", "Prior", "Updates")
+            table.add_column(name, justify="left" if is_text else "right")
         for row in rows:
             table.add_row(*map(Text, row), style="bold" if row[0] == MODEL else None)
         console.print(table)
-    console.print("\n".join(notes(summary)))
+    console.print("\n".join(remarks))

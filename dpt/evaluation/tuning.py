@@ -20,12 +20,12 @@ class Tuned(NamedTuple):
 
 
 def tune(choices: Sequence[AgentChoice], arena: Arena, workers: int | None) -> list[Tuned]:
-    """Pick each agent's candidate with the least mean regret."""
+    """Pick each agent's candidate with the least mean regret, or else the most return."""
     assert arena.split == "validation"
     contenders = [c for each in choices if len(each.candidates) > 1 for c in each.candidates]
-    jobs = [partial(_mean_regret, arena, candidate) for candidate in contenders]
-    regrets = dict(zip(contenders, in_parallel(jobs, workers, "Tuning"), strict=True))
-    return [_best(choice, regrets) for choice in choices]
+    jobs = [partial(_cost, arena, candidate) for candidate in contenders]
+    costs = dict(zip(contenders, in_parallel(jobs, workers, "Tuning"), strict=True))
+    return [_best(choice, costs, arena.family.has_gaps) for choice in choices]
 
 
 def best_of(candidates: Sequence[Baseline], arena: Arena, workers: int | None) -> Baseline:
@@ -33,19 +33,19 @@ def best_of(candidates: Sequence[Baseline], arena: Arena, workers: int | None) -
     assert arena.split == "validation"
     if len(candidates) == 1:
         return candidates[0]
-    jobs = [partial(_mean_regret, arena, candidate) for candidate in candidates]
+    jobs = [partial(_cost, arena, candidate) for candidate in candidates]
     return candidates[np.argmin(list(in_parallel(jobs, workers, "Tuning")))]
 
 
-def _mean_regret(arena: Arena, candidate: Baseline) -> float:
-    return float(arena.score(candidate.build).regret.mean())
+def _cost(arena: Arena, candidate: Baseline) -> float:
+    scores = arena.score(candidate.build)
+    return float((scores.regret if arena.family.has_gaps else -scores.returns).mean())
 
 
-def _best(choice: AgentChoice, regrets: dict[Baseline, float]) -> Tuned:
+def _best(choice: AgentChoice, costs: dict[Baseline, float], by_regret: bool) -> Tuned:
     if len(choice.candidates) == 1:
         return Tuned(choice, choice.candidates[0], {})
-    values = [choice.open_values(candidate) for candidate in choice.candidates]
-    scores = [regrets[candidate] for candidate in choice.candidates]
-    best = int(np.argmin(scores))
-    tried = [v | {"validation_regret": s} for v, s in zip(values, scores, strict=True)]
-    return Tuned(choice, choice.candidates[best], {"tuned": values[best], "candidates": tried})
+    key, sign = ("validation_regret", 1) if by_regret else ("validation_return", -1)
+    tried = [choice.open_values(c) | {key: sign * costs[c]} for c in choice.candidates]
+    best = min(choice.candidates, key=costs.__getitem__)
+    return Tuned(choice, best, {"tuned": choice.open_values(best), "candidates": tried})

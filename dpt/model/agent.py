@@ -90,6 +90,13 @@ class ModelAgent:
         if self.step == self.chunk:
             self._start_episode()
 
+    def recall(self, history: History) -> None:
+        """Add a whole history to the context at once, as if its episodes were over."""
+        tasks, steps = history.action.shape
+        self.steps_read += steps
+        self.context.add((history, np.zeros((tasks, steps, self.features.shape[2]))))
+        self._start_episode()
+
     def _logits(self, situation: Situation) -> Float[torch.Tensor, "task action"]:
         memory, lengths = self._reading = self._reading or self.context.read()
         self.episode.state[:, self.step] = situation.observation

@@ -4,7 +4,7 @@ import torch
 from einops import rearrange
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
-from torch.nn.functional import gelu, layer_norm, scaled_dot_product_attention
+from torch.nn.functional import gelu, layer_norm, pad, scaled_dot_product_attention
 
 Tokens = Float[Tensor, "batch token width"]
 KeysValues = Float[Tensor, "2 batch head token channel"]
@@ -32,6 +32,8 @@ class KeyValueCache:
             return self.store
         if self.store is None:
             self.store = new.new_empty(*new.shape[:-2], self.capacity, new.shape[-1])
+        if (missing := self.length - self.store.shape[-2]) > 0:
+            self.store = pad(self.store, (0, 0, 0, max(missing, self.capacity)))
         self.store[..., start : self.length, :] = new
         return self.store[..., : self.length, :]
 

@@ -89,8 +89,10 @@ class StepContext:
         self.lengths = np.zeros(tasks, int)
         self.memory = model.new_memory(spaces.states * spaces.actions + 1)
 
-    def add(self, step: Episode) -> None:
-        self.unread.append(step[0])
+    def add(self, steps: Episode) -> None:
+        history, _ = steps
+        for time in range(history.action.shape[1]):
+            self.unread.append(History(*(column[:, [time]] for column in history)))
 
     def read(self) -> Reading:
         for step in self.unread:

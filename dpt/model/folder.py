@@ -1,5 +1,6 @@
 """What a checkpoint folder says about itself. Reading this needs no torch."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,16 @@ class CheckpointRecord:
     @property
     def settings(self) -> ModelSettings:
         return ModelSettings(**self.recipe["model"])
+
+    @property
+    def config(self) -> dict[str, Any]:
+        # The first release had no features to read.
+        return {"reads_features": False} | json.loads((self.folder / FILES[0]).read_bytes())
+
+    @property
+    def trained_episodes(self) -> int:
+        """The usual length of its latest training runs; in steps, without resets."""
+        return self.recipe["finetune" if "finetune" in self.recipe else "data"]["episodes"]
 
     def check_fit(self, spaces: Spaces, family: str) -> None:
         if not serves(self.settings, self.spaces, self.any_actions, spaces):

@@ -7,7 +7,7 @@ import torch
 from einops import rearrange, repeat
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import AutoConfig, AutoModel, PreTrainedModel
 
 from dpt.model.blocks import Block, KeyValueCache, OutputLinear, Tokens, normalise
 from dpt.model.config import DecisionPretrainedConfig
@@ -70,7 +70,7 @@ class DecisionPretrainedTransformer(PreTrainedModel):
         return self.answer(queries, memory)
 
     def new_memory(self, capacity: int | None = None) -> Memory:
-        """For acting, give the most tokens that a context and an episode will need."""
+        """For acting, give the tokens that a context and an episode are expected to need."""
         return Memory(
             [KeyValueCache(capacity) for _ in self.context_blocks],
             [KeyValueCache(capacity) for _ in self.query_blocks],
@@ -138,3 +138,7 @@ class DecisionPretrainedTransformer(PreTrainedModel):
             lengths = torch.full_like(lengths[:1], context_tokens)
         prefix = torch.arange(context_tokens, device=device) < lengths
         return torch.cat([prefix, own.expand(len(prefix), -1, -1)], dim=-1)[:, None]
+
+
+AutoConfig.register(DecisionPretrainedConfig.model_type, DecisionPretrainedConfig)
+AutoModel.register(DecisionPretrainedConfig, DecisionPretrainedTransformer)

@@ -18,8 +18,9 @@ from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
 from dpt.evaluation.scoring import Arena, curve_episodes
 from dpt.model.agent import ModelAgent
+from dpt.model.card import write_model_card
 from dpt.model.checkpoint import save_checkpoint
-from dpt.model.folder import RESUME
+from dpt.model.folder import RESUME, read_record
 from dpt.model.network import DecisionPretrainedTransformer
 from dpt.model.tensors import choose_device
 from dpt.tracking import Tracker
@@ -75,6 +76,7 @@ def optimise(
     def save() -> None:
         save_state(out, learner, optimizers, progress)
         save_checkpoint(objective.model, out, record, progress)
+        write_model_card(read_record(out))
 
     def is_due(interval: int) -> bool:
         return progress["step"] % interval == 0 or progress["step"] == settings.steps

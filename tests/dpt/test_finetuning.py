@@ -179,7 +179,9 @@ def test_tables_say_what_help_a_model_had_and_seeds_merge(tiny_run, tmp_path):
         evaluated(f"rl{seed}", {"signal": "rewards"}, None, seed)
     merged = commands.report([tmp_path / "rl0", tmp_path / "rl1"], tmp_path / "merged")
     assert merged["agents"]["dpt"]["prior"].endswith("observed rewards (RL²)")
-    assert len(merged["agents"]["dpt"]["runs"]) == 2
+    low, high = merged["agents"]["dpt"]["interval"]["regret"]
+    first, second = (run["regret"]["mean"] for run in merged["agents"]["dpt"]["runs"])
+    assert low < (first + second) / 2 < high
     with pytest.raises(InputError, match="cannot merge"):
         commands.report([tmp_path / "rl0", tmp_path / "gaps"], tmp_path / "mixed")
 

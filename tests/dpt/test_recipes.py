@@ -16,7 +16,8 @@ CLEAN = "seed: 10\ntask:\n  family: river\n  states: 4\ntrain:\n  adam_rate: 0.0
             (name, {})
             for name in FAMILIES
             if not FAMILIES[name].baselines_only
-            and name not in ("river", "six_arms", "four_boxes")
+            and name
+            not in ("river", "six_arms", "four_boxes", "frozen_lake", "past_experiments")
         ),
         ("six_arms", {"eval.episodes": None, "eval.steps": 30}),
         ("river", {"eval.episodes": None, "eval.steps": 30, "task.horizon": None}),

@@ -44,3 +44,9 @@ def test_results_rebuild_their_summary(run, tmp_path):
         for statistic in ("regret", "return", "worst_5_percent"):
             assert rebuilt[name][statistic] == pytest.approx(stored[statistic])
         assert rebuilt[name]["definition"] == stored["definition"]
+
+
+def test_checkpoint_reads_a_log(run, tmp_path):
+    (tmp_path / "log.csv").write_text("state,action,reward,next_state\n0,1,1,0\n")
+    advice = commands.act(run / "model", tmp_path / "log.csv")
+    assert advice.probabilities["dpt"].sum() == pytest.approx(1)

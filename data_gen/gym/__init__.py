@@ -1,0 +1,1 @@
+"""Gymnasium, both ways: its environments as families, and our families as environments."""

@@ -1,0 +1,60 @@
+"""The user's own agent: a class that is built as `cls(problem, tasks, rng, **options)`."""
+
+import inspect
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from baselines.errors import InputError
+from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from data_gen.own_code import blaming, resolve
+from data_gen.storage import checksum
+
+
+@dataclass(frozen=True)
+class OwnAgent(Baseline):
+    path: str
+    options: tuple[tuple[str, Any], ...]
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        cls = resolve(self.path)
+        with blaming(self.path):
+            agent = cls(problem, tasks, rng, **dict(self.options))
+        if missing := [method for method in ("act", "observe") if not hasattr(agent, method)]:
+            raise InputError(f"{self.path} has no method {missing[0]}")
+        return _Checked(agent, self.path, tasks, problem.spaces.actions)
+
+    def fingerprint(self) -> str:
+        """Changes with its file, so that results from before an edit are not reused."""
+        module = inspect.getmodule(resolve(self.path))
+        file = getattr(module, "__file__", None)
+        return checksum(Path(file))[:16] if file else ""
+
+
+class _Checked:
+    def __init__(self, agent: Agent, path: str, tasks: int, actions: int) -> None:
+        self.agent, self.path, self.tasks, self.actions = agent, path, tasks, actions
+        self.prior, self.updates = (
+            str(getattr(agent, name, "not stated")) for name in ("prior", "updates")
+        )
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        with blaming(self.path):
+            action = np.array(self.agent.act(situation))
+        if action.shape != (self.tasks,) or action.dtype.kind not in "iu":
+            raise InputError(
+                f"{self.path} must return one integer per task from act, in shape "
+                f"({self.tasks},), and gave {action.dtype} in shape {action.shape}"
+            )
+        if len(wrong := action[(action < 0) | (action >= self.actions)]):
+            raise InputError(
+                f"{self.path} chose action {wrong[0]}, and they are 0 to {self.actions - 1}"
+            )
+        return action.astype(int)
+
+    def observe(self, transition: Transition) -> None:
+        with blaming(self.path):
+            self.agent.observe(transition)

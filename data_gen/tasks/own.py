@@ -1,0 +1,137 @@
+"""The user's own family: a function that samples arms' means, or whole MDPs."""
+
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from baselines.errors import InputError
+from baselines.options import options
+from baselines.planning import MDPs
+from baselines.protocol import Problem, Spaces
+from data_gen.own_code import blaming, fingerprint, resolve
+from data_gen.tasks.base import Facts, Family, Noise
+from data_gen.tasks.tabular import TabularTasks, reward_scale
+
+# Unlike any likely number of arms or states, so that a misplaced axis shows.
+PROBE_TASKS = 509
+HORIZON = 20
+
+
+@options
+class OwnFamily(Family):
+    """Calls `function(count, rng, **arguments)`."""
+
+    exchangeable_actions: ClassVar[bool] = False
+    external: ClassVar[bool] = True
+    verbatim: ClassVar[tuple[str, ...]] = ("family",)
+
+    family: str
+    # Rewards are 0 or 1, or Gaussian with this standard deviation.
+    noise: Literal["bernoulli"] | Noise = "bernoulli"
+    horizon: PositiveInt | None = None
+    arguments: Annotated[dict[str, Any], Field(default_factory=dict)]
+
+    @property
+    def defaults(self) -> str:
+        return "bandit" if self.problem().spaces.is_bandit else "mdp"
+
+    def problem(self, episodes: int | None = None) -> Problem:
+        rewards, binary = self._probe.rewards, self.noise == "bernoulli"
+        spaces = Spaces(rewards.shape[1:2], rewards.shape[2], self._horizon(self._probe))
+        steps = spaces.period * (episodes or (100 if spaces.is_bandit else 50))
+        return Problem(spaces, steps, None, 1.0 if binary else reward_scale(rewards), binary)
+
+    def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
+        mdps, usual = self._call(count, rng), self._probe.rewards.shape[1:]
+        if mdps.rewards.shape[1:] != usual:
+            raise InputError(
+                f"{self.family} must always give the same numbers of states and actions, "
+                f"and gave {usual} and then {mdps.rewards.shape[1:]}"
+            )
+        return TabularTasks(mdps, self._horizon(mdps), self.noise)
+
+    def facts(self) -> Facts:
+        single = all((part == part[0]).all() for part in self._probe)
+        return super().facts() | Facts(
+            fingerprint=fingerprint(*self._probe), single_task=single
+        )
+
+    def _horizon(self, mdps: MDPs) -> int:
+        is_bandit = mdps.rewards.shape[1] == 1
+        if is_bandit and (self.horizon or 1) > 1:
+            raise InputError("a bandit has no task.horizon; eval.episodes sets its pulls")
+        return self.horizon or (1 if is_bandit else HORIZON)
+
+    @cached_property
+    def _probe(self) -> MDPs:
+        first, second = (self._call(PROBE_TASKS, np.random.default_rng(0)) for _ in range(2))
+        if not all(map(np.array_equal, first, second)):
+            raise InputError(
+                f"{self.family} must draw only from the generator that it is given, "
+                "or the agents would not meet the same tasks"
+            )
+        return first
+
+    def _call(self, count: int, rng: np.random.Generator) -> MDPs:
+        function = resolve(self.family)
+        with blaming(self.family):
+            returned = function(count, rng, **self.arguments)
+        try:
+            mdps = _as_mdps(returned, count)
+            _check_rewards(mdps.rewards, self.noise == "bernoulli")
+        except InputError as error:
+            raise InputError(f"{self.family}, asked for {count} tasks: {error}") from None
+        return mdps
+
+
+def _as_mdps(returned: Any, count: int) -> MDPs:
+    if not (isinstance(returned, tuple) and len(returned) == 2):
+        means = _numbers(returned, "means")
+        if means.ndim != 2 or len(means) != count:
+            raise InputError(
+                f"means must have the shape ({count}, arms), not {means.shape}; "
+                "for an MDP, return a tuple of transitions and rewards"
+            )
+        return MDPs(np.ones((count, 1, means.shape[1], 1)), means[:, None])
+
+    transitions, rewards = map(_numbers, returned, ("transitions", "rewards"))
+    shape = transitions.shape
+    if len(shape) != 4 or shape[0] != count or shape[1] != shape[3]:
+        raise InputError(
+            f"transitions must have the shape ({count}, states, actions, states), not {shape}"
+        )
+    if rewards.shape != shape[:3]:
+        raise InputError(f"rewards must have the shape {shape[:3]}, not {rewards.shape}")
+    _require(transitions >= 0, transitions, "transitions must not be negative")
+    totals = transitions.sum(axis=-1)
+    _require(abs(totals - 1) < 1e-5, totals, "each row of transitions must sum to one")
+    return MDPs(transitions / totals[..., None], rewards)
+
+
+def _numbers(returned: Any, name: str) -> np.ndarray:
+    try:
+        # A copy, in the one layout that the planners are compiled for.
+        values = np.array(returned if returned is not None else "", float, order="C")
+    except (ValueError, TypeError):
+        kind = type(returned).__name__
+        raise InputError(f"{name} must be an array of numbers, not {kind}") from None
+    _require(np.isfinite(values), values, f"{name} must be finite")
+    return values
+
+
+def _check_rewards(rewards: np.ndarray, binary: bool) -> None:
+    if rewards.shape[2] < 2:
+        raise InputError("there must be at least two actions")
+    if binary and len(wrong := rewards[(rewards < 0) | (rewards > 1)]):
+        raise InputError(
+            f"a mean reward of {wrong[0]:g} is no probability; "
+            "for Gaussian rewards, set task.noise to their standard deviation"
+        )
+
+
+def _require(holds: np.ndarray, values: np.ndarray, rule: str) -> None:
+    if not holds.all():
+        index = tuple(np.argwhere(~holds)[0].tolist())
+        raise InputError(f"{rule}, and at {list(index)} it is {values[index]:g}")

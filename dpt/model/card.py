@@ -1,0 +1,36 @@
+"""A checkpoint's model card."""
+
+from data_gen.cards import SOURCE, write_card
+from dpt.evaluation.lineage import prior_of
+from dpt.model.folder import CheckpointRecord, planned_steps
+
+METADATA = {"library_name": "transformers", "pipeline_tag": "reinforcement-learning"}
+TEXT = f"""A Decision-Pretrained Transformer, after {SOURCE}. It chooses actions from the
+history of one task, with no further training. It assumes tasks like those that it was trained
+on, and can do badly on others. `checkpoint.json` has its whole recipe.
+
+```python
+from dpt import Policy
+
+policy = Policy("FOLDER")
+print(policy.probabilities(state=0))
+```
+
+That needs numbered states; any checkpoint can be run by `dpt eval`. After `import dpt`,
+`transformers.AutoModel.from_pretrained` loads the network itself.
+"""
+
+
+def write_model_card(record: CheckpointRecord) -> None:
+    model, recipe, steps = record.settings, record.recipe, record.training["step"]
+    layers = f"{model.context_layers} context and {model.query_layers} query layers"
+    others = "; it also fits any other number of actions" * record.any_actions
+    if model.encoding == "graph":
+        others = "; it also fits any other finite episodic task"
+    facts = {
+        "Task": f"{record.spaces}{others}",
+        "Prior": prior_of(recipe),
+        "Model": f"{model.encoding} encoding, width {model.width}, {layers}",
+        "Training": f"{steps:,} of {planned_steps(recipe):,} steps, seed {recipe['seed']}",
+    }
+    write_card(record.folder, METADATA, f"DPT for {recipe['task']['family']}", facts, TEXT)

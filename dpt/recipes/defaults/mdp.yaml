@@ -1,0 +1,6 @@
+data:
+  collectors: {psrl: 1, mbie_eb: 1}
+train:
+  steps: 3000
+eval:
+  agents: [psrl, mbie_eb, ucrl2, epsilon_greedy, random]
