@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines.protocol import Problem
+from baselines.protocol import AgentFactory, Problem
 from data_gen.parallel import in_parallel
 from data_gen.progress import progress_bar
 from data_gen.storage import CODE_VERSION
@@ -104,7 +104,7 @@ def model_entries(
     model = load_model(record.folder, choose_device(recipe.device))
     playing: dict[str, Any] = {"temperature": temperature, "window": recipe.eval.window}
     playing["each_step"] = recipe.eval.each_step
-    build = partial(ModelAgent, model, **playing)
+    build: AgentFactory = partial(ModelAgent, model, **playing)
     # A fine-tuned model is not meant to resemble Thompson sampling.
     arena = replace(arena, measures_kl=arena.measures_kl and "finetune" not in record.recipe)
     with progress_bar("Model", len(arena.blocks) * arena.scored_steps, "step") as bar:

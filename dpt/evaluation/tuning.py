@@ -34,7 +34,7 @@ def best_of(candidates: Sequence[Baseline], arena: Arena, workers: int | None) -
     if len(candidates) == 1:
         return candidates[0]
     jobs = [partial(_cost, arena, candidate) for candidate in candidates]
-    return candidates[np.argmin(list(in_parallel(jobs, workers, "Tuning")))]
+    return candidates[int(np.argmin(list(in_parallel(jobs, workers, "Tuning"))))]
 
 
 def _cost(arena: Arena, candidate: Baseline) -> float:
