@@ -138,7 +138,8 @@ class Transition:
     def add_to(self, tally: Tally) -> None:
         state, active = self.situation.observation, self.situation.active
         tally.add(state, self.action, self.reward, self.next_observation, where=active)
-        if self.terminated.any():
+        # A bandit's pull may terminate too, but its one state is no dead end.
+        if tally.counts.shape[1] > 1 and self.terminated.any():
             tally.mark_terminal(self.next_observation, self.terminated)
 
 

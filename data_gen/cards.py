@@ -32,11 +32,8 @@ def write_card(
 
 def write_dataset_card(folder: Path, manifest: Mapping[str, Any]) -> None:
     settings, splits = manifest["settings"], ("train", "validation")
-    files = [{"split": split, "path": f"{split}-*.parquet"} for split in splits]
-    metadata = {
-        "task_categories": ["reinforcement-learning"],
-        "configs": [{"config_name": "default", "data_files": files}],
-    }
+    # With `configs` here, `load_dataset` would mix up the caches of folders of one name.
+    metadata = {"task_categories": ["reinforcement-learning"]}
     shards, data = manifest["shards"].values(), settings["data"]
     sizes = [f"{sum(s['tasks'] for s in shards if s['split'] == n):,} {n}" for n in splits]
     facts = {

@@ -44,7 +44,7 @@ def independent_arms(problem: Problem) -> BanditPrior:
     """Return the `arm_prior`, for an agent that cannot use any other kind."""
     problem.require_bandit()
     prior = arm_prior(problem)
-    problem.require(isinstance(prior, BanditPrior), "a known prior over independent arms")
+    problem.require(isinstance(prior, BanditPrior), "independent arms with a known prior")
     assert isinstance(prior, BanditPrior)
     return prior
 

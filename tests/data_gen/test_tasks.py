@@ -10,6 +10,7 @@ from baselines.blind import Random
 from baselines.greedy import Greedy
 from baselines.protocol import Problem, Situation, Spaces
 from baselines.tabular.psrl import PSRL, TruePriorPSRL
+from baselines.tally import CERTAIN
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
 from data_gen.tasks.bandits import GaussianBandit
@@ -102,6 +103,8 @@ def test_streams_differ_by_seed_purpose_and_block():
 
 def test_a_terminated_task_rests_until_the_next_episode():
     class FirstTaskEndsAtOnce:
+        truncated = False
+
         def __len__(self):
             return 2
 
@@ -117,5 +120,6 @@ def test_a_terminated_task_rests_until_the_next_episode():
     problem, rng = Problem(Spaces((2,), 2, 3), steps=6, prior=None), np.random.default_rng(0)
     agent, seen = Greedy().build(problem, 2, rng), []
     rollout(FirstTaskEndsAtOnce(), agent, problem, rng, [lambda _, t: seen.append(t)])
-    assert agent.tally.counts.sum(axis=(1, 2)).tolist() == [2, 6]
+    assert agent.tally.counts[:, 0].sum(axis=1).tolist() == [2, 6]
+    assert agent.tally.next_counts[:, 1, :, 1].tolist() == [[CERTAIN] * 2, [0] * 2]
     assert np.sum([t.truncated for t in seen], axis=0).tolist() == [0, 2]

@@ -46,8 +46,15 @@ def test_cards_are_what_the_hub_reads(tiny_run):
     assert "6 of 6 steps" in model.text
     data = DatasetCard.load(tiny_run / "data/README.md")
     assert "57 train and 3 validation" in data.text
-    for part in data.data.get("configs")[0]["data_files"]:
-        assert list((tiny_run / "data").glob(part["path"]))
+    assert data.data.task_categories == ["reinforcement-learning"]
+
+
+def test_two_datasets_of_one_name_open_as_themselves(tmp_path):
+    from datasets import load_dataset
+
+    for tasks in (20, 40):
+        commands.generate(tiny("river", {"data.tasks": tasks}), tmp_path / f"{tasks}/data")
+        assert len(load_dataset(str(tmp_path / f"{tasks}/data"))["train"]) == 0.95 * tasks
 
 
 def test_auto_model_loads_a_checkpoint_once_the_package_is_imported(tiny_run):
