@@ -5,7 +5,7 @@ Repeating a call continues it. Slow imports wait until the checks have passed.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import yaml
@@ -105,7 +105,7 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     architecture = recipe.finetune.extend(start.settings if start else recipe.model)
     check_finetune(recipe, cases, architecture)
     if start:
-        start.check_fit(recipe.eval_problem.spaces, recipe.family)
+        start.check_fit(recipe.task, recipe.family)
 
     settings = recipe.settings("finetune") | {"model": asdict(architecture)}
     settings["start"] = start.recipe if start else None
@@ -154,6 +154,8 @@ def shift(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> S
         raise InputError(
             f"the baselines would not assume what checkpoint {model} was trained on: {cause}"
         )
+    for each in shifts if record else ():
+        _checkpoint(replace(recipe, family=each.family, task=each.task), model, "eval")
     with _evaluating(recipe, out, "shift", settings, record):
         from dpt.evaluation.studies import run_study, shift_cases
 
@@ -224,7 +226,7 @@ def _checkpoint(
         return None
     require_pretrainable(recipe)
     record = read_record(Path(model))
-    record.check_fit(recipe.eval_problem.spaces, recipe.family)
+    record.check_fit(recipe.task, recipe.family)
     check_window(recipe, record.settings)
     return record
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from gymnasium.spaces import Discrete, flatdim, flatten
 from pydantic import Field, PositiveInt
 
 from baselines.errors import InputError
@@ -110,6 +111,7 @@ class Environments(Family):
         remark = "This environment shows no transition table, so there is no regret."
         if probe.cells.centres is not None:
             remark += f" Agents see which of {len(probe.cells)} cells an observation is in."
+            facts["cells"] = fingerprint(probe.cells.centres)
         return facts | Facts(remark=remark, own_states=True)
 
     def reward_range(self) -> list[float] | None:
@@ -136,7 +138,8 @@ class Environments(Family):
         paid = np.array([step.reward for step in steps], float)
         listed = [table.reward.ravel() for table in tables if exact and table]
         keys = sorted(set(map(_key, drawn)))
-        identity = fingerprint(paid, np.frombuffer("".join(keys).encode(), np.uint8))
+        path = np.array([flatten(cells.space, step.arrival) for step in steps])
+        identity = fingerprint(paid, path, np.frombuffer("".join(keys).encode(), np.uint8))
         rewards, actions = np.unique(np.concatenate([paid, *listed])), envs[0].action_space.n
         return Probe(cells, int(actions), horizon, exact, rewards, len(keys) == 1, identity)
 
@@ -162,15 +165,15 @@ class Environments(Family):
 
     def _check_spaces(self, envs: list[Any]) -> None:
         seen, chosen = envs[0].observation_space, envs[0].action_space
-        if not isinstance(chosen, gymnasium.spaces.Discrete):
+        if not isinstance(chosen, Discrete):
             raise InputError(
                 f"{self.env_id()} has the actions {chosen}, which are not Discrete"
             )
         if not seen.is_np_flattenable:
             raise InputError(f"{self.env_id()} has observations of no fixed size: {seen}")
         for env in envs:
-            size = gymnasium.spaces.flatdim(env.observation_space)
-            if env.action_space != chosen or size != gymnasium.spaces.flatdim(seen):
+            size = flatdim(env.observation_space)
+            if env.action_space != chosen or size != flatdim(seen):
                 raise InputError(f"the tasks of {self.env_id()} must all have the same spaces")
 
 

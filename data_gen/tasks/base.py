@@ -38,6 +38,8 @@ class Facts(TypedDict, total=False):
     ends_early: bool
     # Whether its states are numbered in a way that the environment's own logs are not.
     own_states: bool
+    # A fingerprint of the cells into which observations are sorted.
+    cells: str
     # To print under every table.
     remark: str
 

@@ -8,6 +8,8 @@ from typing import Any
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.storage import checksum, read_json
+from data_gen.tasks.base import Family
+from dpt.config.agents import FACTS
 from dpt.config.fit import serves
 from dpt.config.settings import ModelSettings
 
@@ -52,7 +54,14 @@ class CheckpointRecord:
         """The usual length of its latest training runs; in steps, without resets."""
         return self.recipe["finetune" if "finetune" in self.recipe else "data"]["episodes"]
 
-    def check_fit(self, spaces: Spaces, family: str) -> None:
+    def check_fit(self, task: Family, family: str) -> None:
+        spaces = task.problem().spaces
+        then, now = self.recipe["task"].get(FACTS, {}), task.facts() if task.external else {}
+        for key, what in (("action_names", "arms"), ("cells", "cells")):
+            if key in then and key in now and then[key] != dict(now)[key]:
+                raise InputError(
+                    f"checkpoint {self.folder} knows other {what} than this {family}"
+                )
         if not serves(self.settings, self.spaces, self.any_actions, spaces):
             raise InputError(
                 f"checkpoint {self.folder} was made for {self.recipe['task']['family']} "

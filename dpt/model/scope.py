@@ -32,7 +32,7 @@ class Scope:
             raise InputError(f"episodes must be positive, not {episodes}")
         if recipe:
             family, problem, facts = recipe.family, recipe.eval_problem, recipe.task.facts()
-            record.check_fit(problem.spaces, family)
+            record.check_fit(recipe.task, family)
         elif FACTS in task:
             family, facts, spaces = task["family"], task[FACTS], record.spaces
             rewards = facts["max_reward"], facts["binary_rewards"]

@@ -141,6 +141,10 @@ def test_a_gymnasium_environment_runs(name, exact, module, tmp_path):
         run = agents["q_learning"]["runs"][0]
         best = max(run["candidates"], key=lambda tried: tried["validation_return"])
         assert run["tuned"].items() <= best.items()
+        # Other random play gives other cells, which the model would misread.
+        other = tiny("gym:Acrobot-v1", settings)
+        with pytest.raises(InputError, match="knows other cells"):
+            commands.evaluate(other, tmp_path / "other", tmp_path / "run/model")
 
 
 def test_a_history_of_correlated_arms_beats_thompson_sampling(tmp_path):
