@@ -15,15 +15,16 @@ from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.gym.live import Cells, LiveTasks
-from data_gen.gym.table import Dynamics, TableTasks, read_dynamics, stack
+from data_gen.gym.table import TableTasks, read_dynamics, stack
+from data_gen.gym.walk import follows, random_walk
 from data_gen.own_code import blaming, fingerprint, resolve
 from data_gen.tasks.base import Facts, Family, Split, Tasks
 from data_gen.tasks.tabular import reward_scale
 
 Arguments = dict[str, Any]
 PREFIX = "gym:"
-# Random play shows what an environment is like.
-PROBE_TASKS, PROBE_STEPS = 20, 200
+# Tasks that are played at random, to learn the spaces and check the table.
+PROBE_TASKS = 20
 # The most state-action pairs for which the default model is a tally.
 SMALL = 256
 # By a hash of a task's arguments.
@@ -131,8 +132,8 @@ class Environments(Family):
 
         tables = [read_dynamics(env) for env in envs]
         with blaming(self.env_id()):
-            walks = [_random_walk(env, rng) for env in envs]
-        exact = all(map(_follows, walks, tables, [horizon] * len(envs)))
+            walks = [random_walk(env, rng) for env in envs]
+        exact = all(map(follows, walks, tables, [horizon] * len(envs)))
         steps = [step for walk in walks for step in walk]
         cells = Cells.fit(envs[0].observation_space, [s.seen for s in steps], self.most_cells())
         paid = np.array([step.reward for step in steps], float)
@@ -225,41 +226,6 @@ class FrozenLake(Environments):
     def draw(self, rng: np.random.Generator) -> Arguments:
         lake = generate_random_map(self.size, seed=int(rng.integers(2**63)))
         return {"desc": lake, "is_slippery": self.slippery}
-
-
-class _Step(NamedTuple):
-    time: int
-    seen: Any
-    action: int
-    arrival: Any
-    reward: float
-    terminated: bool
-    truncated: bool
-
-
-def _random_walk(env: Any, rng: np.random.Generator) -> list[_Step]:
-    steps: list[_Step] = []
-    seen, time = env.reset(seed=int(rng.integers(2**63)))[0], 0
-    for action in env.action_space.start + rng.integers(env.action_space.n, size=PROBE_STEPS):
-        steps.append(step := _Step(time, seen, int(action), *env.step(int(action))[:4]))
-        ended = step.terminated or step.truncated
-        seen, time = (env.reset()[0], 0) if ended else (step.arrival, time + 1)
-    return steps
-
-
-def _follows(walk: list[_Step], table: Dynamics | None, horizon: int) -> bool:
-    """A wrapper or an option can make an environment depart from its table."""
-    return table is not None and all(
-        (
-            (table.chance[step.seen, step.action] > 0)
-            & (table.successor[step.seen, step.action] == step.arrival)
-            & (table.reward[step.seen, step.action] == step.reward)
-        ).any()
-        and table.terminal[step.arrival] == step.terminated
-        and step.truncated == (step.time == horizon - 1)
-        and (step.time > 0 or table.start[step.seen] > 0)
-        for step in walk
-    )
 
 
 def _key(arguments: Arguments) -> str:
