@@ -87,7 +87,9 @@ class OwnFamily(Family):
 
 
 def _as_mdps(returned: Any, count: int) -> MDPs:
-    if not (isinstance(returned, tuple) and len(returned) == 2):
+    # A list of two may instead be the means of two tasks.
+    is_list = isinstance(returned, list) and len(returned) == 2 and np.ndim(returned[0]) > 1
+    if not (is_list or (isinstance(returned, tuple) and len(returned) == 2)):
         means = _numbers(returned, "means")
         if means.ndim != 2 or len(means) != count:
             raise InputError(

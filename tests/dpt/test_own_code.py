@@ -76,7 +76,7 @@ def test_an_mdp_runs_and_its_checkpoint_outlives_its_file(module, tmp_path):
         ("rng.normal(size=(count, 2))", "no probability; .*task.noise"),
         ("np.random.rand(count, 2)", "only from the generator"),
         (f"{MDP} * 0.9, np.zeros((count, 3, 2))", r"sum to one, and at \[0, 0, 0\] it is 0.9"),
-        (f"{MDP}, np.zeros((count, 3))", r"rewards must have the shape \(509, 3, 2\)"),
+        (f"[{MDP}, np.zeros((count, 3))]", r"rewards must have the shape \(509, 3, 2\)"),
         (f"{MDP}[0], np.zeros((3, 2))", "transitions must have the shape"),
         (f"{MDP}, np.full((count, 3, 2), np.inf)", "rewards must be finite"),
         ("1 / 0", r"ZeroDivisionError at Mine_\w+\.py, line 3"),
