@@ -5,7 +5,7 @@ Repeating a call continues it. Slow imports wait until the checks have passed.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import yaml
@@ -106,6 +106,8 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     check_finetune(recipe, cases, architecture)
     if start:
         start.check_fit(recipe.task, recipe.family)
+        for case in cases:
+            start.check_fit(case.task, case.family)
 
     settings = recipe.settings("finetune") | {"model": asdict(architecture)}
     settings["start"] = start.recipe if start else None
@@ -154,8 +156,9 @@ def shift(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> S
         raise InputError(
             f"the baselines would not assume what checkpoint {model} was trained on: {cause}"
         )
-    for each in shifts if record else ():
-        _checkpoint(replace(recipe, family=each.family, task=each.task), model, "eval")
+    if record:
+        for each in shifts:
+            record.check_fit(each.task, each.family)
     with _evaluating(recipe, out, "shift", settings, record):
         from dpt.evaluation.studies import run_study, shift_cases
 

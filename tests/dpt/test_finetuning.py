@@ -211,6 +211,14 @@ def test_bad_settings_are_refused_before_anything_is_written(
     assert not (tmp_path / "out").exists()
 
 
+def test_a_mix_must_fit_the_checkpoint_and_not_only_the_recipe(tmp_path):
+    # Its actions are not exchangeable, although those of this recipe's family are.
+    shape = {"task.states": 3, "task.actions": 2, "task.horizon": 4}
+    recipe = quick("random_mdp", {"mix": [{"task.actions": 3}]}, shape)
+    with pytest.raises(InputError, match=r"does not fit random_mdp .3 states, 3 actions"):
+        commands.finetune(recipe, tmp_path / "out", shipped("four_codes")[0])
+
+
 def test_the_starting_checkpoint_cannot_be_overwritten(tiny_run):
     before = snapshot(tiny_run / "model")
     with pytest.raises(InputError, match="holds a different run"):
