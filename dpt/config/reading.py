@@ -55,16 +55,7 @@ def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
     nested: Settings = {}
     for dotted, value in settings.items():
         key, _, rest = str(dotted).partition(".")
-        is_label = path in (("agents",), ("data", "collectors"))
-        # Names that the user's own code reads stay as typed.
-        is_argument = path[:2] == ("task", "arguments")
-        key = (
-            agent_label(key)
-            if is_label
-            else key.strip()
-            if is_argument
-            else key.strip().lower()
-        )
+        key = _spelling(key, path)
         if rest:
             value = {rest: value}
         if isinstance(value, Mapping):
@@ -73,6 +64,13 @@ def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
                 value = _Whole(value)
         nested = _join(nested, {key: value}, path)
     return nested
+
+
+def _spelling(key: str, path: tuple[str, ...]) -> str:
+    if path in (("agents",), ("data", "collectors")):
+        return agent_label(key)
+    # Names that the user's own code reads stay as typed.
+    return key.strip() if path[:2] == ("task", "arguments") else key.strip().lower()
 
 
 def _join(first: Settings, second: Settings, path: tuple[str, ...]) -> Settings:

@@ -36,18 +36,18 @@ def name_actions(
         if len({name.casefold() for name in known if name}) < len(known):
             raise InputError(f"the actions need distinct names, not {', '.join(known)}")
         return list(known)
-    numbers, logged = list(map(str, range(count))), set(table.names("action"))
-    if logged <= set(numbers):
+    numbers, logged = list(map(str, range(count))), table.names("action")
+    if set(logged) <= set(numbers):
         return numbers
     if not exchangeable:
         table.require(
-            np.isin(table.names("action"), numbers),
+            np.isin(logged, numbers),
             "action",
             f"is not one of 0 to {count - 1}; name them in order, as in --actions=a,b,c",
         )
     # Sorted, so that the rows' order changes nothing, and with 2 before 10.
     return sorted(
-        logged, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name)
+        set(logged), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name)
     )
 
 

@@ -41,15 +41,15 @@ class RandomLog(NamedTuple):
 def read_random_log(path: Path, recipe: Recipe, given: Sequence[str] | None) -> RandomLog:
     """Each `task` gets one run. Without that column, the log is cut into runs."""
     problem, task, facts = recipe.eval_problem, recipe.task, recipe.task.facts()
-    spaces, pulls = problem.spaces, problem.steps
+    spaces, arms, pulls = problem.spaces, problem.spaces.actions, problem.steps
     if not spaces.is_bandit or (spaces.action_features and not task.hidden_features):
         raise InputError(f"replay needs a bandit without contexts, not {spaces}")
     table, known = read_table(path, STEP, TASK), facts.get("action_names") or given
-    names = name_actions(table, spaces.actions, known, task.exchangeable_actions)
+    names = name_actions(table, arms, known, task.exchangeable_actions)
     actions, rewards = number_actions(table, names), read_rewards(table, recipe.family, facts)
-    for arms in (len(names), len(np.unique(actions))):
-        if arms != spaces.actions:
-            raise InputError(f"{path} has {arms} arms, and the recipe has {spaces.actions}")
+    for found in (len(names), len(np.unique(actions))):
+        if found != arms:
+            raise InputError(f"{path} has {found} arms, and the recipe has {arms}")
 
     # A run consumes a negative binomial number of rows, whose spread is under arms·√pulls.
     needed = math.ceil(arms * (pulls + SPARE * math.sqrt(pulls) + 2 * SPARE))

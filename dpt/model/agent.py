@@ -83,19 +83,19 @@ class ModelAgent:
         self.step, self._latest = self.step + 1, None
         if self.recounts or self.step == self.chunk:
             new = slice(self.step - 1 if self.recounts else 0, self.step)
-            self.steps_read += new.stop - new.start
-            steps = History(*(column[:, new] for column in self.episode))
-            self.context.add((steps, self.features[:, new]))
-            self._reading, self.cached = None, 0
+            self._remember(History(*(c[:, new] for c in self.episode)), self.features[:, new])
         if self.step == self.chunk:
             self._start_episode()
 
     def recall(self, history: History) -> None:
         """Add a whole history to the context at once, as if its episodes were over."""
-        tasks, steps = history.action.shape
-        self.steps_read += steps
-        self.context.add((history, np.zeros((tasks, steps, self.features.shape[2]))))
+        self._remember(history, np.zeros((*history.action.shape, self.features.shape[2])))
         self._start_episode()
+
+    def _remember(self, steps: History, features: Float[np.ndarray, "task step f"]) -> None:
+        self.steps_read += steps.action.shape[1]
+        self.context.add((steps, features))
+        self._reading, self.cached = None, 0
 
     def _logits(self, situation: Situation) -> Float[torch.Tensor, "task action"]:
         memory, lengths = self._reading = self._reading or self.context.read()

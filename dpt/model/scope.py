@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -59,7 +60,7 @@ class Scope:
             raise InputError(f"checkpoint {record.folder} needs {wanted} actions, not {count}")
         return replace(self, problem=replace(self.problem, spaces=spaces))
 
-    @property
+    @cached_property
     def context_limit(self) -> float:
         """The most steps that the model can read: a `transitions` model's longest context."""
         settings = self.record.settings
