@@ -61,11 +61,13 @@ class Spaces:
         features = f" of {self.action_features} features" if self.action_features else ""
         if self.is_bandit:
             return f"{self.actions} arms{features}"
-        if self.observation_kind == "vector":
+        if self.observation_kind == "vector" and self.horizon == 1:
             return f"{self.actions} arms{features}, contexts of {self.observation_shape[0]}"
         resets = f"horizon {self.horizon}" if self.horizon else "no resets"
         actors = f", {self.actors} concurrent actors" if self.actors else ""
-        seen = "images" if self.observation_kind == "image" else f"{self.states} states"
+        size = self.observation_shape[0]
+        kinds = {"index": f"{size} states", "vector": f"vectors of {size}", "image": "images"}
+        seen = kinds[self.observation_kind]
         return (
             f"{seen}{' on a grid' * bool(self.grid)}, {self.actions} actions, {resets}{actors}"
         )

@@ -12,8 +12,18 @@ from baselines.concurrent import (
     SeedSampling,
     ThompsonResampling,
 )
+from baselines.deep.agents import (
+    DQN,
+    BayesianDQN,
+    BootstrappedDQN,
+    CountDQN,
+    PredictionGainDQN,
+    PseudoCountDQN,
+    SimHashDQN,
+)
 from baselines.greedy import EpsilonGreedy, Greedy
 from baselines.linear.agents import LinTS, LinUCB
+from baselines.linear.lsvi import LSVIUCB
 from baselines.protocol import Baseline
 from baselines.tabular.beb import BEB
 from baselines.tabular.euler import Euler
@@ -60,6 +70,14 @@ AGENTS: dict[str, type[Baseline]] = {
     "orlc": ORLC,
     "euler": Euler,
     "q_learning": QLearning,
+    "lsvi_ucb": LSVIUCB,
+    "dqn": DQN,
+    "count_dqn": CountDQN,
+    "pseudo_count_dqn": PseudoCountDQN,
+    "prediction_gain_dqn": PredictionGainDQN,
+    "simhash_dqn": SimHashDQN,
+    "bootstrapped_dqn": BootstrappedDQN,
+    "bayesian_dqn": BayesianDQN,
     "seed_sampling": SeedSampling,
     "concurrent_psrl": ConcurrentPSRL,
     "concurrent_ucrl": ConcurrentUCRL,

@@ -58,10 +58,8 @@ class Source:
             cause = "it needs independent arms, a Gaussian linear bandit or key_to_door"
         elif self.labels == "posterior" and self.stride > 1:
             cause = "data.stride hides pulls that the collector learned from"
-        elif self.labels == "learner" and (
-            spaces.observation_kind != "index" or spaces.action_features or spaces.actors
-        ):
-            cause = "it needs finite states, one actor and no action features"
+        elif self.labels == "learner" and (spaces.action_features or spaces.actors):
+            cause = "it needs one actor and no action features"
         elif seers:
             cause = f"{seers[0]} is not a learner that sees only its own history"
         if cause:
@@ -123,7 +121,9 @@ class Source:
             "episode_lengths": np.full((count, episodes), problem.episode_steps, np.int32),
             "context_lengths": lengths,
         }
-        if self.labels == "learner":
+        if self.labels == "learner" and problem.spaces.observation_kind != "index":
+            columns["optimal_arms"] = labels.final_choices(agent, problem, history)
+        elif self.labels == "learner":
             table = labels.final_policy(agent, problem, count, self.family.stationary)
         if table is not None:
             columns["optimal"] = table

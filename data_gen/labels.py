@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from baselines.protocol import Agent, Problem, Situation
+from data_gen.history import History
 
 Labels = Literal["optimal", "posterior", "learner"]
 
@@ -36,3 +37,15 @@ def final_policy(
         for step in range(1 if stationary else spaces.period)
     ]
     return np.moveaxis(np.array(chosen), -1, 0)[..., None] == np.arange(spaces.actions)
+
+
+def final_choices(
+    learner: Agent, problem: Problem, history: History
+) -> Bool[np.ndarray, "task step action"]:
+    """The same, where states cannot be listed: in each one that its history met."""
+    spaces, active = problem.spaces, np.ones(len(history.action), bool)
+    chosen = [
+        learner.act(Situation(history.state[:, time], time % problem.episode_steps, active))
+        for time in range(problem.steps)
+    ]
+    return np.stack(chosen, axis=1)[..., None] == np.arange(spaces.actions)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import joblib
+from threadpoolctl import threadpool_limits
 
 from data_gen.progress import progress_bar
 
@@ -29,7 +30,8 @@ def in_parallel(
         results = joblib.Parallel(processes, return_as="generator", batch_size=1)(
             joblib.delayed(job)() for job in jobs
         )
-    with progress_bar(title, len(jobs), "job") as bar:
+    # Rounding can depend on the number of threads, so a job gets one here too.
+    with threadpool_limits(1), progress_bar(title, len(jobs), "job") as bar:
         for result in results:
             bar.update()
             yield result

@@ -20,14 +20,22 @@ LOCK = ".lock"
 PARTIAL = ".partial"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Leave `path` as it was or with all of `content`, whenever the process dies."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a file to write. `path` stays as it was or gets all of it, whatever happens."""
     partial = path.with_name(f".{path.name}{PARTIAL}")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

@@ -21,6 +21,7 @@ def __getattr__(name: str) -> Any:
 
 @wrapt.when_imported("transformers")
 def _offer_to_auto_model(transformers: object) -> None:
-    """The model registers itself as it is imported, which may be what led here."""
+    """The models register themselves as they are imported, which may be what led here."""
     if not {"dpt.model.network", "dpt.model.config"} & sys.modules.keys():
         importlib.import_module("dpt.model.network")
+    importlib.import_module("dpt.model.dream")

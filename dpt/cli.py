@@ -41,8 +41,9 @@ def _parser() -> argparse.ArgumentParser:
     for name, purpose in {
         "run": "generate, train and evaluate",
         "generate": "roll out the collectors, and write a dataset",
-        "train": "pretrain a model on a dataset",
+        "train": "pretrain a DPT on a dataset, or meta-train DREAM",
         "finetune": "train a model on its own runs: a checkpoint if given, or random weights",
+        "learn": "train one deep agent on one task, with checkpoints",
         "eval": "measure the regret of the baselines, and of a model if given",
         "offline": "score one episode after reading contexts of each source and size",
         "shift": "evaluate on altered tasks that no agent is told about",
@@ -62,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         where = "output folder" + (" (default: runs/RECIPE)" if name == "run" else "")
         command.add_argument("--out", required=name != "run", metavar="DIR", help=where)
         if name == "train":
-            command.add_argument("--data", required=True, metavar="DIR", help="a dataset")
+            command.add_argument("--data", metavar="DIR", help="a dataset")
         if name in ("finetune", "eval", "offline", "shift", "replay"):
             command.add_argument("--model", metavar="DIR", help="a checkpoint")
     report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
@@ -125,6 +126,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
     elif parsed.command == "finetune":
         commands.finetune(recipe, out, parsed.model)
         print(f"Checkpoint: {out}")
+    elif parsed.command == "learn":
+        _show_learning(commands.learn(recipe, out), out)
     elif parsed.command == "run":
         _show(commands.run(recipe, out), out / "eval")
     elif parsed.command == "replay":
@@ -160,6 +163,17 @@ def _show(summary: dict[str, Any], folder: Path) -> None:
     for figure in sorted(folder.glob("*.png")):
         print(f"Figure: {figure}")
     print(f"Report: {folder / 'report.html'}")
+
+
+def _show_learning(summary: dict[str, Any], folder: Path) -> None:
+    print(
+        f"{summary['episodes']:,} episodes in {summary['steps']:,} steps. Score: best "
+        f"{summary['best_score']:g}, and {summary['latest_mean_score']:.4g} on average over "
+        f"the last {min(summary['episodes'], 100)}."
+    )
+    if summary["rooms"]:
+        print(f"Rooms visited: {summary['rooms']}")
+    print(f"Checkpoint and log: {folder}")
 
 
 def _list() -> None:

@@ -3,10 +3,12 @@
 Repeating a call continues it. Slow imports wait until the checks have passed.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -22,6 +24,7 @@ from dpt.config.fit import (
     check_model,
     check_offline,
     check_window,
+    learning_agent,
     require_pretrainable,
 )
 from dpt.config.loading import load_recipe
@@ -40,6 +43,7 @@ __all__ = [
     "evaluate",
     "finetune",
     "generate",
+    "learn",
     "load_recipe",
     "offline",
     "replay",
@@ -52,15 +56,15 @@ __all__ = [
 
 def run(recipe: Recipe, out: str | Path) -> Summary:
     """Generate, train and evaluate, into `out/data`, `out/model` and `out/eval`."""
-    out, settings = Path(out), recipe.settings("data", "model", "train", "eval")
+    out, settings = Path(out), recipe.settings("data", *recipe.model_sections, "eval")
+    data = None if recipe.model.kind == "dream" else out / "data"
     _source(recipe)
     check_model(recipe, recipe.data.labels)
     check_window(recipe, recipe.model)
-    check_output(out, "run", settings)
-    _check_environment(recipe)
-    with claim_output(out, "run", settings):
-        generate(recipe, out / "data")
-        train(recipe, out / "data", out / "model")
+    with _claiming(recipe, out, "run", settings):
+        if data:
+            generate(recipe, data)
+        train(recipe, data, out / "model")
         return evaluate(recipe, out / "eval", out / "model")
 
 
@@ -71,10 +75,16 @@ def generate(recipe: Recipe, out: str | Path) -> None:
     write_dataset(Path(out), _source(recipe), tasks, recipe.seed, settings, recipe.workers)
 
 
-def train(recipe: Recipe, data: str | Path, out: str | Path) -> None:
-    """Pretrain a model on a dataset of the recipe's task."""
-    data, out = Path(data), Path(out)
+def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
+    """Pretrain a DPT on a dataset of the recipe's task, or meta-train DREAM without one."""
     require_pretrainable(recipe)
+    if recipe.model.kind == "dream":
+        if data is not None:
+            logging.getLogger("dpt").warning("DREAM plays its own trials; %s is not read", data)
+        return _train_dream(recipe, Path(out))
+    if data is None:
+        raise InputError("train needs --data DIR, a dataset from `dpt generate`")
+    data, out = Path(data), Path(out)
     manifest, settings = read_manifest(data), recipe.settings("model", "train")
     made_with = manifest["settings"]
     if difference := first_difference(made_with["task"], settings["task"], "task"):
@@ -88,14 +98,32 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> None:
     # The checkpoint records how its data was really made, whatever this recipe says.
     settings |= {"data": made_with["data"], "agents": made_with["agents"]}
     identity = settings | {"data_seed": made_with["seed"]}
-    check_output(out, "train", identity)
-    _check_environment(recipe)
-    with claim_output(out, "train", identity):
+    with _claiming(recipe, out, "train", identity):
         if not _is_trained(out):
             from dpt.training.pretraining import Pretraining
             from dpt.training.trainer import optimise
 
             optimise(Pretraining(recipe, data), recipe, out, settings)
+
+
+def _train_dream(recipe: Recipe, out: Path) -> None:
+    check_model(recipe, recipe.data.labels)
+    settings = recipe.settings(*recipe.model_sections)
+    with _claiming(recipe, out, "train", settings):
+        if not _is_trained(out):
+            from dpt.training.dreaming import Dreaming
+            from dpt.training.trainer import optimise
+
+            optimise(Dreaming(recipe), recipe, out, settings)
+
+
+def learn(recipe: Recipe, out: str | Path) -> dict[str, Any]:
+    """Train one deep agent on one task, for a long time. Returns its `summary.json`."""
+    out, baseline, settings = Path(out), learning_agent(recipe), recipe.settings("learn")
+    with _claiming(recipe, out, "learn", settings):
+        from dpt.training import learning
+
+        return learning.learn(recipe, baseline, out, settings)
 
 
 def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> None:
@@ -105,6 +133,7 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     architecture = recipe.finetune.extend(start.settings if start else recipe.model)
     check_finetune(recipe, cases, architecture)
     if start:
+        start.require_dpt("be fine-tuned")
         start.check_fit(recipe.task, recipe.family)
         for case in cases:
             start.check_fit(case.task, case.family)
@@ -113,9 +142,7 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     settings["start"] = start.recipe if start else None
     earlier = {"checkpoint": start.fingerprint, **start.training} if start else None
     identity = {"checkpoint": start.fingerprint if start else None} | settings
-    check_output(out, "finetune", identity)
-    _check_environment(recipe)
-    with claim_output(out, "finetune", identity):
+    with _claiming(recipe, out, "finetune", identity):
         if not _is_trained(out):
             from dpt.training.finetuning import Finetuning
             from dpt.training.trainer import optimise
@@ -230,6 +257,12 @@ def _checkpoint(
     require_pretrainable(recipe)
     record = read_record(Path(model))
     record.check_fit(recipe.task, recipe.family)
+    if section == "offline":
+        record.require_dpt("read a history that it did not make")
+    if record.kind in recipe.eval.agents:
+        raise InputError(
+            f"{record.kind} is the checkpoint's name; give your agent another label"
+        )
     check_window(recipe, record.settings)
     return record
 
@@ -245,9 +278,7 @@ def _evaluating(
 ) -> Iterator[None]:
     """Claim the folder, and write the resolved recipe."""
     identity = settings | inputs | ({"checkpoint": record.fingerprint} if record else {})
-    check_output(out, command, identity)
-    _check_environment(recipe)
-    with claim_output(out, command, identity):
+    with _claiming(recipe, out, command, identity):
         resolved = yaml.safe_dump(settings, sort_keys=False, default_flow_style=None)
         write_atomically(out / "recipe.yaml", resolved.encode())
         yield
@@ -277,7 +308,10 @@ def _source(recipe: Recipe) -> Source:
     )
 
 
-def _check_environment(recipe: Recipe) -> None:
+@contextmanager
+def _claiming(recipe: Recipe, out: Path, command: str, identity: Settings) -> Iterator[None]:
+    """Take the folder, unless it or this machine does not suit the run."""
+    check_output(out, command, identity)
     from dpt.tracking import wandb_mode
 
     wandb_mode()
@@ -286,3 +320,5 @@ def _check_environment(recipe: Recipe) -> None:
         from dpt.model.tensors import choose_device
 
         choose_device(recipe.device)
+    with claim_output(out, command, identity):
+        yield

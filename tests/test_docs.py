@@ -62,7 +62,7 @@ def test_the_example_shifts_are_valid(tmp_path):
 def test_every_setting_is_documented():
     page = "".join(
         (ROOT / "docs" / name).read_text()
-        for name in ("commands.md", "studies.md", "finetuning.md")
+        for name in ("commands.md", "studies.md", "finetuning.md", "deep.md")
     )
     keys = [f"{name}.{key}" for name, cls in SECTIONS.items() for key in field_names(cls)]
     assert [key for key in keys if f"`{key}`" not in page] == []

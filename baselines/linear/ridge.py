@@ -28,7 +28,9 @@ class Ridge:
     def __init__(self, problem: Problem, tasks: int, form: Form, ridge: float) -> None:
         spaces = problem.spaces
         self.has_context = spaces.observation_kind == "vector"
-        problem.require(spaces.is_bandit or self.has_context, "a bandit")
+        problem.require(
+            spaces.is_bandit or (self.has_context and spaces.horizon == 1), "a bandit"
+        )
         problem.require(form == "disjoint" or spaces.action_features, "features for each arm")
         self.form, self.arms, self.rows = form, spaces.actions, np.arange(tasks)
         context = spaces.observation_shape[0]

@@ -9,8 +9,10 @@ from pydantic import PositiveInt
 from baselines import planning
 from baselines.options import options
 from baselines.priors.base import MDPPrior
+from baselines.priors.buses import BusPrior
 from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Agent, Baseline, Grid, Problem
+from baselines.tabular.bus_sampling import BusSampler
 from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.planner import DoublingPlanner, EnsemblePlanner, ModelPlanner
 from baselines.tabular.room_sampling import Redraw, RoomSampler
@@ -48,14 +50,17 @@ class OptimisticPSRL(ConjugateBaseline):
 class TruePriorPSRL(Baseline):
     """PSRL with the family's own prior: what a perfect DPT would do."""
 
-    # In a room, also draw again within an episode: once refuted, or at every step.
+    # In rooms and bus grids, draw again within an episode: once refuted, or at every step.
     redraw: Redraw = None
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        if isinstance(problem.prior, BusPrior):
+            return BusSampler(problem, tasks, rng, self.redraw)
         problem.require_mdp()
         if isinstance(problem.prior, RoomPrior):
             return RoomSampler(problem, tasks, rng, self.redraw)
         problem.require(self.redraw is None, "a room for its redraw option")
+        problem.require(isinstance(problem.prior, MDPPrior), "a prior over transitions")
         assert isinstance(problem.prior, MDPPrior)
         return _posterior_sampler(problem, tasks, rng, problem.prior)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -14,8 +15,9 @@ from pydantic import Field, PositiveInt
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
-from data_gen.gym.live import Cells, LiveTasks
+from data_gen.gym.live import LiveTasks
 from data_gen.gym.table import TableTasks, read_dynamics, stack
+from data_gen.gym.views import Cells, View, choose_view
 from data_gen.gym.walk import follows, random_walk
 from data_gen.own_code import blaming, fingerprint, resolve
 from data_gen.tasks.base import Facts, Family, Split, Tasks
@@ -32,9 +34,8 @@ SPLITS = (*["train"] * 7, "validation", "test", "test")
 
 
 class Probe(NamedTuple):
-    cells: Cells
-    actions: int
-    horizon: int
+    view: View
+    spaces: Spaces
     # Whether it has a table, and did only what that allows.
     exact: bool
     rewards: np.ndarray
@@ -57,8 +58,8 @@ class Environments(Family):
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> Arguments: ...
 
-    def most_cells(self) -> int:
-        return 0
+    def most_cells(self) -> int | None:
+        return None
 
     @property
     def stationary(self) -> bool:
@@ -73,17 +74,18 @@ class Environments(Family):
         return self.probe.exact
 
     @property
-    def defaults(self) -> str:
-        spaces = self.problem().spaces
+    def defaults(self) -> str | None:
+        spaces = self.probe.spaces
+        if spaces.observation_kind != "index":
+            return "raw_gym"
         small = self.has_gaps and spaces.states * spaces.actions <= SMALL
         return "small_gym" if small else "gym"
 
     def problem(self, episodes: int | None = None) -> Problem:
         probe = self.probe
-        spaces = Spaces((len(probe.cells) + (not probe.exact),), probe.actions, probe.horizon)
         binary = probe.exact and bool(np.isin(probe.rewards, (0, 1)).all())
-        steps = probe.horizon * (episodes or 50)
-        return Problem(spaces, steps, None, reward_scale(probe.rewards), binary)
+        steps = probe.spaces.period * (episodes or 50)
+        return Problem(probe.spaces, steps, None, reward_scale(probe.rewards), binary)
 
     def sample(self, count: int, rng: np.random.Generator) -> Tasks:
         return self._tasks([self.draw(rng) for _ in range(count)])
@@ -110,9 +112,9 @@ class Environments(Family):
             low, high = min(probe.rewards.min(), 0), max(probe.rewards.max(), 0)
             return facts | Facts(reward_range=[float(2 * low), float(2 * high)])
         remark = "This environment shows no transition table, so there is no regret."
-        if probe.cells.centres is not None:
-            remark += f" Agents see which of {len(probe.cells)} cells an observation is in."
-            facts["cells"] = fingerprint(probe.cells.centres)
+        if isinstance(probe.view, Cells) and probe.view.centres is not None:
+            remark += f" Agents see which of {len(probe.view)} cells an observation is in."
+            facts["cells"] = fingerprint(probe.view.centres)
         return facts | Facts(remark=remark, own_states=True)
 
     def reward_range(self) -> list[float] | None:
@@ -135,28 +137,34 @@ class Environments(Family):
             walks = [random_walk(env, rng) for env in envs]
         exact = all(map(follows, walks, tables, [horizon] * len(envs)))
         steps = [step for walk in walks for step in walk]
-        cells = Cells.fit(envs[0].observation_space, [s.seen for s in steps], self.most_cells())
+        view = choose_view(
+            envs[0].observation_space, [s.seen for s in steps], self.most_cells()
+        )
         paid = np.array([step.reward for step in steps], float)
         listed = [table.reward.ravel() for table in tables if exact and table]
         keys = sorted(set(map(_key, drawn)))
-        path = np.array([flatten(cells.space, step.arrival) for step in steps])
+        path = np.array([flatten(view.space, step.arrival) for step in steps])
         identity = fingerprint(paid, path, np.frombuffer("".join(keys).encode(), np.uint8))
         rewards, actions = np.unique(np.concatenate([paid, *listed])), envs[0].action_space.n
-        return Probe(cells, int(actions), horizon, exact, rewards, len(keys) == 1, identity)
+        spaces = view.spaces(int(actions), horizon)
+        if exact:
+            # A table has its own terminal states.
+            spaces = replace(spaces, observation_shape=(spaces.states - 1,))
+        return Probe(view, spaces, exact, rewards, len(keys) == 1, identity)
 
     def _tasks(self, drawn: list[Arguments]) -> Tasks:
         probe = self.probe
         if not probe.exact:
             envs = [self._make(arguments) for arguments in drawn]
             self._check_spaces(envs)
-            return LiveTasks(envs, probe.cells)
+            return LiveTasks(envs, probe.view)
         _, first, which = np.unique(list(map(_key, drawn)), True, True)
         tables = [read_dynamics(self._make(drawn[task])) for task in first]
-        shape = len(probe.cells), probe.actions
+        shape = probe.spaces.states, probe.spaces.actions
         fitting = [table for table in tables if table and table.chance.shape[:2] == shape]
         if len(fitting) < len(tables):
             raise InputError(f"not every task of {self.env_id()} has a table of the same shape")
-        return TableTasks(stack(fitting), which, probe.horizon)
+        return TableTasks(stack(fitting), which, probe.spaces.period)
 
     def _make(self, arguments: Arguments) -> Any:
         with blaming(self.env_id()):
@@ -190,13 +198,13 @@ class GymFamily(Environments):
     arguments: Annotated[dict[str, Any], Field(default_factory=dict)]
     # A function of a generator that returns more arguments, for one task.
     per_task: str | None = None
-    # Observations that are not Discrete are sorted into so many cells.
-    cells: PositiveInt = 64
+    # Observations that are not Discrete are sorted into so many cells, if any.
+    cells: PositiveInt | None = 64
 
     def env_id(self) -> str:
         return self.family.removeprefix(PREFIX)
 
-    def most_cells(self) -> int:
+    def most_cells(self) -> int | None:
         return self.cells
 
     def draw(self, rng: np.random.Generator) -> Arguments:
@@ -226,6 +234,23 @@ class FrozenLake(Environments):
     def draw(self, rng: np.random.Generator) -> Arguments:
         lake = generate_random_map(self.size, seed=int(rng.integers(2**63)))
         return {"desc": lake, "is_slippery": self.slippery}
+
+
+@options
+class MountainCar(Environments):
+    """Gymnasium's MountainCar, with its continuous position and velocity."""
+
+    defaults: ClassVar[None] = None
+    baselines_only: ClassVar[str] = "it is one task, which a model would only memorise"
+
+    # By default, Gymnasium's 200 steps.
+    horizon: PositiveInt | None = None
+
+    def env_id(self) -> str:
+        return "MountainCar-v0"
+
+    def draw(self, rng: np.random.Generator) -> Arguments:
+        return {}
 
 
 def _key(arguments: Arguments) -> str:

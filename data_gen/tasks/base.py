@@ -1,6 +1,7 @@
 """What a family and a batch of its tasks must offer."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal, TypedDict
 
 import numpy as np
@@ -49,6 +50,10 @@ class Tasks(ABC):
 
     # Where the latest step cut an episode short, without reaching a terminal state.
     truncated: Bool[np.ndarray, " task"] | bool = False
+    # Each task's number, if its family has `identities`. Only a meta-trainer may read it.
+    identity: Int[np.ndarray, " task"]
+    # In a game that has rooms, those that each task's latest episode has visited.
+    rooms: Sequence[set[int]] = ()
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -104,6 +109,8 @@ class Family(ABC):
     external: ClassVar[bool] = False
     # Why no model can be pretrained on it, if none can.
     baselines_only: ClassVar[str] = ""
+    # How many tasks it has, if it numbers them.
+    identities: ClassVar[int] = 0
 
     @property
     def stationary(self) -> bool:

@@ -1,11 +1,14 @@
 """Every family, by the name that recipes use."""
 
-from data_gen.gym.family import FrozenLake
+from data_gen.gym.family import FrozenLake, MountainCar
+from data_gen.gym.montezuma import Montezuma
 from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit, NormalBandit
 from data_gen.tasks.base import Family
+from data_gen.tasks.buses import BusMap, DistractingBus
 from data_gen.tasks.chains import BipolarChain, ParallelChains
 from data_gen.tasks.contextual import ContextualBandit
 from data_gen.tasks.dark_rooms import DarkRoom, DarkRoomPermuted, DarkRoomStitching, KeyToDoor
+from data_gen.tasks.deep_sea import DeepSea
 from data_gen.tasks.digits import Digits
 from data_gen.tasks.four_boxes import FourBoxes
 from data_gen.tasks.four_codes import FourCodes
@@ -30,11 +33,16 @@ FAMILIES: dict[str, type[Family]] = {
     "six_arms": SixArms,
     "four_codes": FourCodes,
     "frozen_lake": FrozenLake,
+    "deep_sea": DeepSea,
     "dark_room": DarkRoom,
     "dark_room_permuted": DarkRoomPermuted,
     "dark_room_stitching": DarkRoomStitching,
     "key_to_door": KeyToDoor,
     "four_boxes": FourBoxes,
+    "distracting_bus": DistractingBus,
+    "bus_map": BusMap,
+    "mountain_car": MountainCar,
+    "montezuma": Montezuma,
     "bipolar_chain": BipolarChain,
     "parallel_chains": ParallelChains,
 }

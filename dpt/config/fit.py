@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from baselines.deep.agents import DeepBaseline
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from dpt.config.mix import Case
@@ -16,7 +17,7 @@ def takes_any_actions(model: ModelSettings, exchangeable_actions: bool) -> bool:
 
 
 def serves(model: ModelSettings, made_for: Spaces, any_actions: bool, spaces: Spaces) -> bool:
-    if model.encoding == "graph":
+    if model.encoding == "graph" and model.kind != "dream":
         finite = spaces.observation_kind == "index" and not spaces.action_features
         return finite and spaces.horizon is not None and not spaces.actors
     return (
@@ -45,6 +46,13 @@ def check_model(recipe: Recipe, labels: str) -> None:
     """`labels` are those of the dataset that it will train on."""
     require_pretrainable(recipe)
     model, task, spaces = recipe.model, recipe.task, recipe.data_problem.spaces
+    if model.kind == "dream":
+        if not task.identities:
+            raise InputError(
+                f"DREAM needs numbered tasks and an episode to explore in, which "
+                f"{recipe.family} lacks; try distracting_bus or bus_map"
+            )
+        return
     shown_features = spaces.action_features and not task.hidden_features
     if model.encoding != "transitions":
         if spaces.observation_kind != "index" or shown_features:
@@ -110,6 +118,22 @@ def check_finetune(recipe: Recipe, cases: list[Case], model: ModelSettings) -> N
             raise InputError(f"{family} has no known gaps; use finetune.signal=rewards")
         for label in settings.teachers:
             recipe.agents[label].check_fit(problem, family)
+
+
+def learning_agent(recipe: Recipe) -> DeepBaseline:
+    """Return the agent for `dpt learn`, if it fits."""
+    choice, problem = recipe.agents[recipe.learn.agent], recipe.task.problem(1)
+    baseline, *others = choice.candidates
+    if not isinstance(baseline, DeepBaseline):
+        raise InputError(
+            f"learn.agent must be a DQN, and {choice.label} is none; try `dpt eval`"
+        )
+    if others:
+        raise InputError(f"`dpt learn` tunes nothing; give agents.{choice.label} single values")
+    if problem.spaces.horizon is None:
+        raise InputError(f"`dpt learn` needs episodes, and this {recipe.family} never resets")
+    choice.check_fit(problem, recipe.family)
+    return baseline
 
 
 def check_offline(recipe: Recipe) -> None:

@@ -24,8 +24,10 @@ from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
 from dpt.config.recipe import Recipe
 from dpt.config.settings import (
     DataSettings,
+    DreamSettings,
     EvalSettings,
     FinetuneSettings,
+    LearnSettings,
     ModelSettings,
     OfflineSettings,
     TrainSettings,
@@ -36,6 +38,8 @@ SECTIONS: dict[str, type] = {
     "model": ModelSettings,
     "train": TrainSettings,
     "finetune": FinetuneSettings,
+    "dream": DreamSettings,
+    "learn": LearnSettings,
     "eval": EvalSettings,
     "offline": OfflineSettings,
 }
@@ -113,6 +117,8 @@ def _build(family: str, task: Family, settings: Settings) -> Recipe:
         if isinstance(given[section].get(key), str | float | int):
             given[section][key] = [given[section][key]]
     given["finetune"]["mix"] = _changes(given["finetune"].get("mix"), "finetune.mix")
+    if isinstance(given["learn"].get("agent"), str):
+        given["learn"]["agent"] = agent_label(given["learn"]["agent"])
     teachers = _names(given["finetune"].get("teacher"))
     teacher = given["finetune"]["teacher"] = ", ".join(teachers) or None
     sections: Settings = {
@@ -128,6 +134,7 @@ def _build(family: str, task: Family, settings: Settings) -> Recipe:
     given_context = sections["offline"] = _with_sizes(sections["offline"], evaluation)
 
     named = [sections["data"].collectors, evaluation.agents, teachers]
+    named += [[sections["learn"].agent]]
     named += [given_context.sources, given_context.agents]
     used = {label: None for labels in named for label in labels}
     choices = used | as_section(settings.get("agents"), "agents")

@@ -10,8 +10,10 @@ from dpt.config.families import task_settings
 from dpt.config.reading import Settings
 from dpt.config.settings import (
     DataSettings,
+    DreamSettings,
     EvalSettings,
     FinetuneSettings,
+    LearnSettings,
     ModelSettings,
     OfflineSettings,
     TrainSettings,
@@ -32,6 +34,8 @@ class Recipe:
     model: ModelSettings
     train: TrainSettings
     finetune: FinetuneSettings
+    dream: DreamSettings
+    learn: LearnSettings
     eval: EvalSettings
     offline: OfflineSettings
     # Changes to the task, as written. `dpt.config.shifts` checks them.
@@ -46,6 +50,11 @@ class Recipe:
         return self.task.problem(self.data.episodes)
 
     @property
+    def model_sections(self) -> tuple[str, ...]:
+        """The sections that decide what `dpt train` makes."""
+        return ("model", "train", *["dream"] * (self.model.kind == "dream"))
+
+    @property
     def eval_seed(self) -> int:
         return self.seed if self.eval.seed is None else self.eval.seed
 
@@ -57,6 +66,7 @@ class Recipe:
         labels = [
             *(self.data.collectors if "data" in sections else ()),
             *(self.finetune.teachers if "finetune" in sections else ()),
+            *([self.learn.agent] if "learn" in sections else ()),
             *(self.eval.agents if "eval" in sections else ()),
             *(self.offline.sources + self.offline.agents if "offline" in sections else ()),
         ]

@@ -1,7 +1,7 @@
 """The sections of a recipe. A family's built-in recipe overrides these defaults."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -37,6 +37,8 @@ class DataSettings:
 
 @options
 class ModelSettings:
+    # By default, a DPT. Of the rest, DREAM reads only the width.
+    kind: Literal["dpt", "dream"] | None = None
     encoding: Literal["tally", "graph", "transitions"] = "tally"
     width: PositiveInt = 48
     heads: PositiveInt = 4
@@ -125,9 +127,37 @@ class FinetuneSettings(TrainSettings):
     def extend(self, model: ModelSettings) -> ModelSettings:
         return replace(
             model,
+            kind=None,
             budget=model.budget or self.budget,
             each_step=model.each_step or self.each_step,
         )
+
+
+@options
+class DreamSettings:
+    # The size of z, and the weight of ‖f(μ)‖², which squeezes out what is irrelevant.
+    latent: PositiveInt = 16
+    bottleneck: NonNegativeFloat = 0.0003
+    # What each step of exploration costs.
+    step_cost: NonNegativeFloat = 0.01
+    # A round plays so many trials, and then takes steps. The replay keeps so many rounds.
+    tasks: AtLeastTwo = 256
+    round_steps: PositiveInt = 16
+    rounds_kept: PositiveInt = 16
+    target_period: PositiveInt = 16
+    # Each trial's ε is log-uniform, from this up to 1.
+    epsilon: Annotated[float, Field(gt=0, le=1)] = 0.05
+
+
+@options
+class LearnSettings:
+    verbatim: ClassVar[tuple[str, ...]] = ("agent",)
+
+    # A deep agent's label.
+    agent: str = "dqn"
+    # Steps in the task. The last episode is played to its end.
+    steps: PositiveInt = 100_000
+    save_every: PositiveInt = 20_000
 
 
 @options

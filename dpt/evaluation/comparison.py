@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from baselines.protocol import AgentFactory, Problem
+from baselines.protocol import Problem
 from data_gen.parallel import in_parallel
 from data_gen.progress import progress_bar
 from data_gen.storage import CODE_VERSION
-from dpt.config.agents import MODEL, options_of, sample_agent
+from dpt.config.agents import options_of, sample_agent
 from dpt.config.recipe import Recipe
 from dpt.evaluation.lineage import prior_of, without_seeds
 from dpt.evaluation.results import RESULTS, Entry, Results
@@ -97,14 +97,13 @@ def model_entries(
     """Return the checkpoint's entry, or none without a checkpoint."""
     if record is None:
         return []
-    from dpt.model.agent import ModelAgent
-    from dpt.model.checkpoint import load_model
+    from dpt.model.checkpoint import load_model, player
     from dpt.model.tensors import choose_device
 
     model = load_model(record.folder, choose_device(recipe.device))
     playing: dict[str, Any] = {"temperature": temperature, "window": recipe.eval.window}
     playing["each_step"] = recipe.eval.each_step
-    build: AgentFactory = partial(ModelAgent, model, **playing)
+    build = player(model, **playing)
     # A fine-tuned model is not meant to resemble Thompson sampling.
     arena = replace(arena, measures_kl=arena.measures_kl and "finetune" not in record.recipe)
     with progress_bar("Model", len(arena.blocks) * arena.scored_steps, "step") as bar:
@@ -124,7 +123,7 @@ def model_entries(
         "training": record.training,
         "code_version": CODE_VERSION,
     }
-    return [Entry(MODEL, arena.seed, definition, details, Scores.join(blocks))]
+    return [Entry(record.kind, arena.seed, definition, details, Scores.join(blocks))]
 
 
 def _log(tracker: Tracker, results: Results, step: int) -> None:

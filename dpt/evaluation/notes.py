@@ -29,6 +29,9 @@ def notes(summary: Summary) -> list[str]:
     if MODEL in agents:
         lines += _model_notes(agents[MODEL], offline="sizes" in summary)
     for name, agent in agents.items():
+        if name == "dream" and "checkpoint" in agent["runs"][0]:
+            lines.append(f"{name} was meta-trained on {_pairs(agent['definition']['task'])}.")
+            lines += _training_notes(agent, offline=False)
         if chosen := dict.fromkeys(_pairs(r["tuned"]) for r in agent["runs"] if "tuned" in r):
             tasks = agent["definition"]["tuning_tasks"]
             lines.append(
@@ -39,7 +42,7 @@ def notes(summary: Summary) -> list[str]:
 
 def _model_notes(model: dict[str, Any], offline: bool) -> list[str]:
     definition = model["definition"]
-    lines, statistic = [], "regret" if model["regret"] else "return"
+    lines = []
     if model["regret"] and not offline:
         lines.append(f'"Minus {MODEL}" is paired by task; above zero, the model is better.')
     if predicted := definition["model"].get("predicts"):
@@ -55,12 +58,17 @@ def _model_notes(model: dict[str, Any], offline: bool) -> list[str]:
         f"{'playing ' * offline}{playing}; "
         f"it was {', then '.join(map(_stage, stages(definition)))}."
     )
+    return lines + _training_notes(model, offline)
+
+
+def _training_notes(model: dict[str, Any], offline: bool) -> list[str]:
+    lines, statistic = [], "regret" if model["regret"] else "return"
     for run in model["runs"]:
         cost = run["training"]
         lines.append(
             f"Training seed {run['seed']}: {statistic} {with_error(run[statistic])}"
             f"{' at the largest size,' * offline} after "
-            f"{cost['step']:,} of {planned_steps(definition):,} steps ({_cost(cost)})."
+            f"{cost['step']:,} of {planned_steps(model['definition']):,} steps ({_cost(cost)})."
         )
     return lines
 

@@ -35,6 +35,9 @@ class OfflineArena(Arena):
         if longest.steps:
             staged = stage(self.source, longest, tasks, source_rng)
             rollout(*staged, longest, context_rng, [lambda _, t: context.append(t)])
+        else:
+            # A bus task's first episode is not scored.
+            tasks.reset(context_rng)
 
         episode, by_size = replace(self.problem, steps=period), []
         for size in self.sizes:

@@ -24,7 +24,8 @@ def length_unit(summary: Summary) -> str:
     spaces = Spaces.from_json(summary["spaces"])
     if spaces.horizon is None or spaces.actors:
         return "steps"
-    return "pulls" if spaces.is_bandit or spaces.observation_kind == "vector" else "episodes"
+    is_contextual = spaces.observation_kind == "vector" and spaces.horizon == 1
+    return "pulls" if spaces.is_bandit or is_contextual else "episodes"
 
 
 def title(summary: Summary) -> str:

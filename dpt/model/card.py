@@ -19,6 +19,10 @@ print(policy.probabilities(state=0))
 That needs numbered states; any checkpoint can be run by `dpt eval`. After `import dpt`,
 `transformers.AutoModel.from_pretrained` loads the network itself.
 """
+DREAM_TEXT = """DREAM, after [Liu et al. (2021)](https://arxiv.org/abs/2008.02790). It
+explores a task for one episode, and then exploits what it found. `dpt eval --model FOLDER`
+runs it, and `checkpoint.json` has its whole recipe.
+"""
 
 
 def write_model_card(record: CheckpointRecord) -> None:
@@ -33,4 +37,9 @@ def write_model_card(record: CheckpointRecord) -> None:
         "Model": f"{model.encoding} encoding, width {model.width}, {layers}",
         "Training": f"{steps:,} of {planned_steps(recipe):,} steps, seed {recipe['seed']}",
     }
-    write_card(record.folder, METADATA, f"DPT for {recipe['task']['family']}", facts, TEXT)
+    if record.kind == "dream":
+        facts["Model"] = f"recurrent networks of width {model.width}"
+    title = f"{record.kind.upper()} for {recipe['task']['family']}"
+    write_card(
+        record.folder, METADATA, title, facts, TEXT if record.kind == "dpt" else DREAM_TEXT
+    )

@@ -1,8 +1,10 @@
 """Creating, saving and loading models."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,12 +13,15 @@ import torch
 from transformers.utils import logging
 
 from baselines.errors import InputError
+from baselines.protocol import AgentFactory
 from data_gen.seeding import stream
 from data_gen.storage import CODE_VERSION, checksum, write_atomically, write_json
 from dpt.config.fit import takes_any_actions
 from dpt.config.recipe import Recipe
 from dpt.config.settings import ModelSettings
+from dpt.model.agent import ModelAgent
 from dpt.model.config import DecisionPretrainedConfig
+from dpt.model.dream import Dream, DreamAgent
 from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, read_record
 from dpt.model.network import DecisionPretrainedTransformer
 
@@ -24,8 +29,25 @@ from dpt.model.network import DecisionPretrainedTransformer
 logging.disable_progress_bar()
 
 
+Model = DecisionPretrainedTransformer | Dream
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Initialise weights from a recipe's seed, leaving torch's global generator as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(stream(seed, "weights").integers(2**63)))
+        yield
+
+
+def player(model: Model, **playing: Any) -> AgentFactory:
+    """`playing` holds the options of `ModelAgent`. DREAM has none."""
+    if isinstance(model, Dream):
+        return partial(DreamAgent, model)
+    return partial(ModelAgent, model, **playing)
+
+
 def new_model(recipe: Recipe) -> DecisionPretrainedTransformer:
-    """Initialise from the recipe's seed, leaving torch's global generator as it was."""
     problem = recipe.data_problem
     config = DecisionPretrainedConfig(
         spaces=asdict(problem.spaces),
@@ -35,9 +57,7 @@ def new_model(recipe: Recipe) -> DecisionPretrainedTransformer:
         stationary=recipe.task.stationary,
         reads_features=bool(problem.spaces.action_features) and not recipe.task.hidden_features,
     )
-    with torch.random.fork_rng(devices=[]):
-        seed = int(stream(recipe.seed, "weights").integers(2**63))
-        torch.default_generator.manual_seed(seed)
+    with seeded(recipe.seed):
         return DecisionPretrainedTransformer(config)
 
 
@@ -54,7 +74,7 @@ def with_settings(
 
 
 def save_checkpoint(
-    model: DecisionPretrainedTransformer,
+    model: Model,
     folder: Path,
     recipe: Mapping[str, Any],
     training: Mapping[str, Any],
@@ -63,12 +83,16 @@ def save_checkpoint(
         model.save_pretrained(scratch)
         for name in FILES:
             write_atomically(folder / name, (Path(scratch) / name).read_bytes())
+    kind, any_actions = "dream", False
+    if isinstance(model, DecisionPretrainedTransformer):
+        kind = "dpt"
+        any_actions = takes_any_actions(model.settings, model.config.exchangeable_actions)
     record = {
         "format_version": FORMAT_VERSION,
-        "kind": "dpt",
+        "kind": kind,
         "code_version": CODE_VERSION,
         "spaces": model.config.spaces,
-        "any_actions": takes_any_actions(model.settings, model.config.exchangeable_actions),
+        "any_actions": any_actions,
         "recipe": recipe,
         "training": training,
         "sha256": {name: checksum(folder / name) for name in FILES},
@@ -76,12 +100,10 @@ def save_checkpoint(
     write_json(folder / RECORD, record)
 
 
-def load_model(
-    folder: str | Path, device: str | torch.device = "cpu"
-) -> DecisionPretrainedTransformer:
-    """Load a checkpoint, after checking that it is whole."""
-    read_record(Path(folder))
-    loaded: Any = DecisionPretrainedTransformer.from_pretrained(
+def load_model(folder: str | Path, device: str | torch.device = "cpu") -> Any:
+    """Load a checkpoint of either kind, after checking that it is whole."""
+    is_dream = read_record(Path(folder)).kind == "dream"
+    loaded: Any = (Dream if is_dream else DecisionPretrainedTransformer).from_pretrained(
         folder, output_loading_info=True, use_safetensors=True
     )
     model, info = loaded

@@ -45,6 +45,14 @@ class CheckpointRecord:
         return ModelSettings(**self.recipe["model"])
 
     @property
+    def kind(self) -> str:
+        return self.settings.kind or "dpt"
+
+    def require_dpt(self, purpose: str) -> None:
+        if self.kind != "dpt":
+            raise InputError(f"checkpoint {self.folder} holds DREAM, which cannot {purpose}")
+
+    @property
     def config(self) -> dict[str, Any]:
         # The first release had no features to read.
         return {"reads_features": False} | json.loads((self.folder / FILES[0]).read_bytes())

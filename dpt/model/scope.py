@@ -28,6 +28,7 @@ class Scope:
     @classmethod
     def of(cls, record: CheckpointRecord, recipe: Recipe | None, episodes: int | None) -> Self:
         """By default it is the task of its training. No user's code is imported for that."""
+        record.require_dpt("read a history that it did not make")
         task, trained = record.recipe["task"], record.trained_episodes
         if episodes is not None and episodes < 1:
             raise InputError(f"episodes must be positive, not {episodes}")

@@ -58,7 +58,8 @@ def make_optimizers(model: nn.Module, settings: TrainSettings) -> list[torch.opt
     rest: list[nn.Parameter] = []
     for name, parameter in model.named_parameters():
         use_muon = settings.optimizer == "muon" and "blocks" in name and parameter.ndim == 2
-        (matrices if use_muon else rest).append(parameter)
+        if parameter.requires_grad:
+            (matrices if use_muon else rest).append(parameter)
     decay = settings.weight_decay
     adam = torch.optim.AdamW(
         rest, settings.adam_rate, (0.9, 0.98), weight_decay=decay, fused=True

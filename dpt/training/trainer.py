@@ -1,11 +1,8 @@
 """The loop that pretraining and fine-tuning share: it steps, logs, validates and saves."""
 
 import math
-import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -17,12 +14,10 @@ from data_gen.progress import progress_bar
 from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
 from dpt.evaluation.scoring import Arena, curve_episodes
-from dpt.model.agent import ModelAgent
 from dpt.model.card import write_model_card
-from dpt.model.checkpoint import save_checkpoint
+from dpt.model.checkpoint import Model, player, save_checkpoint
 from dpt.model.folder import RESUME, read_record
-from dpt.model.network import DecisionPretrainedTransformer
-from dpt.model.tensors import choose_device
+from dpt.model.tensors import choose_device, describe_device, deterministic
 from dpt.tracking import Tracker
 from dpt.training.optimizers import make_optimizers, set_rates
 from dpt.training.resume import restore_state, save_state
@@ -39,9 +34,11 @@ class Objective(Protocol):
     # The recipe's section for it, and that section's settings.
     section: str
     settings: TrainSettings
-    model: DecisionPretrainedTransformer
-    # The model, and whatever is trained with it.
+    # The model, and whatever is trained or saved with it.
     learner: torch.nn.Module
+
+    @property
+    def model(self) -> Model: ...
 
     def loss(self, step: int) -> Loss:
         """At a step that is saved, this must depend only on the seed and the weights."""
@@ -68,9 +65,7 @@ def optimise(
     progress: dict[str, Any] = {"step": 0, "tokens": 0, "seconds": 0.0}
     if (out / RESUME).exists():
         progress = restore_state(out, learner, optimizers)
-    on_gpu = device.type == "cuda"
-    threads = f"{torch.get_num_threads()} CPU threads"
-    progress["device"] = torch.cuda.get_device_name(device) if on_gpu else threads
+    progress["device"] = describe_device(device)
     progress |= {"start": earlier} if earlier else {}
 
     def save() -> None:
@@ -84,7 +79,7 @@ def optimise(
     save()
     saved = start = progress["step"]
     with (
-        _deterministic(),
+        deterministic(),
         Tracker(out, section, record, resumed_step=start) as tracker,
         progress_bar("Training", settings.steps, "step", done=start) as bar,
     ):
@@ -135,7 +130,7 @@ def _validate(
     problem, tasks = recipe.eval_problem, objective.settings.validation_tasks
     imitates = objective.section == "train"
     arena = Arena(recipe.task, problem, recipe.seed, "validation", tasks, measures_kl=imitates)
-    scores = arena.score(partial(ModelAgent, objective.model))
+    scores = arena.score(player(objective.model))
     measured: dict[str, Any] = {
         "loss": objective.validation_loss(),
         "regret": scores.regret,
@@ -152,18 +147,3 @@ def _validate(
         curves = {"dpt": scores.curve.mean(axis=0)}
         tracker.log_curves(step, "validation/regret_curve", curve_episodes(problem), curves)
     return metrics
-
-
-@contextmanager
-def _deterministic() -> Iterator[None]:
-    """Forbid kernels that add in a varying order, so that a resumed run is exact."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    flags: Any = torch.utils.deterministic
-    before = torch.are_deterministic_algorithms_enabled(), flags.fill_uninitialized_memory
-    torch.use_deterministic_algorithms(True)
-    flags.fill_uninitialized_memory = False
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(before[0])
-        flags.fill_uninitialized_memory = before[1]

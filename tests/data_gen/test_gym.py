@@ -44,7 +44,7 @@ def test_our_families_pass_check_env_and_play_whole_episodes(name):
         while not over:
             seen, _, terminated, truncated, info = env.step(env.action_space.sample())
             assert seen in env.observation_space
-            assert info["gap"] >= 0
+            assert info["gap"] >= 0 if env.unwrapped.family.has_gaps else not info
             over = terminated or truncated
 
 

@@ -17,8 +17,17 @@ CLEAN = "seed: 10\ntask:\n  family: river\n  states: 4\ntrain:\n  adam_rate: 0.0
             for name in FAMILIES
             if not FAMILIES[name].baselines_only
             and name
-            not in ("river", "six_arms", "four_boxes", "frozen_lake", "past_experiments")
+            not in (
+                "river",
+                "six_arms",
+                "four_boxes",
+                "frozen_lake",
+                "past_experiments",
+                "bus_map",
+                "distracting_bus",
+            )
         ),
+        ("distracting_bus", {"model.kind": "dpt"}),
         ("six_arms", {"eval.episodes": None, "eval.steps": 30}),
         ("river", {"eval.episodes": None, "eval.steps": 30, "task.horizon": None}),
         ("river", {"model.encoding": "transitions", "train.contexts": 2}),

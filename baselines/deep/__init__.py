@@ -1,0 +1,1 @@
+"""Q-learning with neural networks. Only `agents.py` can be imported without torch."""

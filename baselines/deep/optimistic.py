@@ -1,0 +1,64 @@
+"""DQN with a bonus for reaching novel observations."""
+
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from jaxtyping import Bool, Float, Shaped
+
+from baselines.deep.learner import DeepLearner
+from baselines.deep.replay import Observations, Sample
+from baselines.protocol import Problem, Transition
+
+if TYPE_CHECKING:
+    from baselines.deep.agents import BonusBaseline
+
+
+class Novelty(Protocol):
+    def update(
+        self, seen: Shaped[np.ndarray, " task *observation"], active: Bool[np.ndarray, " task"]
+    ) -> None: ...
+
+    def __call__(self, seen: Observations) -> Float[np.ndarray, "task batch"]:
+        """Return about 1/√count, and count nothing."""
+
+
+class OptimisticLearner(DeepLearner):
+    """The replay holds only the task's rewards, and each bonus is computed as it is used."""
+
+    settings: "BonusBaseline"
+
+    def __init__(
+        self,
+        problem: Problem,
+        tasks: int,
+        rng: np.random.Generator,
+        settings: "BonusBaseline",
+        device: str,
+    ) -> None:
+        super().__init__(problem, tasks, rng, settings, device)
+        self.novelty = settings.novelty(problem, tasks, rng, device)
+
+    def observe(self, transition: Transition) -> None:
+        if (active := transition.situation.active).any():
+            self.novelty.update(self._arrival(transition), active)
+        super().observe(transition)
+
+    def stored_reward(self, transition: Transition) -> Float[np.ndarray, " task"]:
+        reward = super().stored_reward(transition)
+        if not self.settings.stale:
+            return reward
+        return reward + self._bonus(self._arrival(transition)[:, None])[:, 0]
+
+    def draw_sample(self) -> Sample:
+        slots = self.replay.draw(self.settings.batch_size, self.rng)
+        sample = self.replay.read(slots)
+        if self.settings.stale:
+            return sample
+        return sample._replace(reward=sample.reward + self._bonus(self.replay.arrivals(slots)))
+
+    def _bonus(self, seen: Observations) -> Float[np.ndarray, "task batch"]:
+        return (self.settings.bonus * self.novelty(seen)).astype(np.float32)
+
+    def _arrival(self, transition: Transition) -> Shaped[np.ndarray, " task *observation"]:
+        # Rounded as the replay stores it, or it would not be found again.
+        return transition.next_observation.astype(self.replay.observation.dtype)

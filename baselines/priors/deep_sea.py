@@ -1,0 +1,55 @@
+"""Deep Sea's cells, and a prior that knows everything but which action means right."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from baselines.planning import MDPs
+from baselines.priors.base import MDPPrior
+from baselines.tally import Tally
+
+# Of going right all the way.
+TOTAL_COST = 0.01
+
+
+class Sea:
+    """Only the cells that can be reached are numbered, row by row. The last state is the end.
+
+    The two moves are left and right.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.row, self.column = row, column = np.tril_indices(size)
+        self.end = len(row)
+        columns = np.stack([np.maximum(column - 1, 0), column + 1], axis=-1)
+        below = np.minimum(((row + 1) * (row + 2) // 2)[:, None] + columns, self.end)
+        self.successor: Int[np.ndarray, "state move"] = np.vstack([below, [self.end] * 2])
+        self.reward: Float[np.ndarray, "state move"] = np.zeros((self.end + 1, 2))
+        self.reward[:-1, 1] = (column == size - 1) - TOTAL_COST / size
+        value = np.append((row == column) * (1 - TOTAL_COST * (size - row) / size), 0)
+        q = self.reward + value[self.successor]
+        self.gaps: Float[np.ndarray, "state move"] = q.max(axis=-1, keepdims=True) - q
+
+
+sea = cache(Sea)
+
+
+@dataclass(frozen=True)
+class DeepSeaPrior(MDPPrior):
+    size: int
+
+    def __str__(self) -> str:
+        return "a fair coin per cell"
+
+    def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
+        """Only going right changes the return, so one step reveals a cell's coin."""
+        world, tried, paid = sea(self.size), tally.counts > 0, tally.reward_sums != 0
+        is_known, was_right = tried.any(axis=-1), paid[..., 1] | tried[..., 0] & ~paid[..., 0]
+        right = np.where(is_known, was_right, rng.integers(2, size=is_known.shape))
+        move = (np.arange(2) == right[..., None]).astype(int)
+        state = np.arange(world.end + 1)[:, None]
+        return MDPs(
+            np.eye(world.end + 1)[world.successor[state, move]], world.reward[state, move]
+        )

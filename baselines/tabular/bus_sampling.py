@@ -1,0 +1,47 @@
+"""Exact posterior sampling on a bus grid, by ruling out layouts."""
+
+import numpy as np
+from jaxtyping import Int
+
+from baselines.choice import categorical
+from baselines.priors.buses import GOAL_AT, MAP_AT, BusPrior, cell_of, town
+from baselines.protocol import Problem, Situation, Transition
+from baselines.tabular.room_sampling import Redraw
+
+
+class BusSampler:
+    """It understands the map, if it happens on it. Where no goal is shown, it draws one."""
+
+    def __init__(
+        self, problem: Problem, tasks: int, rng: np.random.Generator, redraw: Redraw
+    ) -> None:
+        assert isinstance(problem.prior, BusPrior)
+        self.town, self.rng, self.redraw = town(problem.prior.distracting), rng, redraw
+        self.prior = problem.describe(problem.prior)
+        self.updates = "every step" if redraw else "every episode"
+        self.rows, self.possible = np.arange(tasks), np.ones((tasks, len(self.town.successor)))
+        self.layout, self.goal = np.zeros((2, tasks), int)
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        seen = situation.observation
+        if situation.step == 0:
+            shown = seen[:, GOAL_AT:MAP_AT]
+            self.goal = categorical(shown + ~shown.any(axis=-1, keepdims=True), self.rng)
+        due = np.full(len(seen), situation.step == 0 or self.redraw == "step")
+        if self.redraw == "refuted":
+            due |= self.possible[self.rows, self.layout] == 0
+        self.layout[due] = categorical(self.possible[due], self.rng)
+        return categorical(
+            1.0 * self.town.toward(self.layout, cell_of(seen), self.goal), self.rng
+        )
+
+    def observe(self, transition: Transition) -> None:
+        rows = np.flatnonzero(transition.situation.active)
+        seen, arrival = (
+            transition.situation.observation[rows],
+            transition.next_observation[rows],
+        )
+        expected = self.town.successor[:, cell_of(seen), transition.action[rows]].T
+        self.possible[rows] *= expected == cell_of(arrival)[:, None]
+        if (read := arrival[:, MAP_AT:].any(axis=-1)).any():
+            self.possible[rows[read]] = arrival[read, MAP_AT:]

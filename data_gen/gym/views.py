@@ -1,0 +1,88 @@
+"""How agents are shown an environment's observations: by number, or as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete, flatten, flatten_space
+from jaxtyping import Float, Int, Shaped
+from scipy.cluster.vq import kmeans, vq
+
+from baselines.protocol import Spaces
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Numbers the observations: a discrete one as it is, and others by the nearest centre."""
+
+    space: gymnasium.Space
+    centres: Float[np.ndarray, "cell feature"] | None = None
+    scale: Float[np.ndarray, " feature"] | float = 1.0
+
+    @classmethod
+    def fit(cls, space: gymnasium.Space, seen: Sequence[Any], most: int) -> Self:
+        points = np.array([flatten(space, observation) for observation in seen], float)
+        scale = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
+        centres = np.unique(points / scale, axis=0)
+        if len(centres) > most:
+            first = np.random.default_rng(0).choice(centres, most, replace=False)
+            centres = kmeans(points / scale, first)[0]
+        return cls(space, centres, scale)
+
+    def __len__(self) -> int:
+        space: Any = self.space
+        return int(space.n) if self.centres is None else len(self.centres)
+
+    def spaces(self, actions: int, horizon: int) -> Spaces:
+        return Spaces((len(self) + 1,), actions, horizon)
+
+    def ended(self, tasks: int) -> Int[np.ndarray, " task"]:
+        """One more state than the cells stands for an episode that has ended."""
+        return np.full(tasks, len(self))
+
+    def show(self, observations: Sequence[Any]) -> Int[np.ndarray, " observation"]:
+        space: Any = self.space
+        if self.centres is None:
+            return np.array(observations) - space.start
+        points = np.array([flatten(space, observation) for observation in observations], float)
+        return vq(points / self.scale, self.centres)[0]
+
+
+class Arrays:
+    """An image stays as it is. Anything else is a vector, whose bounded entries span ±1."""
+
+    def __init__(self, space: gymnasium.Space) -> None:
+        flat: Any = flatten_space(space)
+        self.space = space
+        self.is_image = isinstance(space, Box) and (space.dtype, len(space.shape)) == ("u1", 3)
+        self.shape = space.shape if self.is_image else flat.shape
+        low, high = flat.low.astype(float), flat.high.astype(float)
+        # Some environments write the largest float for no bound.
+        bounded = (low < high) & (np.maximum(-low, high) < 1e30)
+        low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
+        self.middle, self.reach = (high + low) / 2, (high - low) / 2
+
+    def spaces(self, actions: int, horizon: int) -> Spaces:
+        assert self.shape
+        return Spaces(self.shape, actions, horizon, "image" if self.is_image else "vector")
+
+    def ended(self, tasks: int) -> Shaped[np.ndarray, " task *shape"]:
+        assert self.shape
+        return np.zeros((tasks, *self.shape), np.uint8 if self.is_image else np.float32)
+
+    def show(self, observations: Sequence[Any]) -> Shaped[np.ndarray, " observation *shape"]:
+        if self.is_image:
+            return np.stack(observations)
+        points = np.array([flatten(self.space, observation) for observation in observations])
+        return ((points - self.middle) / self.reach).astype(np.float32)
+
+
+View = Cells | Arrays
+
+
+def choose_view(space: gymnasium.Space, seen: Sequence[Any], cells: int | None) -> View:
+    if isinstance(space, Discrete):
+        return Cells(space)
+    return Cells.fit(space, seen, cells) if cells else Arrays(space)

@@ -1,0 +1,14 @@
+task:
+  family: mountain_car
+agents:
+  dqn: {period: 4}
+  simhash_dqn: {period: 4, bonus: 1}
+  pseudo_count_dqn: {period: 4, bonus: 1}
+data:
+  tasks: 10
+  collectors: {simhash_dqn: 1}
+eval:
+  episodes: 100
+  tasks: 5
+  tuning_tasks: 5
+  agents: [simhash_dqn, pseudo_count_dqn, dqn]

@@ -1,0 +1,6 @@
+# 240,000 frames. The published runs have 100 million or more: 25,000,000 steps.
+task: {family: montezuma}
+agents:
+  dqn: {anneal: 30000, target_period: 500}
+  pseudo_count_dqn: {anneal: 30000, target_period: 500, levels: 8, bonus: 0.05}
+learn: {steps: 60000}
