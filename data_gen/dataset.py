@@ -1,8 +1,8 @@
 """Checking and reading a dataset."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -12,9 +12,6 @@ from baselines.errors import InputError
 from data_gen.history import History
 from data_gen.shards import to_numpy
 from data_gen.storage import checksum, read_json
-
-if TYPE_CHECKING:
-    import datasets
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -46,7 +43,7 @@ class Examples(NamedTuple):
 
     def take(self, rows: Int[np.ndarray, " row"]) -> "Examples":
         rest: list[Any] = [None if column is None else column[rows] for column in self[1:]]
-        return Examples(History(*(column[rows] for column in self.history)), *rest)
+        return Examples(self.history.take(rows), *rest)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -56,8 +53,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return read_json(folder / MANIFEST, FORMAT_VERSION, *keys)
 
 
-def check_shard(path: Path, sha256: str) -> None:
-    if checksum(path) != sha256:
+def check_shard(path: Path, found: str, recorded: str) -> None:
+    if found != recorded:
         raise InputError(
             f"shard {path} is damaged; delete it and repeat the command that made it"
         )
@@ -70,36 +67,29 @@ def check_shards(folder: Path) -> None:
             raise InputError(
                 f"shard {folder / name} is missing; repeat the command that made the data"
             )
-        check_shard(folder / name, entry["sha256"])
+        check_shard(folder / name, checksum(folder / name), entry["sha256"])
 
 
-def open_shards(folder: Path, split: str) -> Iterator["datasets.Dataset"]:
-    """Yield a split's shards, without the copy that `load_dataset` keeps in its cache."""
-    import datasets  # Slow to import, and generation does not need it.
-
-    for name, entry in read_manifest(folder)["shards"].items():
-        if entry["split"] == split:
-            yield datasets.Dataset(pq.read_table(folder / name), split=split)
+def shard_sizes(folder: Path, split: str) -> dict[str, int]:
+    entries = read_manifest(folder)["shards"]
+    return {name: entry["tasks"] for name, entry in entries.items() if entry["split"] == split}
 
 
-def load_examples(folder: Path, split: str) -> Examples:
-    """Read a split into arrays, holding only one shard twice at any time."""
-    manifest = read_manifest(folder)
-    total = sum(e["tasks"] for e in manifest["shards"].values() if e["split"] == split)
+def load_examples(folder: Path, split: str, shards: Sequence[int] | None = None) -> Examples:
+    """Read a split, or some of its shards, holding only one column of one shard twice."""
+    sizes = list(shard_sizes(folder, split).items())
+    chosen = dict(sizes if shards is None else [sizes[index] for index in shards])
     arrays: dict[str, Any] = {}
-    start = 0
-    for shard in open_shards(folder, split):
-        used = {*History._fields, *Examples._fields} & {*shard.column_names}
-        table = shard.select_columns(sorted(used)).with_format("arrow")
-        for name in table.column_names:
-            values = to_numpy(table[:][name])
-            if start == 0:
-                arrays[name] = np.empty((total, *values.shape[1:]), values.dtype)
-            arrays[name][start : start + len(shard)] = values
-        start += len(shard)
-    if manifest["spaces"]["observation_kind"] == "image":
-        shape = arrays["action"].shape
-        arrays["state"] = arrays["state"].reshape(
-            *shape, *manifest["spaces"]["observation_shape"]
-        )
+    start, total = 0, sum(chosen.values())
+    for name, size in chosen.items():
+        with pq.ParquetFile(folder / name) as file:
+            for column in {*History._fields, *Examples._fields} & {*file.schema_arrow.names}:
+                values = to_numpy(file.read([column])[column])
+                if start == 0:
+                    arrays[column] = np.empty((total, *values.shape[1:]), values.dtype)
+                arrays[column][start : start + size] = values
+        start += size
+    spaces = read_manifest(folder)["spaces"]
+    if spaces["observation_kind"] == "image":
+        arrays["state"] = arrays["state"].reshape(total, -1, *spaces["observation_shape"])
     return Examples.from_columns(arrays)

@@ -8,20 +8,27 @@ from typing import Any
 
 from data_gen import dataset, shards
 from data_gen.cards import write_dataset_card
-from data_gen.collect import Source
+from data_gen.collect import Columns, Source
+from data_gen.ownership import claim_output, taking_turns
 from data_gen.parallel import in_parallel
 from data_gen.seeding import block_sizes, stream
-from data_gen.storage import (
-    CODE_VERSION,
-    checksum,
-    claim_output,
-    write_atomically,
-    write_json,
-)
+from data_gen.share import WHOLE, Share
+from data_gen.storage import CODE_VERSION, checksum, write_atomically, write_json
 from data_gen.tasks.base import Split
 
 # Each shard has its own random stream, so changing this changes the data.
 SHARD_TASKS = 2000
+
+
+def held_out(tasks: int) -> int:
+    """One task in twenty, up to a shard, validates."""
+    return min(max(tasks // 20, 1), SHARD_TASKS)
+
+
+def collect_shard(
+    source: Source, seed: int, split: Split, index: int, size: int
+) -> list[tuple[str, Columns]]:
+    return source.collect(split, size, stream(seed, split, "data", index))
 
 
 def write_dataset(
@@ -31,48 +38,59 @@ def write_dataset(
     seed: int,
     settings: Mapping[str, Any],
     workers: int | None = None,
-) -> None:
-    """Write the shards that `out` lacks. One task in twenty, up to a shard, validates.
+    share: Share = WHOLE,
+) -> bool:
+    """Write this share of the shards, where `out` lacks them. Return whether it has them all.
 
     `settings` describes the other arguments; a folder made with others is refused.
     """
-    held_out = min(max(tasks // 20, 1), SHARD_TASKS)
-    sizes: dict[Split, int] = {"validation": held_out, "train": tasks - held_out}
+    sizes: dict[Split, int] = {"validation": held_out(tasks), "train": tasks - held_out(tasks)}
     plan = {
         f"{split}-{index:05}.parquet": (split, index, size)
         for split, total in sizes.items()
         for index, size in enumerate(block_sizes(total, SHARD_TASKS))
     }
-    with claim_output(out, "generate", settings):
-        manifest: dict[str, Any] = {
-            "format_version": dataset.FORMAT_VERSION,
-            "code_version": CODE_VERSION,
-            "settings": settings,
-            "spaces": asdict(source.problem.spaces),
-            "steps": source.problem.steps,
-            "shards": {
-                name: {"split": split, "tasks": size, "sha256": None}
-                for name, (split, _, size) in plan.items()
-            },
-        }
-        if (out / dataset.MANIFEST).exists():
-            manifest = dataset.read_manifest(out)
-        entries = manifest["shards"]
-        finished = [n for n in plan if entries[n]["sha256"] and (out / n).exists()]
-        for name in finished:
-            dataset.check_shard(out / name, entries[name]["sha256"])
+    blank: dict[str, Any] = {
+        "format_version": dataset.FORMAT_VERSION,
+        "code_version": CODE_VERSION,
+        "settings": settings,
+        "spaces": asdict(source.problem.spaces),
+        "steps": source.problem.steps,
+        "shards": {
+            name: {"split": split, "tasks": size, "sha256": None}
+            for name, (split, _, size) in plan.items()
+        },
+    }
+    with claim_output(out, "generate", settings, share):
+        own, manifest = share.of(list(plan)), _record(out, blank, {})
+        kept = {name: checksum(out / name) for name in own if (out / name).exists()}
+        for name, found in kept.items():
+            dataset.check_shard(out / name, found, manifest["shards"][name]["sha256"] or found)
+        # A shard is whole once it has its name, even if a kill kept it out of the manifest.
+        manifest = _record(out, blank, kept)
 
-        missing = [name for name in plan if name not in finished]
+        missing = [name for name in own if name not in kept]
         jobs = [partial(_make_shard, source, seed, *plan[name]) for name in missing]
-        for content, name in zip(
-            in_parallel(jobs, workers, "Generating"), missing, strict=True
-        ):
+        made = in_parallel(jobs, workers, "Generating")
+        for content, name in zip(made, missing, strict=True):
             write_atomically(out / name, content)
-            entries[name]["sha256"] = checksum(out / name)
+            manifest = _record(out, blank, {name: checksum(out / name)})
+        if finished := all(entry["sha256"] for entry in manifest["shards"].values()):
+            with taking_turns(out):
+                write_dataset_card(out, manifest)
+        return finished
+
+
+def _record(out: Path, blank: dict[str, Any], checksums: Mapping[str, str]) -> dict[str, Any]:
+    """Add these shards to the manifest, which other processes may be adding to."""
+    with taking_turns(out):
+        manifest = dataset.read_manifest(out) if (out / dataset.MANIFEST).exists() else blank
+        for name, found in checksums.items():
+            manifest["shards"][name]["sha256"] = found
+        if checksums or manifest is blank:
             write_json(out / dataset.MANIFEST, manifest)
-        write_dataset_card(out, manifest)
+    return manifest
 
 
 def _make_shard(source: Source, seed: int, split: Split, index: int, size: int) -> bytes:
-    parts = source.collect(split, size, stream(seed, split, "data", index))
-    return shards.encode(parts)
+    return shards.encode(collect_shard(source, seed, split, index, size))

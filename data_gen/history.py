@@ -38,6 +38,9 @@ class History(NamedTuple):
         if self.next_state.size:
             self.next_state[:, time] = transition.next_observation
 
+    def take(self, rows: Int[np.ndarray, " row"] | slice) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
     def tally(self, lengths: Int[np.ndarray, " task"], spaces: Spaces) -> Tally:
         """Return the totals over each task's first `lengths` steps."""
         tally = Tally.empty(len(lengths), spaces.states, spaces.actions)

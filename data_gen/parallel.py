@@ -1,5 +1,6 @@
 """Independent jobs on several processes, with a progress bar."""
 
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -13,7 +14,7 @@ T = TypeVar("T")
 
 
 def in_parallel(
-    jobs: Sequence[Callable[[], T]], workers: int | None, title: str
+    jobs: Sequence[Callable[[], T]], workers: int | None, title: str | None
 ) -> Iterator[T]:
     """Yield the jobs' results in order. `workers=None` uses every core."""
     if not jobs:
@@ -24,7 +25,7 @@ def in_parallel(
         "loky",
         inner_max_num_threads=1,
         idle_worker_timeout=5,
-        initializer=_import_from,
+        initializer=_prepare_worker,
         initargs=(tuple(sys.path),),
     ):
         results = joblib.Parallel(processes, return_as="generator", batch_size=1)(
@@ -37,6 +38,8 @@ def in_parallel(
             yield result
 
 
-def _import_from(folders: Sequence[str]) -> None:
-    """Workers that are still alive from an earlier recipe would miss this one's folder."""
+def _prepare_worker(folders: Sequence[str]) -> None:
+    # Ctrl-C reaches every process, and the parent stops its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Workers that are still alive from an earlier recipe would miss this one's folder.
     sys.path[:] = folders

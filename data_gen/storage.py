@@ -1,4 +1,4 @@
-"""Writing files and folders without ever losing what was there."""
+"""Writing files without ever losing what was there."""
 
 import hashlib
 import json
@@ -9,26 +9,29 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from safetensors import SafetensorError
 
 from baselines.errors import InputError
 
 CODE_VERSION = version("decision-pretrained-transformer")
-# Says which run an output folder belongs to.
-OWNER = "run.json"
-LOCK = ".lock"
 PARTIAL = ".partial"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a file to write. `path` stays as it was or gets all of it, whatever happens."""
-    partial = path.with_name(f".{path.name}{PARTIAL}")
+def replacing(path: Path, writer: str = "") -> Iterator[Path]:
+    """Yield a file to write. `path` stays as it was or gets all of it, whatever happens.
+
+    Processes that may write one path at once must each name themselves as its `writer`.
+    """
+    partial = path.with_name(f".{path.name}{writer}{PARTIAL}")
     try:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except (OSError, SafetensorError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise OSError(f"cannot write {path}: {cause}") from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -63,45 +66,6 @@ def read_json(path: Path, format_version: int, *keys: str) -> dict[str, Any]:
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def check_output(folder: Path, command: str, settings: Mapping[str, Any]) -> None:
-    """Refuse a folder unless it is new, empty, or holds this very run."""
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise InputError(f"{folder} is a file; --out needs a folder")
-    if not (folder / OWNER).exists():
-        names = sorted(path.name for path in folder.iterdir())
-        if others := [n for n in names if n != LOCK and not n.endswith(PARTIAL)]:
-            raise InputError(
-                f"{folder} holds other files, such as {others[0]}; choose a new or empty --out"
-            )
-        return
-    owner = read_json(folder / OWNER, 1, "command", "settings")
-    if owner["command"] != command:
-        cause = f"it was written by `dpt {owner['command']}`"
-    else:
-        cause = first_difference(owner["settings"], json.loads(json.dumps(settings)))
-    if cause:
-        raise InputError(f"{folder} holds a different run: {cause}; choose another --out")
-
-
-@contextmanager
-def claim_output(folder: Path, command: str, settings: Mapping[str, Any]) -> Iterator[None]:
-    """Take a folder for one run, and keep other processes out meanwhile."""
-    check_output(folder, command, settings)
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another process is writing to {folder}") from None
-    with lock:
-        check_output(folder, command, settings)
-        if not (folder / OWNER).exists():
-            owner = {"format_version": 1, "command": command, "settings": settings}
-            write_json(folder / OWNER, owner)
-        yield
 
 
 def first_difference(there: Any, here: Any, key: str = "") -> str:

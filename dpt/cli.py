@@ -3,12 +3,15 @@
 import argparse
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from baselines.errors import InputError
+from data_gen.share import is_lead
 
 LOG = "a CSV or Parquet file with the columns action (or arm) and reward"
 ACTIONS: dict[str, Any] = {
@@ -16,14 +19,23 @@ ACTIONS: dict[str, Any] = {
     "metavar": "A,B,...",
     "help": "every action's name, in the model's order",
 }
+SHARD_DONE = "This shard is done. The last one to finish completes the folder."
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        _dispatch(sys.argv[1:] if arguments is None else arguments)
-    except (InputError, OSError) as error:
+        with redirect_stdout(sys.stdout if is_lead() else None):
+            _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except InputError as error:
         sys.exit(f"dpt: {error}")
-    except MemoryError as error:
+    except OSError as error:
+        sys.exit(f"dpt: {error}. Once that is put right, the same command continues the run")
+    except (MemoryError, RuntimeError) as error:
+        # Torch has no common class for running out of memory.
+        if isinstance(error, RuntimeError) and not re.search(
+            "(out of|allocate) memory", str(error)
+        ):
+            raise
         sys.exit(f"dpt: these settings need more memory than there is. {error}")
     except KeyboardInterrupt:
         print("\ndpt: interrupted; the same command continues the run", file=sys.stderr)
@@ -118,8 +130,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
     if os.environ.get("WANDB_SWEEP_ID"):
         out /= os.environ.get("WANDB_RUN_ID", "")
     if parsed.command == "generate":
-        commands.generate(recipe, out)
-        print(f"Dataset: {out}")
+        print(f"Dataset: {out}" if commands.generate(recipe, out) else SHARD_DONE)
     elif parsed.command == "train":
         commands.train(recipe, parsed.data, out)
         print(f"Checkpoint: {out}")
@@ -156,7 +167,9 @@ def _act(parsed: argparse.Namespace) -> None:
     print("\n".join(advice.notes[:-1]), file=sys.stderr)
 
 
-def _show(summary: dict[str, Any], folder: Path) -> None:
+def _show(summary: dict[str, Any] | None, folder: Path) -> None:
+    if summary is None:
+        return print(SHARD_DONE)
     from dpt.evaluation.terminal import print_tables
 
     print_tables(summary)

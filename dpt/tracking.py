@@ -1,8 +1,10 @@
 """Metrics go to W&B and to `metrics.jsonl`, which is the record."""
 
 import json
+import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -14,6 +16,8 @@ from baselines.errors import InputError
 from data_gen.storage import write_atomically
 
 METRICS = "metrics.jsonl"
+# Seconds to wait for W&B, as a run starts and as it ends.
+PATIENCE = 20
 
 
 def wandb_mode() -> Literal["offline"] | None:
@@ -36,34 +40,26 @@ def wandb_mode() -> Literal["offline"] | None:
 
 
 class Tracker:
-    """One W&B run, kept in the output folder."""
+    """One W&B run, kept in the output folder. It replaces any rows from `first_step` on."""
 
     def __init__(
-        self, folder: Path, job: str, config: Mapping[str, Any], resumed_step: int = 0
+        self, folder: Path, job: str, config: Mapping[str, Any], first_step: int = 0
     ) -> None:
         self.path = folder / METRICS
-        _forget_after(self.path, resumed_step)
-        try:
-            self.run = wandb.init(
-                project=os.environ.get("WANDB_PROJECT", "decision-pretrained-transformer"),
-                group=config["task"]["family"],
-                job_type=job,
-                config=dict(config),
-                dir=folder,
-                mode=wandb_mode(),
-                reinit="create_new",
-                settings=wandb.Settings(console="off"),
-            )
-        except wandb.Error as error:
-            raise InputError(f"W&B did not start ({error}); try WANDB_MODE=offline") from None
-        # W&B's own step cannot go back, as ours does on resuming.
-        self.run.define_metric("*", step_metric="step")
+        _forget_from(self.path, first_step)
+        self.run: wandb.Run | None = None
+        for mode in (wandb_mode(), "offline"):
+            with _tolerating(f"W&B did not start{' offline' * (mode == 'offline')}"):
+                self.run = _start(folder, job, config, mode)
+                break
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        self.run.finish(exit_code=int(error_type is not None))
+        if self.run:
+            with _tolerating("W&B did not finish"):
+                self.run.finish(exit_code=int(error_type is not None))
 
     def log(self, step: int, metrics: Mapping[str, float]) -> None:
         self._write(step, metrics, metrics)
@@ -89,11 +85,43 @@ class Tracker:
     def _write(self, step: int, plain: Mapping[str, Any], rich: Mapping[str, Any]) -> None:
         with self.path.open("a", encoding="utf-8") as file:
             file.write(json.dumps({"step": step, **plain}) + "\n")
-        self.run.log({"step": step, **rich})
+        run, self.run = self.run, None
+        if run:
+            with _tolerating("W&B has stopped"):
+                run.log({"step": step, **rich})
+                self.run = run
 
 
-def _forget_after(path: Path, step: int) -> None:
+def _start(folder: Path, job: str, config: Mapping[str, Any], mode: Any) -> wandb.Run:
+    patience = float(os.environ.get("WANDB_INIT_TIMEOUT", PATIENCE))
+    run = wandb.init(
+        project=os.environ.get("WANDB_PROJECT", "decision-pretrained-transformer"),
+        group=config["task"]["family"],
+        job_type=job,
+        config=dict(config),
+        dir=folder,
+        mode=mode,
+        reinit="create_new",
+        settings=wandb.Settings(console="off", init_timeout=patience, finish_timeout=patience),
+    )
+    # W&B's own step cannot go back, as ours does on resuming.
+    run.define_metric("*", step_metric="step")
+    return run
+
+
+@contextmanager
+def _tolerating(what: str) -> Iterator[None]:
+    """Nothing that goes wrong with W&B may cost a run."""
+    try:
+        yield
+    except Exception as error:
+        logging.getLogger("dpt").warning(
+            "%s (%s). The run goes on, and %s has its log.", what, error, METRICS
+        )
+
+
+def _forget_from(path: Path, step: int) -> None:
     """Drop the rows that a resumed run will write again, and any half-written one."""
-    rows = path.read_bytes().splitlines(keepends=True) if path.exists() and step else []
-    kept = [row for row in rows if row.endswith(b"\n") and json.loads(row)["step"] <= step]
+    rows = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+    kept = [row for row in rows if row.endswith(b"\n") and json.loads(row)["step"] < step]
     write_atomically(path, b"".join(kept))

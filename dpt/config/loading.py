@@ -1,6 +1,7 @@
 """From a name or a file, and overrides, to a checked recipe."""
 
 import logging
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -15,8 +16,10 @@ from baselines.options import options
 from data_gen.labels import Labels
 from data_gen.own_code import is_import_path
 from data_gen.posteriors import posterior_for
+from data_gen.share import Share
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
+from dpt import team
 from dpt.config.agents import AgentChoice
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.families import family_name, make_family
@@ -50,6 +53,8 @@ class _TopLevel:
     seed: NonNegativeInt = 0
     workers: PositiveInt | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    shard: str | None = None
 
 
 def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
@@ -143,7 +148,21 @@ def _build(family: str, task: Family, settings: Settings) -> Recipe:
         _TopLevel, {k: v for k, v in settings.items() if k in field_names(_TopLevel)}, ""
     )
     sections["shift"] = _changes(settings.get("shift"), "shift")
-    return Recipe(**asdict(top), family=family, task=task, agents=agents, **sections)
+    general: Settings = asdict(top) | {"shard": _shard(top.shard)}
+    return Recipe(**general, family=family, task=task, agents=agents, **sections)
+
+
+def _shard(text: str | None) -> Share | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d+) */ *(\d+)", text)
+    if not found or int(found[1]) >= int(found[2]):
+        raise InputError(
+            f"shard cannot be {text}: it is INDEX/COUNT, from 0/4 to 3/4 for four jobs"
+        )
+    if team.exists():
+        raise InputError("torchrun already gives each process its shard; leave out --shard")
+    return Share(int(found[1]), int(found[2]))
 
 
 def _changes(value: Any, key: str) -> tuple[Settings, ...]:

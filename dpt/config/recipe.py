@@ -4,7 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from baselines.protocol import Problem
+from data_gen.collect import Collector, Source
+from data_gen.demonstrations import as_player
+from data_gen.share import Share
 from data_gen.tasks.base import Family
+from dpt import team
 from dpt.config.agents import AgentChoice
 from dpt.config.families import task_settings
 from dpt.config.reading import Settings
@@ -27,6 +31,9 @@ class Recipe:
     seed: int
     workers: int | None
     device: str
+    precision: str
+    # A job array's part of the work.
+    shard: Share | None
     family: str
     task: Family
     agents: Mapping[str, AgentChoice]
@@ -55,8 +62,21 @@ class Recipe:
         return ("model", "train", *["dream"] * (self.model.kind == "dream"))
 
     @property
+    def share(self) -> Share:
+        return self.shard or team.share()
+
+    @property
     def eval_seed(self) -> int:
         return self.seed if self.eval.seed is None else self.eval.seed
+
+    def source(self) -> Source:
+        """Return what `data` describes, if it makes sense. Candidates share their weight."""
+        data, collectors = self.data, []
+        for label, weight in sorted(data.collectors.items()):
+            players = [as_player(candidate) for candidate in self.agents[label].candidates]
+            collectors += [Collector(label, weight / len(players), each) for each in players]
+        options = data.labels, data.contexts, data.stride or 1
+        return Source(self.task, self.data_problem, tuple(collectors), *options)
 
     def settings(self, *sections: str) -> Settings:
         """Return the seed, the task, these sections and the agents that they name.

@@ -29,6 +29,8 @@ class DataSettings:
     episodes: PositiveInt | None = None
     # Run the collectors this many times as long, and keep the first of so many episodes.
     stride: PositiveInt | None = None
+    # Collect new tasks all through training, and store none.
+    fresh: bool = False
 
     def __post_init__(self) -> None:
         if not any(self.collectors.values()):
@@ -79,6 +81,8 @@ class TrainSettings:
     muon_rate: Rate = 0.02
     adam_rate: Rate = 0.01
     weight_decay: NonNegativeFloat = 0.0
+    # Gigabytes of histories to hold at once. By default, 0.4.
+    memory: PositiveFloat | None = None
     # Intervals in steps.
     log_every: PositiveInt = 50
     save_every: PositiveInt = 200

@@ -10,15 +10,17 @@ from dpt.config.families import task_settings
 from dpt.config.recipe import Recipe
 from dpt.config.settings import COLDEST
 from dpt.config.shifts import Shift
-from dpt.evaluation.comparison import (
-    baseline_entries,
-    model_entries,
-    online_arena,
-    protocol,
-    tune_on,
+from dpt.evaluation.comparison import online_arena, protocol, tune_on
+from dpt.evaluation.contenders import (
+    Contender,
+    baseline_contenders,
+    entries,
+    model_contenders,
+    play,
 )
 from dpt.evaluation.offline import OfflineArena
-from dpt.evaluation.results import Results, case_path
+from dpt.evaluation.pieces import Pieces
+from dpt.evaluation.results import Entry, Results, case_path
 from dpt.model.folder import CheckpointRecord
 
 Cases = Mapping[str, Callable[[], Results]]
@@ -37,36 +39,40 @@ def offline_arenas(recipe: Recipe) -> dict[str, OfflineArena]:
     return arenas
 
 
-def offline_cases(recipe: Recipe, record: CheckpointRecord | None) -> Cases:
-    def run(arena: OfflineArena) -> Results:
+def offline_cases(recipe: Recipe, record: CheckpointRecord | None, pieces: Pieces) -> Cases:
+    def run(arena: OfflineArena, own: Pieces) -> Results:
         # The paper's offline protocol plays the likeliest action.
-        entries = model_entries(recipe, record, arena, COLDEST)
-        entries += baseline_entries(
-            recipe, tune_on(recipe, recipe.offline.agents, arena), arena
-        )
+        contenders = model_contenders(recipe, record, arena, COLDEST)
+        tuned = tune_on(recipe, recipe.offline.agents, arena, own)
+        contenders += baseline_contenders(recipe, tuned, arena)
         described = protocol(recipe, recipe.task.problem(1))
         sources = {label: recipe.agents[label].settings() for label in recipe.offline.sources}
-        return Results(described | {"sizes": arena.sizes, "sources": sources}, entries)
+        return Results(
+            described | {"sizes": arena.sizes, "sources": sources}, _played(contenders, own)
+        )
 
-    return {name: partial(run, arena) for name, arena in offline_arenas(recipe).items()}
+    arenas = enumerate(offline_arenas(recipe).items())
+    return {name: partial(run, arena, pieces.within(str(i))) for i, (name, arena) in arenas}
 
 
 def shift_cases(
-    recipe: Recipe, record: CheckpointRecord | None, shifts: Sequence[Shift]
+    recipe: Recipe, record: CheckpointRecord | None, shifts: Sequence[Shift], pieces: Pieces
 ) -> Cases:
     """Baselines are as misled as the model: their priors and tuning are the recipe's."""
     usual = online_arena(recipe)
-    tuned = cache(partial(tune_on, recipe, recipe.eval.agents, usual))
+    tuned = cache(partial(tune_on, recipe, recipe.eval.agents, usual, pieces))
 
-    def run(shift: Shift) -> Results:
+    def run(shift: Shift, own: Pieces) -> Results:
         arena = replace(usual, family=shift.task, problem=shift.believed)
-        entries = model_entries(recipe, record, arena, recipe.eval.temperature)
-        entries += baseline_entries(recipe, tuned(), arena)
+        contenders = model_contenders(recipe, record, arena, recipe.eval.temperature)
+        contenders += baseline_contenders(recipe, tuned(), arena)
         described = protocol(recipe, shift.believed)
         task = task_settings(shift.family, shift.task)
-        return Results(described | {"task": task, "assumed": described["task"]}, entries)
+        return Results(
+            described | {"task": task, "assumed": described["task"]}, _played(contenders, own)
+        )
 
-    return {shift.name: partial(run, shift) for shift in shifts}
+    return {s.name: partial(run, s, pieces.within(str(i))) for i, s in enumerate(shifts)}
 
 
 def run_study(study: str, cases: Cases, out: Path) -> None:
@@ -76,3 +82,10 @@ def run_study(study: str, cases: Cases, out: Path) -> None:
             results = run()
             place = {"study": study, "case": name, "cases": len(cases)}
             Results(results.protocol | place, results.entries).write(case_path(out, index))
+
+
+def _played(contenders: Sequence[Contender], pieces: Pieces) -> list[Entry]:
+    play(contenders, pieces)
+    found = entries(contenders, pieces)
+    assert found, "a study has no other processes"
+    return found

@@ -9,6 +9,7 @@ import numpy as np
 from baselines.protocol import Baseline
 from data_gen.parallel import in_parallel
 from dpt.config.agents import AgentChoice
+from dpt.evaluation.pieces import Pieces
 from dpt.evaluation.scoring import Arena
 
 
@@ -19,12 +20,13 @@ class Tuned(NamedTuple):
     record: dict[str, Any]
 
 
-def tune(choices: Sequence[AgentChoice], arena: Arena, workers: int | None) -> list[Tuned]:
+def tune(choices: Sequence[AgentChoice], arena: Arena, pieces: Pieces) -> list[Tuned]:
     """Pick each agent's candidate with the least mean regret, or else the most return."""
     assert arena.split == "validation"
     contenders = [c for each in choices if len(each.candidates) > 1 for c in each.candidates]
-    jobs = [partial(_cost, arena, candidate) for candidate in contenders]
-    costs = dict(zip(contenders, in_parallel(jobs, workers, "Tuning"), strict=True))
+    jobs = {f"candidate-{i}": partial(_cost, arena, c) for i, c in enumerate(contenders)}
+    pieces.make(jobs, "Tuning", all_needed=True)
+    costs = {c: pieces.read(name)[0].item() for c, name in zip(contenders, jobs, strict=True)}
     return [_best(choice, costs, arena.family.has_gaps) for choice in choices]
 
 
@@ -37,9 +39,9 @@ def best_of(candidates: Sequence[Baseline], arena: Arena, workers: int | None) -
     return candidates[int(np.argmin(list(in_parallel(jobs, workers, "Tuning"))))]
 
 
-def _cost(arena: Arena, candidate: Baseline) -> float:
+def _cost(arena: Arena, candidate: Baseline) -> list[np.ndarray]:
     scores = arena.score(candidate.build)
-    return float((scores.regret if arena.family.has_gaps else -scores.returns).mean())
+    return [(scores.regret if arena.family.has_gaps else -scores.returns).mean(keepdims=True)]
 
 
 def _best(choice: AgentChoice, costs: dict[Baseline, float], by_regret: bool) -> Tuned:

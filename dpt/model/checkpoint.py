@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+import safetensors.torch
 import torch
 from transformers.utils import logging
 
@@ -79,10 +79,13 @@ def save_checkpoint(
     recipe: Mapping[str, Any],
     training: Mapping[str, Any],
 ) -> None:
-    with TemporaryDirectory() as scratch:
-        model.save_pretrained(scratch)
-        for name in FILES:
-            write_atomically(folder / name, (Path(scratch) / name).read_bytes())
+    # The files of `save_pretrained`, which would not replace them atomically.
+    config, weights = FILES
+    model.config.architectures, model.config.dtype = [type(model).__name__], model.dtype
+    write_atomically(folder / config, model.config.to_json_string().encode())
+    write_atomically(
+        folder / weights, safetensors.torch.save(model.state_dict(), {"format": "pt"})
+    )
     kind, any_actions = "dream", False
     if isinstance(model, DecisionPretrainedTransformer):
         kind = "dpt"

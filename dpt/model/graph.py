@@ -74,6 +74,12 @@ class GraphEncoding(nn.Module):
     def digest(self, context: Totals, tokens: Tokens) -> Plan:
         """Back values up along the believed moves, as Tamar et al.'s (2016) networks do."""
         pairs = rearrange(tokens, "b (s a) w -> b s a w", s=context.counts.shape[1])
+        with torch.autocast(pairs.device.type, enabled=False):
+            return self._believe_and_plan(context, pairs.float())
+
+    def _believe_and_plan(
+        self, context: Totals, pairs: Float[Tensor, "batch state action width"]
+    ) -> Plan:
         states, counts = pairs.mean(dim=2), context.counts
         guess, bonus, reward_doubt, move_doubt, hope, stay, sharpness, bias = self.belief(
             pairs

@@ -1,45 +1,12 @@
 """From NumPy to the model's device."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
 import numpy as np
 import torch
 
-from baselines.errors import InputError
 from baselines.protocol import Problem
 from baselines.tally import Tally
 from data_gen.history import History
 from dpt.model.inputs import Queries, Totals, Transitions
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("device is cuda, but torch finds no GPU")
-    use_gpu = name != "cpu" and torch.cuda.is_available()
-    return torch.device("cuda" if use_gpu else "cpu")
-
-
-def describe_device(device: torch.device) -> str:
-    threads = f"{torch.get_num_threads()} CPU threads"
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else threads
-
-
-@contextmanager
-def deterministic() -> Iterator[None]:
-    """Forbid kernels that add in a varying order, so that a resumed run is exact."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    flags: Any = torch.utils.deterministic
-    before = torch.are_deterministic_algorithms_enabled(), flags.fill_uninitialized_memory
-    torch.use_deterministic_algorithms(True)
-    flags.fill_uninitialized_memory = False
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(before[0])
-        flags.fill_uninitialized_memory = before[1]
 
 
 def tensor(values: np.ndarray, device: torch.device) -> torch.Tensor:

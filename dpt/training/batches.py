@@ -10,6 +10,7 @@ from jaxtyping import Float, Int
 from baselines.protocol import Problem
 from data_gen.dataset import Examples
 from data_gen.history import History
+from data_gen.share import WHOLE, Share
 from dpt.model import tensors
 from dpt.model.distinct import without_repeats
 from dpt.model.inputs import Context, Queries, Totals
@@ -30,6 +31,8 @@ class Batch(NamedTuple):
     queries: Queries
     # A distribution over each query's actions, or figures about the one that was taken.
     targets: Float[torch.Tensor, "batch episode step target"]
+    # The part of the step's whole batch that these rows are.
+    weight: float
 
     def tokens(self) -> int:
         context = self.context
@@ -44,8 +47,12 @@ def draw_batch(
     size: int,
     contexts: int,
     rng: np.random.Generator,
+    share: Share = WHOLE,
 ) -> Batch:
-    """Draw `size` histories, and one episode of queries for `contexts` prefixes of each."""
+    """Draw `size` histories, and one episode of queries for `contexts` prefixes of each.
+
+    The draws do not depend on the share, which only picks its rows from them.
+    """
     config, settings, device = model.config, model.settings, model.device
     problem, spaces = replace(problem, steps=data.history.action.shape[1]), problem.spaces
     tasks, stored = data.context_lengths.shape
@@ -77,10 +84,12 @@ def draw_batch(
         else:
             states = episode_states(data.history, rows, picked.shape[1], spaces, rng)
         episodes, targets = independent_queries(examples, picked, states, rng)
-    context, visible = _context(examples, lengths, model, problem)
-    left = tensors.episodes_left(problem, lengths)
-    queries = tensors.queries(episodes, visible, left, device, features)
-    return Batch(context, queries, tensors.tensor(targets, device))
+    own = share.rows
+    context, visible = _context(examples, lengths, model, problem, own)
+    left = tensors.episodes_left(problem, lengths[own])
+    features = None if features is None else features[own]
+    queries = tensors.queries(episodes.take(own), visible, left, device, features)
+    return Batch(context, queries, tensors.tensor(targets[own], device), len(left) / len(rows))
 
 
 def relabel_actions(examples: Examples, rng: np.random.Generator) -> Examples:
@@ -99,13 +108,17 @@ def relabel_actions(examples: Examples, rng: np.random.Generator) -> Examples:
 
 
 def _context(
-    examples: Examples, lengths: Lengths, model: DecisionPretrainedTransformer, problem: Problem
+    examples: Examples,
+    lengths: Lengths,
+    model: DecisionPretrainedTransformer,
+    problem: Problem,
+    own: slice,
 ) -> tuple[Context, Lengths]:
     """Return what the model reads, and how much of it each query may see."""
     history, spaces, window = examples.history, problem.spaces, model.settings.window
     if model.is_tally:
-        tally = history.tally(lengths[:, 0], spaces)
-        return tensors.totals(tally, problem, model.device), lengths
+        tally = history.take(own).tally(lengths[own, 0], spaces)
+        return tensors.totals(tally, problem, model.device), lengths[own]
     kept = np.minimum(lengths, window * spaces.period) if window else lengths
     row, times = (
         np.arange(len(lengths))[:, None],
@@ -113,7 +126,7 @@ def _context(
     )
     history, features = History(*(column[row, times] for column in history)), None
     if examples.action_features is not None:
-        features = examples.action_features[row, times, history.action]
+        features = examples.action_features[row, times, history.action][own]
     if model.settings.distinct:
         history, kept = without_repeats(history, kept, spaces)
-    return tensors.transitions(history, kept.max(), model.device, features), kept
+    return tensors.transitions(history.take(own), kept.max(), model.device, features), kept[own]

@@ -11,11 +11,12 @@ from torch import Tensor, nn
 
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
+from data_gen.share import Share
 from dpt.config.recipe import Recipe
 from dpt.model.checkpoint import seeded
 from dpt.model.dream import Dream, DreamAgent, DreamConfig, Episodes, Latents, Network
 from dpt.model.inputs import one_hot
-from dpt.training.trainer import Loss
+from dpt.training.objective import Loss
 
 # The standard deviation of z about f(μ).
 NOISE = 0.1
@@ -46,6 +47,7 @@ class Trials(nn.Module):
 
 class Dreaming:
     section = "train"
+    rows = resumes_every = 1
 
     def __init__(self, recipe: Recipe) -> None:
         self.seed, self.family, self.method = recipe.seed, recipe.task, recipe.dream
@@ -61,7 +63,7 @@ class Dreaming:
             {"policy": self.model, "target": self.target, "trials": self.trials}
         )
 
-    def loss(self, step: int) -> Loss:
+    def loss(self, step: int, share: Share) -> Loss:
         """Repeating a step repeats its writes, so a resumed run finds the same replay."""
         method, model, rng = self.method, self.model, stream(self.seed, "train", "dream", step)
         if step % method.round_steps == 0:

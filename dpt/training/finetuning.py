@@ -1,7 +1,7 @@
 """Fine-tuning: rounds in which the model plays fresh tasks, and learns from those runs."""
 
+import copy
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from data_gen.collect import Collector, Source
 from data_gen.dataset import Examples
 from data_gen.rollout import Labeller
 from data_gen.seeding import stream
+from data_gen.share import Share
 from data_gen.tasks.base import Tasks
 from data_gen.teacher import TeacherLabels
 from dpt.config.mix import Case
@@ -24,9 +25,9 @@ from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model, new_model, with_settings
 from dpt.model.folder import CheckpointRecord
 from dpt.training.batches import draw_batch
+from dpt.training.objective import Loss, total
 from dpt.training.policy_gradient import Credit, Critic, ppo_loss
 from dpt.training.pretraining import supervised_loss
-from dpt.training.trainer import Loss
 
 # Prefixes of each run that a round may learn from.
 PREFIXES = 128
@@ -43,8 +44,9 @@ class Finetuning:
         self.seed, self.cases, self.method = recipe.seed, cases, recipe.finetune
         method, self.usual = self.method, recipe.task.problem(recipe.finetune.episodes)
         # Rollouts are not saved, so a run can continue only between rounds.
-        rounds = math.ceil(method.save_every / method.round_steps)
-        self.settings: TrainSettings = replace(method, save_every=rounds * method.round_steps)
+        self.resumes_every = method.round_steps
+        self.settings: TrainSettings = method
+        self.rows = min(self._rows(case.problem) for case in cases)
 
         model = load_model(start.folder) if start else new_model(recipe)
         self.model = with_settings(model, method.extend(model.settings))
@@ -55,17 +57,22 @@ class Finetuning:
         self.learner.register_module("critic", self.critic)
         self.teachers = [_teacher(recipe, case) for case in cases]
         self.played: list[tuple[Problem, Examples]] = []
+        self.round_began: tuple[int, np.random.Generator] | None = None
 
-    def loss(self, step: int) -> Loss:
+    def loss(self, step: int, share: Share) -> Loss:
+        """Every process plays all of a round's tasks, and learns from its share."""
         method, rng = self.method, stream(self.seed, "train", "finetune", step)
         if step % method.round_steps == 0:
-            self.played = [
-                (self.cases[i].problem, self._play(self.cases[i], self.teachers[i], rng))
-                for i in rng.permutation(len(self.cases))[: method.round_cases]
-            ]
-        losses = [self._case_loss(*played, step, rng) for played in self.played]
-        parts = {name: _mean([each.parts[name] for each in losses]) for name in losses[0].parts}
-        return Loss(_mean([e.value for e in losses]), sum(e.tokens for e in losses), parts)
+            if not self.round_began or self.round_began[0] != step:
+                self.played = [
+                    (self.cases[i].problem, self._play(self.cases[i], self.teachers[i], rng))
+                    for i in rng.permutation(len(self.cases))[: method.round_cases]
+                ]
+                self.round_began = step, rng
+            # Each share of this step draws the same batch.
+            rng = copy.deepcopy(self.round_began[1])
+        losses = [self._case_loss(*played, step, rng, share) for played in self.played]
+        return total(losses).scaled(1 / len(losses))
 
     def validation_loss(self) -> float:
         return math.nan
@@ -95,12 +102,19 @@ class Finetuning:
         ((_, columns),) = source.collect("train", tasks, rng)
         return Examples.from_columns(columns)
 
+    def _rows(self, problem: Problem) -> int:
+        return _affordable(self.method.batch_size, _tokens(self.usual) / _tokens(problem))
+
     def _case_loss(
-        self, problem: Problem, examples: Examples, step: int, rng: np.random.Generator
+        self,
+        problem: Problem,
+        examples: Examples,
+        step: int,
+        rng: np.random.Generator,
+        share: Share,
     ) -> Loss:
-        method = self.method
-        rows = _affordable(method.batch_size, _tokens(self.usual) / _tokens(problem))
-        batch = draw_batch(examples, self.model, problem, rows, method.contexts, rng)
+        method, rows = self.method, self._rows(problem)
+        batch = draw_batch(examples, self.model, problem, rows, method.contexts, rng, share)
         if self.critic is None:
             return supervised_loss(self.model, batch)
         entropy = method.entropy * (1 - step / method.steps)
@@ -130,7 +144,3 @@ def _run_tokens(problem: Problem) -> float:
 def _affordable(count: int, share: float) -> int:
     """A case that costs more than the recipe's own task gets proportionally fewer."""
     return min(count, max(round(count * share), FEWEST))
-
-
-def _mean(values: list[torch.Tensor]) -> torch.Tensor:
-    return torch.stack(values).mean()

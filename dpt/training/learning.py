@@ -19,8 +19,9 @@ from data_gen.rollout import rollout
 from data_gen.seeding import stream
 from data_gen.storage import CODE_VERSION, replacing, write_json
 from dpt.config.recipe import Recipe
-from dpt.model.tensors import choose_device, describe_device, deterministic
+from dpt.model.devices import choose_device, describe_device, deterministic
 from dpt.tracking import Tracker
+from dpt.training.interruption import Interruption
 
 FORMAT_VERSION = 1
 LEARNER = "learner.safetensors"
@@ -44,8 +45,9 @@ def learn(
 
     with (
         deterministic(),
-        Tracker(out, "learn", record, resumed_step=saved) as tracker,
+        Tracker(out, "learn", record, saved + 1) as tracker,
         progress_bar("Learning", settings.steps, "step", done=saved) as bar,
+        Interruption() as interruption,
     ):
 
         def count(_: int, transition: Transition) -> None:
@@ -66,9 +68,12 @@ def learn(
                 metrics |= {"rooms": len(tasks.rooms[0]), "rooms_ever": len(progress["rooms"])}
             tracker.log(progress["step"], {f"learn/{k}": x for k, x in metrics.items()})
             bar.set_postfix(metrics, refresh=False)
-            if progress["step"] >= min(saved + settings.save_every, settings.steps):
+            is_due = progress["step"] >= min(saved + settings.save_every, settings.steps)
+            if is_due or interruption.asked:
                 _save(out / LEARNER, agent, progress)
                 saved = progress["step"]
+            if interruption.asked:
+                raise KeyboardInterrupt
 
     summary = {
         "format_version": FORMAT_VERSION,

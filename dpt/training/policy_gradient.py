@@ -12,7 +12,7 @@ from dpt.model.agent import ModelAgent
 from dpt.model.inputs import one_hot
 from dpt.model.network import DecisionPretrainedTransformer
 from dpt.training.batches import Batch
-from dpt.training.trainer import Loss
+from dpt.training.objective import Loss
 
 BySteps = Float[np.ndarray, "task step"]
 CRITIC_WEIGHT = 0.5
@@ -106,4 +106,5 @@ def ppo_loss(
     error = ((critic(memory.answers) - target) ** 2).mean()
     clipped = ((ratio - 1).abs() > clip).float().mean()
     parts = {"entropy": entropy, "critic_error": error, "clipped": clipped}
-    return Loss(CRITIC_WEIGHT * error - gain - entropy_weight * entropy, batch.tokens(), parts)
+    value = CRITIC_WEIGHT * error - gain - entropy_weight * entropy
+    return Loss(value, batch.tokens(), parts).scaled(batch.weight)

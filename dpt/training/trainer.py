@@ -1,50 +1,31 @@
-"""The loop that pretraining and fine-tuning share: it steps, logs, validates and saves."""
+"""The loop that every kind of training shares: it steps, saves, logs and validates."""
 
 import math
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 
 from baselines.errors import InputError
 from data_gen.progress import progress_bar
+from data_gen.share import is_lead
+from dpt import team
 from dpt.config.recipe import Recipe
-from dpt.config.settings import TrainSettings
 from dpt.evaluation.scoring import Arena, curve_episodes
 from dpt.model.card import write_model_card
-from dpt.model.checkpoint import Model, player, save_checkpoint
+from dpt.model.checkpoint import player, save_checkpoint
+from dpt.model.devices import choose_device, describe_device, deterministic
 from dpt.model.folder import RESUME, read_record
-from dpt.model.tensors import choose_device, describe_device, deterministic
 from dpt.tracking import Tracker
+from dpt.training.gradients import Gradients
+from dpt.training.interruption import Interruption
+from dpt.training.objective import Objective
 from dpt.training.optimizers import make_optimizers, set_rates
 from dpt.training.resume import restore_state, save_state
-
-
-class Loss(NamedTuple):
-    value: torch.Tensor
-    tokens: int
-    # To log beside it.
-    parts: dict[str, torch.Tensor]
-
-
-class Objective(Protocol):
-    # The recipe's section for it, and that section's settings.
-    section: str
-    settings: TrainSettings
-    # The model, and whatever is trained or saved with it.
-    learner: torch.nn.Module
-
-    @property
-    def model(self) -> Model: ...
-
-    def loss(self, step: int) -> Loss:
-        """At a step that is saved, this must depend only on the seed and the weights."""
-
-    def validation_loss(self) -> float:
-        """Return NaN if there is none."""
 
 
 def optimise(
@@ -67,59 +48,73 @@ def optimise(
         progress = restore_state(out, learner, optimizers)
     progress["device"] = describe_device(device)
     progress |= {"start": earlier} if earlier else {}
-
-    def save() -> None:
-        save_state(out, learner, optimizers, progress)
-        save_checkpoint(objective.model, out, record, progress)
-        write_model_card(read_record(out))
-
-    def is_due(interval: int) -> bool:
-        return progress["step"] % interval == 0 or progress["step"] == settings.steps
-
-    save()
     saved = start = progress["step"]
+    save_every = (
+        math.ceil(settings.save_every / objective.resumes_every) * objective.resumes_every
+    )
+
     with (
         deterministic(),
-        Tracker(out, section, record, resumed_step=start) as tracker,
+        Tracker(out, section, record, start) if is_lead() else nullcontext() as tracker,
         progress_bar("Training", settings.steps, "step", done=start) as bar,
     ):
-        loss = objective.loss(start)
-        for step in range(start, settings.steps):
-            began = time.perf_counter()
-            learner.zero_grad()
-            loss.value.backward()
-            norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), 1.0)
-            set_rates(optimizers, step, settings.steps)
-            for optimizer in optimizers:
-                optimizer.step()
-            progress["step"] += 1
-            progress["tokens"] += loss.tokens
+        gradients = Gradients(objective, device, start)
+        with Interruption() as interruption:
+            # The last pass only vouches for the final weights.
+            for step in range(start, settings.steps + 1):
+                began, is_last = time.perf_counter(), step == settings.steps
+                logs, validates = (
+                    step > 0 and (step % every == 0 or is_last)
+                    for every in (settings.log_every, settings.validate_every)
+                )
+                resumable = step % objective.resumes_every == 0 or is_last
+                try:
+                    loss = gradients(step)
+                    norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), 1.0)
+                    tokens, stops = team.total(loss.tokens, interruption.asked)
+                    saves = resumable and (stops or validates or step % save_every == 0)
+                    # Reading a number makes the host wait for a GPU, so it is done seldom.
+                    if (device.type == "cpu" or logs or saves) and not norm.isfinite():
+                        raise FloatingPointError
+                except FloatingPointError:
+                    raise InputError(
+                        f"the loss became NaN at step {step}; {out} keeps the checkpoint of "
+                        f"step {saved}. Try a lower {section}.muon_rate and {section}.adam_rate"
+                    ) from None
+                progress["seconds"] += time.perf_counter() - began
 
-            # The next loss vouches for the new weights before they can be saved.
-            try:
-                loss = objective.loss(step + 1)
-                if not math.isfinite(loss.value.item()):
-                    raise FloatingPointError
-            except FloatingPointError:
-                raise InputError(
-                    f"the loss became NaN at step {step + 1}; {out} keeps the checkpoint of "
-                    f"step {saved}. Try a lower {section}.muon_rate and {section}.adam_rate"
-                ) from None
-            progress["seconds"] += time.perf_counter() - began
-
-            if is_due(settings.log_every):
-                parts = {"loss": loss.value, "gradient_norm": norm, **loss.parts}
-                metrics = {f"train/{name}": part.item() for name, part in parts.items()}
-                tracker.log(step + 1, metrics | {"train/tokens": progress["tokens"]})
-            if is_due(settings.validate_every):
-                metrics = _validate(objective, recipe, tracker, step + 1)
-                shown = {key.replace("validation/", ""): x for key, x in metrics.items()}
-                bar.set_postfix(shown, refresh=False)
-            if is_due(settings.save_every):
-                save()
-                saved = step + 1
-            bar.update()
-    (out / RESUME).unlink()
+                if saves and tracker:
+                    save_state(out, learner, optimizers, progress)
+                    save_checkpoint(objective.model, out, record, progress)
+                    write_model_card(read_record(out))
+                    saved = step
+                if saves and stops:
+                    team.wait()
+                    raise KeyboardInterrupt
+                if logs:
+                    parts = {"loss": loss.value, **loss.parts}
+                    metrics = dict(
+                        zip(parts, team.total(*(p.item() for p in parts.values())), strict=True)
+                    )
+                    metrics |= {"gradient_norm": norm.item(), "tokens": progress["tokens"]}
+                    if tracker:
+                        tracker.log(step, {f"train/{name}": x for name, x in metrics.items()})
+                if validates and tracker:
+                    with interruption.at_once():
+                        bar.set_postfix(
+                            _validate(objective, recipe, tracker, step), refresh=False
+                        )
+                if not is_last:
+                    began = time.perf_counter()
+                    set_rates(optimizers, step, settings.steps)
+                    for optimizer in optimizers:
+                        optimizer.step()
+                    progress["step"] += 1
+                    progress["tokens"] += int(tokens)
+                    progress["seconds"] += time.perf_counter() - began
+                    bar.update()
+    if is_lead():
+        (out / RESUME).unlink()
 
 
 @torch.no_grad()
@@ -137,13 +132,9 @@ def _validate(
         "return": scores.returns,
         "kl": scores.kl,
     }
-    metrics = {
-        f"validation/{name}": float(np.mean(values))
-        for name, values in measured.items()
-        if np.isfinite(values).all()
-    }
-    tracker.log(step, metrics)
-    if "validation/regret" in metrics:
+    metrics = {n: float(np.mean(x)) for n, x in measured.items() if np.isfinite(x).all()}
+    tracker.log(step, {f"validation/{name}": mean for name, mean in metrics.items()})
+    if "regret" in metrics:
         curves = {"dpt": scores.curve.mean(axis=0)}
         tracker.log_curves(step, "validation/regret_curve", curve_episodes(problem), curves)
     return metrics

@@ -5,7 +5,7 @@ import pytest
 from baselines.errors import InputError
 from data_gen import generate
 from data_gen.dataset import check_shards, load_examples
-from data_gen.storage import claim_output
+from data_gen.ownership import claim_output
 from dpt import commands
 from tests.helpers import assert_mean, snapshot, tiny
 

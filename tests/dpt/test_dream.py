@@ -6,6 +6,7 @@ import torch
 from transformers import AutoModel
 
 from baselines.errors import InputError
+from data_gen.share import WHOLE
 from dpt import Policy, commands
 from dpt.model.checkpoint import load_model
 from dpt.training import dreaming
@@ -32,7 +33,7 @@ def test_exploration_rewards_sum_to_the_information_gained_less_the_costs():
 )
 def test_each_loss_trains_only_its_own_networks(part, trained):
     objective = Dreaming(tiny("bus_map", SMALL))
-    objective.loss(0).parts[part].backward()
+    objective.loss(0, WHOLE).parts[part].backward()
     reached = objective.model.named_parameters()
     assert {name.partition(".")[0] for name, p in reached if p.grad is not None} == trained
 
@@ -51,7 +52,9 @@ def test_a_stopped_run_resumes_with_its_replay(tmp_path, monkeypatch):
     )
     commands.train(recipe, None, tmp_path / "whole")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(dreaming.Dreaming, "loss", lambda s, n: loss(s, n) if n < 6 else 1 / 0)
+        patch.setattr(
+            dreaming.Dreaming, "loss", lambda s, n, w: loss(s, n, w) if n < 6 else 1 / 0
+        )
         commands.train(recipe, None, tmp_path / "stopped")
     commands.train(recipe, None, tmp_path / "stopped")
     whole, resumed = (

@@ -1,0 +1,135 @@
+"""The commands that make datasets and checkpoints."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from baselines.errors import InputError
+from baselines.protocol import Spaces
+from data_gen.dataset import check_shards, read_manifest
+from data_gen.generate import write_dataset
+from data_gen.share import is_lead
+from data_gen.storage import first_difference
+from dpt import memory, team
+from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
+from dpt.config.fit import check_finetune, check_model, learning_agent, require_pretrainable
+from dpt.config.mix import read_mix
+from dpt.config.reading import Settings
+from dpt.config.recipe import Recipe
+from dpt.model.folder import RECORD, RESUME, read_record
+
+
+def generate(recipe: Recipe, out: str | Path) -> bool:
+    """Roll out the recipe's collectors, and write their labelled histories.
+
+    Returns whether the dataset is complete, which a job array's other shards may not be.
+    """
+    source, settings = recipe.source(), recipe.settings("data")
+    recipe.task.check_installed()
+    workers, tasks = memory.for_generation(recipe).workers, recipe.data.tasks
+    finished = write_dataset(
+        Path(out), source, tasks, recipe.seed, settings, workers, recipe.share
+    )
+    return any(team.total(finished))
+
+
+def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
+    """Pretrain a DPT on a dataset or on fresh tasks, or meta-train DREAM."""
+    require_pretrainable(recipe)
+    refuse_shards(recipe, "train")
+    out, is_dream = Path(out), recipe.model.kind == "dream"
+    if is_dream:
+        refuse_sharing(recipe, "DREAM")
+        if data is not None:
+            logging.getLogger("dpt").warning("DREAM plays its own trials; %s is not read", data)
+        check_model(recipe, recipe.data.labels)
+        settings = identity = recipe.settings(*recipe.model_sections)
+    elif (data is None) != recipe.data.fresh:
+        raise InputError(
+            "train needs either --data DIR, from `dpt generate`, or --data.fresh=true"
+        )
+    elif data is None:
+        recipe.source()
+        check_model(recipe, recipe.data.labels)
+        recipe.task.check_installed()
+        recipe = memory.for_generation(recipe)
+        settings = identity = recipe.settings("data", "model", "train")
+    else:
+        settings, identity = _on_dataset(recipe, Path(data))
+    memory.check_acting(
+        recipe, recipe.model, recipe.train.validation_tasks, "train.validation_tasks"
+    )
+
+    with claiming(recipe, out, "train", identity):
+        if not _is_trained(out):
+            from dpt.training.dreaming import Dreaming
+            from dpt.training.pretraining import Pretraining
+            from dpt.training.trainer import optimise
+
+            folder = None if data is None else Path(data)
+            optimise(
+                Dreaming(recipe) if is_dream else Pretraining(recipe, folder),
+                recipe,
+                out,
+                settings,
+            )
+
+
+def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> None:
+    """Train a checkpoint further on its own runs, or without one, random weights."""
+    refuse_shards(recipe, "finetune")
+    out, cases = Path(out), read_mix(recipe)
+    start = None if model is None else read_record(Path(model))
+    architecture = recipe.finetune.extend(start.settings if start else recipe.model)
+    check_finetune(recipe, cases, architecture)
+    if start:
+        start.require_dpt("be fine-tuned")
+        start.check_fit(recipe.task, recipe.family)
+        for case in cases:
+            start.check_fit(case.task, case.family)
+    memory.check_acting(recipe, architecture, recipe.finetune.tasks, "finetune.tasks")
+
+    settings = recipe.settings("finetune") | {"model": asdict(architecture)}
+    settings["start"] = start.recipe if start else None
+    earlier = {"checkpoint": start.fingerprint, **start.training} if start else None
+    identity = {"checkpoint": start.fingerprint if start else None} | settings
+    with claiming(recipe, out, "finetune", identity):
+        if not _is_trained(out):
+            from dpt.training.finetuning import Finetuning
+            from dpt.training.trainer import optimise
+
+            optimise(Finetuning(recipe, cases, start), recipe, out, settings, earlier)
+
+
+def learn(recipe: Recipe, out: str | Path) -> dict[str, Any]:
+    """Train one deep agent on one task, for a long time. Returns its `summary.json`."""
+    refuse_sharing(recipe, "learn")
+    out, baseline, settings = Path(out), learning_agent(recipe), recipe.settings("learn")
+    memory.check_learning(recipe, baseline)
+    with claiming(recipe, out, "learn", settings):
+        from dpt.training import learning
+
+        return learning.learn(recipe, baseline, out, settings)
+
+
+def _on_dataset(recipe: Recipe, data: Path) -> tuple[Settings, Settings]:
+    """Check a dataset. Returns the checkpoint's recipe, and the identity of its folder."""
+    manifest, settings = read_manifest(data), recipe.settings("model", "train")
+    made_with = manifest["settings"]
+    if difference := first_difference(made_with["task"], settings["task"], "task"):
+        raise InputError(
+            f"dataset {data} was made for {made_with['task']['family']} "
+            f"({Spaces.from_json(manifest['spaces'])}), and does not fit {recipe.family} "
+            f"({recipe.data_problem.spaces}): {difference}"
+        )
+    check_model(recipe, made_with["data"]["labels"])
+    if is_lead():
+        check_shards(data)
+    # The checkpoint records how its data was really made, whatever this recipe says.
+    settings |= {"data": made_with["data"], "agents": made_with["agents"]}
+    return settings, settings | {"data_seed": made_with["seed"]}
+
+
+def _is_trained(out: Path) -> bool:
+    return not (out / RESUME).exists() and (out / RECORD).exists() and read_record(out).finished

@@ -1,0 +1,30 @@
+"""`dpt run`."""
+
+from pathlib import Path
+
+from dpt import memory
+from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
+from dpt.commands.judging import evaluate
+from dpt.commands.making import generate, train
+from dpt.config.fit import check_model, check_window
+from dpt.config.recipe import Recipe
+from dpt.evaluation.summary import Summary
+
+
+def run(recipe: Recipe, out: str | Path) -> Summary | None:
+    """Generate, train and evaluate, into `out/data`, `out/model` and `out/eval`."""
+    out, settings = Path(out), recipe.settings("data", *recipe.model_sections, "eval")
+    is_dream = recipe.model.kind == "dream"
+    data = None if is_dream or recipe.data.fresh else out / "data"
+    (refuse_sharing if is_dream else refuse_shards)(recipe, "DREAM" if is_dream else "run")
+    recipe.source()
+    check_model(recipe, recipe.data.labels)
+    check_window(recipe, recipe.model)
+    recipe.task.check_installed()
+    memory.for_generation(recipe)
+    memory.for_evaluation(recipe, recipe.model)
+    with claiming(recipe, out, "run", settings):
+        if data:
+            generate(recipe, data)
+        train(recipe, data, out / "model")
+        return evaluate(recipe, out / "eval", out / "model")

@@ -1,0 +1,118 @@
+"""The model and the tuned baselines: what a table says of each, and running them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from baselines.protocol import AgentFactory
+from data_gen.progress import progress_bar
+from data_gen.storage import CODE_VERSION
+from dpt.config.agents import options_of, sample_agent
+from dpt.config.recipe import Recipe
+from dpt.evaluation.lineage import prior_of, without_seeds
+from dpt.evaluation.pieces import Job, Pieces
+from dpt.evaluation.results import Entry
+from dpt.evaluation.scoring import Arena, Scores
+from dpt.evaluation.tuning import Tuned
+from dpt.logs.replay import ReplayArena
+from dpt.model.folder import CheckpointRecord
+
+
+class Contender(NamedTuple):
+    name: str
+    # As in its `Entry`.
+    definition: dict[str, Any]
+    details: dict[str, Any]
+    build: AgentFactory
+    arena: Arena
+
+    @property
+    def is_model(self) -> bool:
+        return "checkpoint" in self.details
+
+
+def baseline_contenders(
+    recipe: Recipe, tuned: Sequence[Tuned], arena: Arena
+) -> list[Contender]:
+    contenders = []
+    for choice, baseline, tuning in tuned:
+        agent = sample_agent(baseline, arena.problem)
+        tuning_tasks = recipe.eval.tuning_tasks if tuning else 0
+        definition = {**choice.settings(), "tuning_tasks": tuning_tasks}
+        # Under a shift, or on a log, the prior that an agent takes for the true one is not.
+        is_true = arena.family == recipe.task and not isinstance(arena, ReplayArena)
+        prior = agent.prior if is_true else agent.prior.replace("true: ", "")
+        details = {"prior": prior, "updates": agent.updates, **tuning}
+        details |= {"settings": options_of(baseline), "code_version": CODE_VERSION}
+        contenders.append(Contender(choice.label, definition, details, baseline.build, arena))
+    return contenders
+
+
+def model_contenders(
+    recipe: Recipe, record: CheckpointRecord | None, arena: Arena, temperature: float
+) -> list[Contender]:
+    """Return the checkpoint's, or none without a checkpoint."""
+    if record is None:
+        return []
+    from dpt.model.checkpoint import load_model, player
+    from dpt.model.devices import choose_device
+
+    model = load_model(record.folder, choose_device(recipe.device))
+    playing: dict[str, Any] = {"temperature": temperature, "window": recipe.eval.window}
+    playing["each_step"] = recipe.eval.each_step
+    build = player(model, **playing)
+    # A fine-tuned model is not meant to resemble Thompson sampling.
+    arena = replace(arena, measures_kl=arena.measures_kl and "finetune" not in record.recipe)
+
+    definition = without_seeds(record.recipe) | {"trained_steps": record.training["step"]}
+    updates = build(arena.problem, 1, np.random.default_rng(0)).updates
+    # Unlike pretraining, fine-tuning can teach a model to draw conclusions from ξ's states.
+    if "finetune" in record.recipe and model.settings.xi and "every episode" in updates:
+        updates += ", and sees its path within one"
+    details = {
+        "prior": prior_of(record.recipe),
+        "updates": updates,
+        "checkpoint": record.fingerprint,
+        "seed": record.recipe["seed"],
+        "training": record.training,
+        "code_version": CODE_VERSION,
+    }
+    return [Contender(record.kind, definition | playing, details, build, arena)]
+
+
+def play(contenders: Sequence[Contender], pieces: Pieces) -> None:
+    """Score this process's share of each contender's blocks."""
+    jobs: dict[str, Job] = {}
+    for number, each in enumerate(contenders):
+        if not each.is_model:
+            score = partial(each.arena.score_block, each.build)
+            jobs |= {name: partial(score, b) for name, b in _blocks(number, each).items()}
+    pieces.make(jobs, "Baselines")
+    # A model stays in this process, which has loaded it and may hold a GPU.
+    for number, each in enumerate(contenders):
+        blocks = _blocks(number, each)
+        if each.is_model and (own := pieces.own(list(blocks))):
+            with progress_bar("Model", len(own) * each.arena.scored_steps, "step") as bar:
+                for name in own:
+                    scores = each.arena.score_block(
+                        each.build, blocks[name], lambda *_: bar.update()
+                    )
+                    pieces.keep(name, scores)
+
+
+def entries(contenders: Sequence[Contender], pieces: Pieces) -> list[Entry] | None:
+    """Return None while another process's blocks are missing."""
+    found = []
+    for number, each in enumerate(contenders):
+        if not pieces.has(names := _blocks(number, each)):
+            return None
+        scores = Scores.join([Scores(*pieces.read(name)) for name in names])
+        found.append(Entry(each.name, each.arena.seed, each.definition, each.details, scores))
+    return found
+
+
+def _blocks(number: int, contender: Contender) -> dict[str, int]:
+    return {f"agent-{number}-block-{block}": block for block in contender.arena.blocks}

@@ -1,0 +1,87 @@
+"""Training data a window at a time, from disk or fresh, so that memory stays bounded.
+
+The seed and the step decide the window, so a run resumes anywhere, with any processes.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from data_gen.collect import Columns
+from data_gen.dataset import Examples, load_examples, shard_sizes
+from data_gen.generate import SHARD_TASKS, collect_shard, held_out
+from data_gen.parallel import in_parallel
+from data_gen.seeding import block_sizes, stream
+from dpt import team
+from dpt.config.recipe import Recipe
+from dpt.memory import held_bytes
+
+# The default of `train.memory`, in gigabytes.
+MEMORY = 0.4
+
+
+class Windows(ABC):
+    """A window serves until as many histories have been drawn from it as it holds."""
+
+    steps: int
+
+    def __init__(self, recipe: Recipe, validation: Examples) -> None:
+        self.recipe, self.validation = recipe, validation
+        per_task = held_bytes(validation) / len(validation.context_lengths)
+        self.capacity = max(int(1e9 * (recipe.train.memory or MEMORY) / per_task), 1)
+        self._held: dict[int, Examples] = {}
+
+    def at(self, step: int) -> Examples:
+        if (number := step // self.steps) not in self._held:
+            self._held.clear()
+            self._held[number] = self.load(number)
+        return self._held[number]
+
+    @abstractmethod
+    def load(self, number: int) -> Examples: ...
+
+
+class StoredWindows(Windows):
+    """Each pass over the data deals its shards into windows anew."""
+
+    def __init__(self, recipe: Recipe, folder: Path) -> None:
+        super().__init__(recipe, load_examples(folder, "validation"))
+        sizes = list(shard_sizes(folder, "train").values())
+        self.folder, self.shards, tasks = folder, len(sizes), sum(sizes)
+        self.count = math.ceil(self.shards / max(self.capacity // sizes[0], 1))
+        self.steps = math.ceil(tasks / self.count / recipe.train.batch_size)
+        if tasks <= self.capacity or self.shards == 1:
+            self.count, self.steps = 1, recipe.train.steps + 1
+
+    def load(self, number: int) -> Examples:
+        epoch, place = divmod(number, self.count)
+        order = stream(self.recipe.seed, "train", "shards", epoch).permutation(self.shards)
+        return load_examples(
+            self.folder, "train", sorted(np.array_split(order, self.count)[place])
+        )
+
+
+class FreshWindows(Windows):
+    """Every window has new tasks, which the processes collect together."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.collect = partial(collect_shard, recipe.source(), recipe.seed)
+        validation = self.collect("validation", 0, held_out(recipe.data.tasks))
+        super().__init__(recipe, _joined([validation]))
+        self.sizes = block_sizes(min(recipe.data.tasks, self.capacity), SHARD_TASKS)
+        self.steps = math.ceil(sum(self.sizes) / recipe.train.batch_size)
+
+    def load(self, number: int) -> Examples:
+        numbered = enumerate(self.sizes, start=number * len(self.sizes))
+        jobs = team.share().of([partial(self.collect, "train", *shard) for shard in numbered])
+        return _joined(team.gather(list(in_parallel(jobs, self.recipe.workers, None))))
+
+
+def _joined(shards: list[list[tuple[str, Columns]]]) -> Examples:
+    parts = [columns for shard in shards for _, columns in shard]
+    # Popping frees each column as it is copied.
+    columns = {name: np.concatenate([p.pop(name) for p in parts]) for name in list(parts[0])}
+    return Examples.from_columns(columns)
