@@ -1,7 +1,6 @@
 """Rebuild the shipped checkpoints: `python -m experiments.pretrain [NAME ...]`.
 
-Each is a built-in recipe, unchanged but for its seed. Work is kept in `runs/checkpoints`,
-so an interrupted rebuild continues.
+Work is kept in `runs/checkpoints`, so an interrupted rebuild continues.
 """
 
 import shutil
@@ -22,6 +21,8 @@ TRAINING_SEEDS = {
     "dark_room": 1,
     "frozen_lake": 1,
 }
+# The others are the built-in recipes.
+RECIPES = {"river": Path(__file__).parent / "recipes/river.yaml"}
 
 
 def shipped(recipe: str) -> list[Path]:
@@ -33,7 +34,7 @@ def shipped(recipe: str) -> list[Path]:
 def rebuild(name: str) -> None:
     for seed, destination in enumerate(shipped(name)):
         work = Path("runs/checkpoints") / destination.name
-        recipe = commands.load_recipe(name, {"seed": seed, "device": "cpu"})
+        recipe = commands.load_recipe(RECIPES.get(name, name), {"seed": seed, "device": "cpu"})
         commands.generate(recipe, work / "data")
         commands.train(recipe, work / "data", work / "model")
         ship(work / "model", destination)

@@ -2,7 +2,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
 import torch
 
 from baselines.tally import Tally
@@ -88,15 +87,3 @@ def assert_mean(samples, expected, expected_stderr=0.0, errors=3):
 
 def snapshot(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-
-
-def outcome(folder):
-    """What a run made, without its timings, locks and scratch files."""
-    kept = ("*.parquet", "*.safetensors", "manifest.json", "metrics.jsonl", "table.csv")
-    files = (p for pattern in kept for p in folder.rglob(pattern))
-    return {
-        p.relative_to(folder): repr(pq.read_table(p).to_pydict())
-        if p.name == "results.parquet"
-        else p.read_bytes()
-        for p in files
-    }

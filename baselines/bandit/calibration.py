@@ -10,8 +10,7 @@ from functools import lru_cache
 import numpy as np
 from jaxtyping import Float, Int
 from numba import njit
-from scipy.optimize import brentq
-from scipy.stats import norm
+from scipy.special import ndtr
 
 # Spaced evenly in arcsin √λ, in which every Beta posterior of one size has one width.
 SURE_REWARDS = np.sin(np.linspace(0, np.pi / 2, 193)) ** 2
@@ -33,6 +32,8 @@ def bernoulli_index(a: float, b: float, depth: int, discount: float = 1.0) -> fl
             p, later = (a + np.arange(pulls + 1)) / (a + b + pulls), np.maximum(worth, 0)
             worth = p - sure + discount * (p * later[1:] + (1 - p) * later[:-1])
         return worth[0]
+
+    from scipy.optimize import brentq  # Slow to import, and every command imports this.
 
     return brentq(advantage, 0, 1, xtol=1e-11)
 
@@ -122,7 +123,7 @@ def gaussian_table(
     later = np.array([discount / (1 - discount)]) if discount else np.arange(pulls)
     # Knowing the arm would earn this per step. It is smooth and a martingale, so only
     # the shortfall from it, which vanishes at both ends, needs integrating.
-    informed = (z * norm.cdf(z) + norm.pdf(z))[:, None]
+    informed = (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))[:, None]
     shortfall, table = np.zeros((len(z), len(later))), np.zeros((pulls, len(later)))
     for n in reversed(range(depth)):
         shrink = math.sqrt((prior_pulls + n) / (prior_pulls + n + 1))

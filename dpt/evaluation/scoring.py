@@ -1,5 +1,6 @@
 """Running one agent on one block of tasks, and scoring it."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -17,6 +18,8 @@ from data_gen.tasks.base import Family, Split, Tasks
 # Each block has its own random streams, so changing this changes every result.
 BLOCK_TASKS = 500
 CURVE_POINTS = 100
+# The most pulls of a task at which the KL is measured.
+KL_PULLS = 100
 
 
 class Scores(NamedTuple):
@@ -134,18 +137,23 @@ class Scorer:
 
 
 class _Divergence:
-    """Compares an agent with exact Thompson sampling, on the agent's own history."""
+    """Compares an agent with exact Thompson sampling, on the agent's own history.
+
+    In a long run the tasks take turns, which leaves the mean over tasks unbiased.
+    """
 
     def __init__(
         self, agent: StochasticAgent, prior: BanditPrior, problem: Problem, tasks: int
     ) -> None:
         self.agent, self.prior, self.steps = agent, prior, problem.steps
         self.tally = Tally.empty(tasks, 1, problem.spaces.actions)
-        self.mean = np.zeros(tasks)
+        self.mean, self.stride = np.zeros(tasks), min(math.ceil(self.steps / KL_PULLS), tasks)
 
     def record(self, time: int, transition: Transition) -> None:
-        policy = self.agent.action_probabilities(transition.situation)
+        due = slice(time % self.stride, None, self.stride)
+        policy = self.agent.action_probabilities(transition.situation)[due]
+        exact = self.prior.best_arm(Tally(*(totals[due].copy() for totals in self.tally)))
         # At a low temperature, probabilities underflow.
-        terms = rel_entr(self.prior.best_arm(self.tally), np.maximum(policy, 1e-300))
-        self.mean += terms.sum(axis=-1) / self.steps
+        terms = rel_entr(exact, np.maximum(policy, 1e-300))
+        self.mean[due] += terms.sum(axis=-1) * self.stride / self.steps
         transition.add_to(self.tally)

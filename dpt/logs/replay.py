@@ -33,6 +33,8 @@ class RandomLog(NamedTuple):
     runs: Int[np.ndarray, "run 2"]
     # What the runs are, in words.
     remark: str
+    # By arm, and then by row, so that a search finds an arm's next row.
+    keys: Int[np.ndarray, " row+1"]
 
     def fingerprint(self) -> str:
         return fingerprint(self.actions, self.rewards, self.runs)
@@ -44,8 +46,10 @@ def read_random_log(path: Path, recipe: Recipe, given: Sequence[str] | None) -> 
     spaces, arms, pulls = problem.spaces, problem.spaces.actions, problem.steps
     if not spaces.is_bandit or (spaces.action_features and not task.hidden_features):
         raise InputError(f"replay needs a bandit without contexts, not {spaces}")
-    table, known = read_table(path, STEP, TASK), facts.get("action_names") or given
-    names = name_actions(table, arms, known, task.exchangeable_actions)
+    table, known = read_table(path, STEP, TASK), facts.get("action_names")
+    if known and given and list(given) != known:
+        raise InputError(f"{recipe.family} knows its arms by name: {', '.join(known)}")
+    names = name_actions(table, arms, known or given, task.exchangeable_actions)
     actions, rewards = number_actions(table, names), read_rewards(table, recipe.family, facts)
     for found in (len(names), len(np.unique(actions))):
         if found != arms:
@@ -71,16 +75,15 @@ def read_random_log(path: Path, recipe: Recipe, given: Sequence[str] | None) -> 
             f"they have between {counts.min():,} and {counts.max():,} rows"
         )
     remark = f"Replayed from a log of {len(table):,} rows. Its test tasks are runs, {what}."
-    return RandomLog(actions, rewards, np.column_stack([edges[:-1], edges[1:]]), remark)
+    rows = len(actions)
+    keys = np.append(np.sort(actions * rows + np.arange(rows)), (arms + 1) * rows)
+    return RandomLog(actions, rewards, np.column_stack([edges[:-1], edges[1:]]), remark, keys)
 
 
 class _Replayed(Tasks):
     def __init__(self, log: RandomLog, runs: Int[np.ndarray, "run 2"], arms: int) -> None:
         self.features: Float[np.ndarray, "task action feature"] | None = None
         self.log, self.arms, (self.row, self.end) = log, arms, runs.T
-        # By arm, and then by row, so that a search finds an arm's next row.
-        rows = len(log.actions)
-        self.keys = np.append(np.sort(log.actions * rows + np.arange(rows)), (arms + 1) * rows)
 
     def __len__(self) -> int:
         return len(self.row)
@@ -93,7 +96,7 @@ class _Replayed(Tasks):
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         base = action * len(self.log.actions)
-        found = self.keys[np.searchsorted(self.keys, base + self.row)] - base
+        found = self.log.keys[np.searchsorted(self.log.keys, base + self.row)] - base
         if (found >= self.end).any():
             raise InputError(
                 "a run found no row left for its arm, so the log is not in a uniformly random "

@@ -43,6 +43,8 @@ def _share(percent: int, labels: str = "posterior") -> Experiment:
     return _variant("thompson_share", {"data.collectors": mix, "data.labels": labels})
 
 
+# Percentages of Thompson data.
+SHARES = (0, 10, 50, 100)
 BOTH = ("online", "offline")
 EXPERIMENTS = {
     "bandit": Experiment("bandit", ("shift", "offline"), headline=True),
@@ -59,8 +61,8 @@ EXPERIMENTS = {
     "linear_rewards": Experiment("linear_rewards", ("online", "greedy")),
     "permuted": Experiment("permuted", BOTH, headline=True),
     "stitching": Experiment("stitching", ("offline",), headline=True),
-    **{f"share_{percent}": _share(percent) for percent in (0, 10, 50)},
-    **{f"share_{percent}_optimal": _share(percent, "optimal") for percent in (0, 10, 50)},
+    **{f"share_{percent}": _share(percent) for percent in SHARES[:-1]},
+    **{f"share_{percent}_optimal": _share(percent, "optimal") for percent in SHARES[:-1]},
     "share_100": Experiment("thompson_share"),
     # A variant whose steps cost more or less takes as many as fit in the same time.
     "bandit_tally": _variant(

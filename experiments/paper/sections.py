@@ -15,7 +15,6 @@ class Row(NamedTuple):
 
 
 LAST = ("last_return",)
-SHARES = (0, 10, 50, 100)
 
 
 def _shift(label: str, published: str, case: str, experiment: str = "bandit") -> Row:

@@ -117,11 +117,15 @@ def test_repeating_a_finished_run_prints_its_table_and_changes_nothing(tiny_run,
     assert snapshot(tiny_run) == before
 
 
-def test_listing_and_checking_import_no_torch():
-    program = (
-        "import sys, dpt.cli, dpt.commands; dpt.cli.main(['list']);"
-        "dpt.commands.load_recipe('river'); assert 'torch' not in sys.modules"
-    )
+def test_help_listing_and_checking_import_no_torch():
+    program = """
+import contextlib, sys, dpt.cli, dpt.commands
+for line in ("--help", "list", "run deep_sea --train.stepz=1", "run bus_map --agents.dqn.x=1"):
+    with contextlib.suppress(SystemExit):
+        dpt.cli.main(line.split())
+dpt.commands.load_recipe("river")
+assert "torch" not in sys.modules
+"""
     listed = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert b"six_arms" in listed.stdout
     assert b"mbie_eb" in listed.stdout

@@ -1,7 +1,6 @@
 """Whatever stops a run, the same command finishes it. `experiments.faults` uses real kills."""
 
 import errno
-import itertools
 import os
 import shutil
 import signal
@@ -16,7 +15,8 @@ from dpt import commands
 from dpt.cli import main
 from dpt.model.folder import read_record
 from dpt.training import trainer
-from tests.helpers import flags, outcome, tiny
+from experiments.faults import outcome
+from tests.helpers import flags, tiny
 
 SMALL = {
     "eval.agents": "psrl, mbie_eb",
@@ -39,14 +39,14 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, monkeypatch):
         return write(path, content)
 
     monkeypatch.setattr(Path, "write_bytes", fill_up)
-    for attempt in itertools.count():
+    for _ in range(100):
         try:
             main([*command, str(out)])
             break
         except SystemExit as error:
             assert "No space left" in str(error) and str(out) in str(error)
             assert not list(out.rglob("*.partial"))
-    assert attempt == len(failed) > 20
+    assert 20 < len(failed) < 100
     assert outcome(out) == outcome(tmp_path / "whole")
 
 

@@ -25,7 +25,8 @@ from dpt.training import gradients
 from dpt.training.finetuning import Finetuning
 from dpt.training.pretraining import Pretraining
 from dpt.training.windows import FreshWindows, StoredWindows
-from tests.helpers import GRAPH, flags, outcome, random_model, tiny
+from experiments.faults import outcome
+from tests.helpers import GRAPH, flags, random_model, tiny
 
 SPLIT = {
     "data.tasks": 4300,
@@ -62,7 +63,7 @@ def torchrun(processes, *command):
 
 def assert_same_weights(first, second):
     one, other = (load_file(folder / "model.safetensors") for folder in (first, second))
-    # A key's bias cannot change attention, so its gradient is all rounding, which Adam magnifies.
+    # These biases change no softmax, so their gradient is all rounding, which Adam magnifies.
     names = [name for name in one if "key_value.bias" not in name and "head.bias" not in name]
     torch.testing.assert_close(
         {n: one[n] for n in names}, {n: other[n] for n in names}, atol=2e-3, rtol=0

@@ -14,14 +14,17 @@ from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
 from experiments import theorem_1
-from experiments.pretrain import TRAINING_SEEDS, shipped
+from experiments.pretrain import RECIPES, TRAINING_SEEDS, shipped
 from tests.helpers import stderr
 
 
 @pytest.mark.parametrize("name", TRAINING_SEEDS)
-def test_checkpoints_are_small_and_come_from_the_built_in_recipes(name):
+def test_checkpoints_are_small_and_come_from_their_recipes(name):
     for seed, folder in enumerate(shipped(name)):
-        record, recipe = read_record(folder), load_recipe(name, {"seed": seed})
+        record, recipe = (
+            read_record(folder),
+            load_recipe(RECIPES.get(name, name), {"seed": seed}),
+        )
         assert record.finished
         assert record.training["tokens"] <= 50e6
         assert sum(file.stat().st_size for file in folder.iterdir()) < 2e6

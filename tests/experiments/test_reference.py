@@ -1,7 +1,7 @@
 import pytest
 
 from baselines.tabular.orlc import ORLC
-from experiments.benchmark import YARDSTICKS, play_plainly
+from experiments.benchmark.loops import YARDSTICKS, play_plainly
 from experiments.reference.certificates import audit
 from experiments.reference.sections import SECTIONS
 from tests.helpers import assert_mean, score, stderr

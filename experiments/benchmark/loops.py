@@ -1,27 +1,22 @@
-"""Speed and memory: `python -m experiments.benchmark [PART ...]`.
+"""Agents in the rollout loop, beside the code that one would first write."""
 
-Each ratio times both of its sides in this run. Rewrites the tables of `docs/speed.md`.
-"""
-
-import subprocess
-import sys
-import time
+import copy
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from tempfile import TemporaryDirectory
 
 import numpy as np
-import psutil
 import torch
+from threadpoolctl import threadpool_limits
 from transformers import GPT2Config, GPT2Model
 
 from baselines.bandit.ids import IDS
 from baselines.bandit.thompson import Thompson
 from baselines.bandit.ucb import UCB1
 from baselines.choice import categorical
+from baselines.deep.agents import BootstrappedDQN
 from baselines.errors import InputError
-from baselines.protocol import AgentFactory, Problem, Situation, Transition
+from baselines.protocol import AgentFactory, Problem, Situation, Spaces, Transition
 from baselines.registry import AGENTS
 from baselines.tabular.mbie_eb import MBIEEB
 from baselines.tabular.psrl import PSRL
@@ -30,14 +25,16 @@ from baselines.tabular.ucrl2 import UCRL2
 from data_gen.rollout import rollout
 from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit
 from data_gen.tasks.base import Family
+from data_gen.tasks.deep_sea import DeepSea
 from data_gen.tasks.river import River
 from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model
-from experiments import plain_loops
-from experiments.pages import chosen_parts, fill, hardware, markdown_table
+from dpt.model.inputs import one_hot
+from experiments.benchmark import plain_loops
+from experiments.benchmark.timing import SPEED, publish, seconds
+from experiments.pages import fill, markdown_table
 from experiments.pretrain import shipped
 
-PAGE = "docs/speed.md"
 BATCH = 2000
 # One agent of each kind, and a plain loop of the same rule.
 YARDSTICKS = {
@@ -51,15 +48,50 @@ YARDSTICKS = {
 }
 
 
+def paper_gpt2(steps: int) -> GPT2Model:
+    size = {"n_embd": 32, "n_layer": 4, "n_head": 4, "n_positions": steps + 1}
+    unused = {"vocab_size": 1, "bos_token_id": 0, "eos_token_id": 0}
+    dropout = {f"{part}_pdrop": 0.0 for part in ("resid", "embd", "attn")}
+    return GPT2Model(GPT2Config(**size, **unused, **dropout, use_cache=False))
+
+
+class PlainMember:
+    """One member of a bootstrapped DQN, as ordinary modules."""
+
+    def __init__(self, spaces: Spaces, settings: BootstrappedDQN) -> None:
+        nn, width, self.settings = torch.nn, settings.width, settings
+        self.trained, self.prior = (
+            nn.Sequential(
+                nn.Linear(spaces.states, width),
+                nn.ReLU(),
+                nn.Linear(width, width),
+                nn.ReLU(),
+                nn.Linear(width, spaces.actions),
+            )
+            for _ in range(2)
+        )
+        self.target = copy.deepcopy(self.trained)
+        self.optimizer = torch.optim.Adam(self.trained.parameters(), settings.rate)
+
+    def fit(self, seen, action, reward, next_seen, continues) -> None:
+        with torch.no_grad():
+            now, later = (self.settings.prior_scale * self.prior(x) for x in (seen, next_seen))
+            targets = reward + self.settings.discount * continues * (
+                self.target(next_seen) + later
+            ).amax(dim=-1)
+        values = (self.trained(seen) + now).gather(-1, action[:, None])[:, 0]
+        self.optimizer.zero_grad()
+        (values - targets).square().mean().backward()
+        self.optimizer.step()
+
+
 class UncachedGPT2:
     """A model of the paper's size that reads its whole context again for every pull."""
 
     prior, updates = "none", "every step"
 
     def __init__(self, problem: Problem, tasks: int, rng: np.random.Generator) -> None:
-        size = {"n_embd": 32, "n_layer": 4, "n_head": 4, "n_positions": problem.steps + 1}
-        unused = {"vocab_size": 1, "bos_token_id": 0, "eos_token_id": 0}
-        self.body = GPT2Model(GPT2Config(**size, **unused, use_cache=False)).eval()
+        self.body = paper_gpt2(problem.steps).eval()
         self.arms, self.rng = problem.spaces.actions, rng
         self.embed, self.head = (
             torch.nn.Linear(self.arms + 1, 32),
@@ -77,12 +109,6 @@ class UncachedGPT2:
         self.tokens = torch.cat([self.tokens, torch.tensor(token).float()[:, None]], dim=1)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def play(family: Family, build: AgentFactory, tasks: int, episodes: int | None = None) -> None:
     rng, problem = np.random.default_rng(0), family.problem(episodes)
     rollout(family.sample(tasks, rng), build(problem, tasks, rng), problem, rng, [])
@@ -96,8 +122,9 @@ def acting() -> None:
         times.append(seconds(partial(play, GaussianBandit(), build, tasks=200)))
     slow, fast = times
     header = ["Uncached `GPT2Model`", "Shipped checkpoint", "Ratio"]
-    table = markdown_table(header, [[f"{slow:.0f} s", f"{fast:.2f} s", f"{slow / fast:.0f}×"]])
-    fill(PAGE, "acting", f"{table}\n\nMeasured on {hardware()}.")
+    publish(
+        SPEED, "acting", header, [[f"{slow:.0f} s", f"{fast:.2f} s", f"{slow / fast:.0f}×"]]
+    )
 
 
 def play_plainly(
@@ -123,8 +150,7 @@ def rollouts() -> None:
         rows.append(
             [name, f"{plain / 1e6:.4f}", f"{batched / 1e6:.2f}", f"{batched / plain:.0f}×"]
         )
-    table = markdown_table(["Agent", "Plain loop", "Ours", "Ratio"], rows)
-    fill(PAGE, "rollouts", f"{table}\n\nMeasured on {hardware()}.")
+    publish(SPEED, "rollouts", ["Agent", "Plain loop", "Ours", "Ratio"], rows)
 
 
 def agents() -> None:
@@ -140,33 +166,35 @@ def agents() -> None:
             f"`{a}` {speeds[a] / 1e6:.2g}" for a in sorted(speeds, key=speeds.__getitem__)
         )
         rows.append([f"`{name}`", ", ".join(listed)])
-    fill(PAGE, "agents", markdown_table(["Family", "Million steps a second"], rows))
+    fill(SPEED, "agents", markdown_table(["Family", "Million steps a second"], rows))
 
 
-def demo() -> None:
-    rows = []
-    for recipe in ("river", "gaussian_bandit"):
-        with TemporaryDirectory() as out:
-            command = [sys.executable, "-m", "dpt", "run", recipe, "--out", out]
-            start, peak, process = (
-                time.perf_counter(),
-                0,
-                psutil.Popen(command, stdin=subprocess.DEVNULL),
+def ensemble() -> None:
+    family, rng, settings = DeepSea(horizon=20), np.random.default_rng(0), BootstrappedDQN()
+    problem = family.problem(200)
+    agent = BootstrappedDQN(warmup=problem.steps + 1).build(problem, 1, rng)
+    rollout(family.sample(1, rng), agent, problem, rng, [])
+    samples = [agent.draw_sample() for _ in range(100)]
+    members = [PlainMember(problem.spaces, settings) for _ in range(settings.members)]
+
+    def batched() -> None:
+        for sample in samples:
+            agent.fit(sample, np.ones(1, bool))
+
+    def looped() -> None:
+        for sample in samples:
+            seen, action, reward, next_seen, continues, _ = (
+                torch.from_numpy(c[0]) for c in sample
             )
-            while process.poll() is None:
-                with suppress(psutil.NoSuchProcess):
-                    family = [process, *process.children(recursive=True)]
-                    peak = max(peak, sum(member.memory_info().rss for member in family))
-                time.sleep(0.2)
-            assert process.returncode == 0
-            rows.append(
-                [f"`{recipe}`", f"{time.perf_counter() - start:.0f} s", f"{peak / 1e9:.2f} GB"]
-            )
-    table = markdown_table(["Recipe", "Wall time", "Peak memory"], rows)
-    fill(PAGE, "demo", f"{table}\n\nMeasured on {hardware()}.")
+            seen, next_seen = (one_hot(x, problem.spaces.states) for x in (seen, next_seen))
+            for member in members:
+                member.fit(seen, action, reward, next_seen, continues)
 
-
-if __name__ == "__main__":
-    parts = {"acting": acting, "rollouts": rollouts, "agents": agents, "demo": demo}
-    for name in chosen_parts(__doc__, list(parts)):
-        parts[name]()
+    with threadpool_limits(1):
+        slow, fast = (min(seconds(work) for _ in range(3)) * 10 for work in (looped, batched))
+    publish(
+        SPEED,
+        "ensemble",
+        ["Loop over members", "Batched", "Ratio"],
+        [[f"{slow:.1f} ms", f"{fast:.2f} ms", f"{slow / fast:.1f}×"]],
+    )

@@ -1,0 +1,20 @@
+"""Rewrite the tables of docs/speed.md and docs/scale.md. Run it on an idle machine.
+
+Each ratio times both of its sides in this run. Without a GPU, its part is left as it is.
+"""
+
+from experiments.benchmark import jobs, loops, steps
+from experiments.pages import chosen_parts
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        *(jobs.recipes, jobs.generation, jobs.growth),
+        *(steps.kernels, steps.gpu),
+        *(loops.acting, loops.ensemble, loops.rollouts, loops.agents),
+    )
+}
+
+if __name__ == "__main__":
+    for name in chosen_parts(__doc__, list(PARTS)):
+        PARTS[name]()

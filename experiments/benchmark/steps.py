@@ -1,0 +1,130 @@
+"""Training steps by themselves: on the CPU, and on a GPU."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+
+import numpy as np
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from data_gen.share import WHOLE
+from dpt.commands import load_recipe
+from dpt.evaluation.scoring import Arena
+from dpt.model.checkpoint import load_model, player
+from dpt.model.devices import choose_device, deterministic
+from dpt.training.batches import draw_batch
+from dpt.training.optimizers import make_optimizers
+from dpt.training.pretraining import Pretraining
+from dpt.training.windows import FreshWindows
+from experiments.benchmark.timing import SCALE, SPEED, publish, seconds
+from experiments.pages import ROOT, fill, hardware, markdown_table
+from experiments.pretrain import FOLDER
+
+LARGE = ROOT / "experiments/large/recipe.yaml"
+FEW_TASKS = {"data.fresh": True, "data.tasks": 2000, "workers": 1}
+
+
+def stepper(
+    recipe: object, device: str, precision: str, compiled: bool = False
+) -> Callable[[], None]:
+    """Return a function that takes a whole step, from drawing its batch to the update."""
+    settings = load_recipe(str(recipe), FEW_TASKS | {"precision": precision})
+    objective, steps = Pretraining(settings, None), count()
+    objective.windows.steps = settings.train.steps
+    objective.learner.to(choose_device(device))
+    if compiled:
+        objective.model.compile()
+    optimizers = make_optimizers(objective.learner, settings.train)
+
+    def step() -> None:
+        objective.learner.zero_grad()
+        objective.loss(next(steps), WHOLE).value.backward()
+        torch.nn.utils.clip_grad_norm_(objective.learner.parameters(), 1.0)
+        for optimizer in optimizers:
+            optimizer.step()
+
+    return step
+
+
+def step_seconds(step: Callable[[], None], steps: int) -> tuple[float, float]:
+    """Return the time of the first three steps, and then the mean time of one."""
+    with deterministic():
+        first, rest = (seconds(lambda n=n: [step() for _ in range(n)]) for n in (3, steps))
+    return first, rest / steps
+
+
+def kernels() -> None:
+    square = torch.randn(2048, 2048)
+    peak = 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(10))
+    rows = []
+    for recipe in ("river", "gaussian_bandit"):
+        step = stepper(recipe, "cpu", "float32")
+        _, plain = step_seconds(step, 100)
+        # The counter cannot see into the fused kernel.
+        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+            for _ in range(10):
+                step()
+        rate = counter.get_total_flops() / 10 / plain
+        _, mixed = step_seconds(stepper(recipe, "cpu", "bfloat16"), 5)
+        rows.append(
+            [
+                f"`{recipe}`",
+                f"{1e3 * plain:.1f} ms",
+                f"{rate / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s ({rate / peak:.0%})",
+                f"{mixed / plain:.1f}×",
+            ]
+        )
+    first, compiled = step_seconds(stepper("river", "cpu", "float32", compiled=True), 100)
+    _, plain = step_seconds(stepper("river", "cpu", "float32"), 100)
+    rows[0].append(f"{compiled / plain:.2f}×, after {first:.0f} s of compiling")
+    rows[1].append("")
+    header = ["Recipe", "Step", "Share of the matrix-multiply rate", "In bfloat16", "Compiled"]
+    publish(SPEED, "kernels", header, rows)
+
+
+@torch.no_grad()
+def logit_difference(name: str) -> float:
+    recipe = load_recipe(name, FEW_TASKS | {"data.tasks": 200})
+    examples, logits = FreshWindows(recipe).at(0), []
+    for device in ("cpu", "cuda"):
+        model, rng = load_model(FOLDER / name, choose_device(device)), np.random.default_rng(0)
+        batch = draw_batch(examples, model, recipe.data_problem, 64, 4, rng)
+        logits.append(model(batch.context, batch.queries).cpu())
+    return (logits[0] - logits[1]).abs().max().item()
+
+
+def gpu() -> None:
+    if not torch.cuda.is_available():
+        return print("There is no GPU.")
+    rows = []
+    for name, recipe in {
+        "`river`": "river",
+        "`gaussian_bandit`": "gaussian_bandit",
+        "Large": LARGE,
+    }.items():
+        ways = [("cpu", "float32"), ("cuda", "float32"), ("cuda", "bfloat16")]
+        counts = [2 if recipe == LARGE else 50, 50, 50]
+        times = [
+            step_seconds(stepper(recipe, *way), n)[1]
+            for way, n in zip(ways, counts, strict=True)
+        ]
+        rows.append([f"{name}, a training step", *(f"{1e3 * t:,.1f} ms" for t in times)])
+    for name in ("river", "gaussian_bandit"):
+        recipe, times = load_recipe(name), []
+        arena = Arena(recipe.task, recipe.eval_problem, 0, "test", 500, measures_kl=False)
+        for device in ("cpu", "cuda"):
+            build = player(load_model(FOLDER / name, choose_device(device)))
+            times.append(min(seconds(partial(arena.score, build)) for _ in range(2)))
+        rows.append(
+            [f"`{name}` as shipped, acting on 500 tasks", *(f"{t:.1f} s" for t in times), ""]
+        )
+    table = markdown_table(["Work", "CPU", "GPU, float32", "GPU, bfloat16"], rows)
+    names = ("river", "gaussian_bandit", "dark_room", "linear_bandit")
+    error = max(map(logit_difference, names))
+    text = (
+        f"Measured on one {torch.cuda.get_device_name()}, beside {hardware()}. The logits of "
+        f"{len(names)} shipped checkpoints are within {error:.0e} of the CPU's."
+    )
+    fill(SCALE, "gpu", f"{table}\n\n{text}")
