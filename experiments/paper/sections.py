@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from experiments.paper.plan import SHARES
+
 
 class Row(NamedTuple):
     label: str
