@@ -9,6 +9,7 @@ from baselines.protocol import Problem, Situation, Transition
 from data_gen.history import History
 from dpt.model import tensors
 from dpt.model.contexts import Episode, Reading, StepContext, TallyContext, TransitionContext
+from dpt.model.folded import FoldedContext, can_fold
 from dpt.model.network import DecisionPretrainedTransformer
 
 # Turns predicted rewards into logits, as in Mukherjee et al. (2024).
@@ -24,7 +25,7 @@ class ModelAgent:
     """
 
     prior = "learned"
-    context: TallyContext | StepContext | TransitionContext
+    context: TallyContext | StepContext | FoldedContext | TransitionContext
     # Steps taken in this episode, and how many of them the query layers have cached.
     step: int
     cached: int
@@ -58,6 +59,8 @@ class ModelAgent:
             self.context = TallyContext(model, problem, tasks)
         elif settings.each_step:
             self.context = StepContext(model, problem, self._blank(0))
+        elif can_fold(model, problem) and not window:
+            self.context = FoldedContext(model, problem, tasks)
         else:
             self.context = TransitionContext(model, problem, self._blank(0), window)
         self._start_episode()

@@ -8,6 +8,7 @@ from torch.nn.functional import gelu, layer_norm, pad, scaled_dot_product_attent
 
 Tokens = Float[Tensor, "batch token width"]
 KeysValues = Float[Tensor, "2 batch head token channel"]
+Attended = Float[Tensor, "batch head token channel"]
 
 
 class KeyValueCache:
@@ -36,6 +37,10 @@ class KeyValueCache:
             self.store = pad(self.store, (0, 0, 0, max(missing, self.capacity)))
         self.store[..., start : self.length, :] = new
         return self.store[..., : self.length, :]
+
+    def attend(self, queries: Attended, new: KeysValues, mask: Tensor | None) -> Attended:
+        keys, values = self.extend(new)
+        return scaled_dot_product_attention(queries, keys, values, mask)
 
     def move_latest(self, positions: Int[Tensor, " batch"]) -> None:
         """Copy the latest token to a position of its own in each row."""
@@ -74,9 +79,8 @@ class Block(nn.Module):
     ) -> Tokens:
         """Add the tokens to the cache, and let each attend to where `mask` is true."""
         normed = normalise(tokens)
-        keys, values = cache.extend(self.keys_values(normed))
         queries = rearrange(self.query(normed), "b t (h c) -> b h t c", h=self.heads)
-        attended = scaled_dot_product_attention(queries, keys, values, mask)
+        attended = cache.attend(queries, self.keys_values(normed), mask)
         tokens = tokens + self.attention_out(rearrange(attended, "b h t c -> b t (h c)"))
         return tokens + self.hidden_out(gelu(self.hidden(normalise(tokens))))
 

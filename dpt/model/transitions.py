@@ -44,7 +44,7 @@ class TransitionEncoding(nn.Module):
         if settings.budget:
             self.budget = OutputLinear(EVIDENCE_FEATURES, width)
 
-    def embed_context(self, context: Transitions, start: int) -> Tokens:
+    def features(self, context: Transitions) -> Float[Tensor, "batch time feature"]:
         seen = self.observe(context.state)
         choice = self._pair(seen, context.action)
         if context.action_features is not None:
@@ -53,7 +53,10 @@ class TransitionEncoding(nn.Module):
         features = [choice, choice * (context.reward[..., None] / self.reward_scale), seen]
         if self.reads_next_state:
             features.append(self.observe(context.next_state))
-        tokens = self.transition(torch.cat(features, dim=-1))
+        return torch.cat(features, dim=-1)
+
+    def embed_context(self, context: Transitions, start: int) -> Tokens:
+        tokens = self.transition(self.features(context))
         if self.settings.positions:
             time = start + torch.arange(tokens.shape[1], device=tokens.device)
             step = one_hot(time % self.period, self.period) @ self.context_step.weight

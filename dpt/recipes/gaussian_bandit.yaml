@@ -12,13 +12,15 @@ data:
   contexts: 64
 model:
   encoding: transitions
-  heads: 6
+  width: 32
+  heads: 2
   context_layers: 0
   query_layers: 3
 train:
-  steps: 2000
+  steps: 3000
   batch_size: 16
   contexts: 64
+  validate_every: 1500
 eval:
   tasks: 2000
   agents: [thompson, thompson_paper, gittins, sharpened_thompson, ucb, ucb_tuned, greedy]

@@ -1,14 +1,17 @@
 task:
   family: river
 data:
-  tasks: 50000
+  tasks: 20000
   collectors: {psrl: 1, mbie_eb: 1, psrl_true_prior: 1}
 model:
+  width: 32
+  heads: 2
   context_layers: 2
-  query_layers: 2
+  query_layers: 1
 train:
-  steps: 4000
+  steps: 3000
   batch_size: 128
+  validate_every: 1500
 eval:
   agents: [psrl_true_prior, psrl, mbie_eb, euler, ucrl2, epsilon_greedy, random]
 offline:

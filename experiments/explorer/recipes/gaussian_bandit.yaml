@@ -10,6 +10,7 @@ model:
   context_layers: 2
   query_layers: 1
 train:
+  steps: 2000
   batch_size: 256
   contexts: 1
   validate_every: 2000

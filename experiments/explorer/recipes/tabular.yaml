@@ -6,6 +6,7 @@ data:
 model: {encoding: graph, width: 32, heads: 2, context_layers: 1, query_layers: 0}
 train:
   steps: 1000
+  validate_every: 1000
   batch_size: 256
 finetune:
   mix:

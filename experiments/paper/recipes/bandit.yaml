@@ -1,9 +1,10 @@
-# The built-in gaussian_bandit recipe, with more of the lopsided data that offline tests use.
+# A wider gaussian_bandit recipe, with more of the lopsided data that offline tests use.
 task: {family: gaussian_bandit}
 agents:
   biased: {kind: expert, share: [0, 0.5, 1]}
 data:
   collectors: {thompson: 12, ucb_tuned: 2, dirichlet_mixture: 6}
+model: {width: 48, heads: 6}
 train:
   steps: 3000
   contexts: 40

@@ -6,6 +6,7 @@ agents:
 data:
   collectors: [expert]
   labels: optimal
+model: {width: 48, heads: 6}
 train:
   steps: 1500
   batch_size: 32
