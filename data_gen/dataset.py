@@ -76,19 +76,22 @@ def shard_sizes(folder: Path, split: str) -> dict[str, int]:
 
 
 def load_examples(folder: Path, split: str, shards: Sequence[int] | None = None) -> Examples:
-    """Read a split, or some of its shards, holding only one column of one shard twice."""
+    """Read a split, or some of its shards, holding only one row group twice."""
     sizes = list(shard_sizes(folder, split).items())
     chosen = dict(sizes if shards is None else [sizes[index] for index in shards])
     arrays: dict[str, Any] = {}
     start, total = 0, sum(chosen.values())
-    for name, size in chosen.items():
+    for name in chosen:
         with pq.ParquetFile(folder / name) as file:
-            for column in {*History._fields, *Examples._fields} & {*file.schema_arrow.names}:
-                values = to_numpy(file.read([column])[column])
-                if start == 0:
-                    arrays[column] = np.empty((total, *values.shape[1:]), values.dtype)
-                arrays[column][start : start + size] = values
-        start += size
+            used = sorted({*History._fields, *Examples._fields} & {*file.schema_arrow.names})
+            for group in range(file.num_row_groups):
+                table = file.read_row_group(group, used)
+                for column in used:
+                    values = to_numpy(table[column])
+                    if start == 0:
+                        arrays[column] = np.empty((total, *values.shape[1:]), values.dtype)
+                    arrays[column][start : start + len(table)] = values
+                start += len(table)
     spaces = read_manifest(folder)["spaces"]
     if spaces["observation_kind"] == "image":
         arrays["state"] = arrays["state"].reshape(total, -1, *spaces["observation_shape"])

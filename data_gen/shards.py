@@ -8,12 +8,16 @@ import pyarrow.parquet as pq
 
 from data_gen.collect import Columns
 
+# Parquet needs several times a row group's memory to write or read it.
+GROUP_STEPS = 2_000_000
+
 
 def encode(parts: Sequence[tuple[str, Columns]]) -> bytes:
     """Return the Parquet file for these collectors' examples."""
     table = pa.concat_tables(_table(*part) for part in parts)
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
+    rows = max(GROUP_STEPS // parts[0][1]["action"].shape[1], 1)
+    pq.write_table(table, sink, rows, compression="zstd")
     return sink.getvalue().to_pybytes()
 
 

@@ -2,8 +2,8 @@ task:
   family: mountain_car
 agents:
   dqn: {period: 4}
-  simhash_dqn: {period: 4, bonus: 1}
-  pseudo_count_dqn: {period: 4, bonus: 1}
+  simhash_dqn: {period: 4, bonus: 3}
+  pseudo_count_dqn: {period: 4, bonus: 3}
 data:
   tasks: 10
   collectors: {simhash_dqn: 1}

@@ -20,7 +20,7 @@ from experiments.pretrain import FOLDER, ship
 
 FAMILIES = ("distracting_bus", "bus_map")
 # Each learner's training seeds.
-LEARNERS = {"DREAM": 3, "DPT": 1, "RL²": 1}
+LEARNERS = {"DREAM": 2, "DPT": 1, "RL²": 1}
 SETTINGS = {
     "DREAM": {},
     "DPT": {"model.kind": "dpt"},

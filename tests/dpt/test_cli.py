@@ -29,7 +29,7 @@ def refusal(*arguments):
         ("river --seed", "--seed needs a value"),
         ("river --seed=-1", "seed cannot be -1"),
         ("river --data.tasks=many", "data.tasks cannot be many"),
-        ("river --model.width=50", "multiple of heads"),
+        ("river --model.width=51", "multiple of heads"),
         ("river --eval.steps=100", "set eval.episodes"),
         ("six_arms --eval.episodes=100", "set eval.steps"),
         ("gaussian_bandit --task.noise=nan", "task.noise cannot be nan"),

@@ -9,6 +9,7 @@ from baselines.bandit.thompson import Thompson
 from baselines.blind import Random
 from baselines.errors import InputError
 from data_gen.collect import Collector, Source
+from data_gen.share import WHOLE
 from data_gen.tasks.bandits import BernoulliBandit
 from data_gen.teacher import TeacherLabels
 from dpt import commands
@@ -119,18 +120,18 @@ def test_a_round_starts_on_policy(family, finetune, others):
     generator = torch.Generator().manual_seed(0)
     for parameter in objective.learner.parameters():
         parameter.data = 0.2 * torch.randn(parameter.shape, generator=generator)
-    assert objective.loss(0).parts["clipped"] == 0
+    assert objective.loss(0, WHOLE).parts["clipped"] == 0
     for parameter in objective.model.parameters():
         parameter.data *= 1.5
-    assert objective.loss(1).parts["clipped"] > 0.25
+    assert objective.loss(1, WHOLE).parts["clipped"] > 0.25
 
 
 def test_rl_squared_never_reads_the_gaps(monkeypatch):
     recipe = quick("bernoulli_bandit", {"signal": "rewards"})
-    honest = Finetuning(recipe, read_mix(recipe), None).loss(0).value
+    honest = Finetuning(recipe, read_mix(recipe), None).loss(0, WHOLE).value
     tasks = type(recipe.task.sample(1, np.random.default_rng(0)))
     monkeypatch.setattr(tasks, "gaps", property(lambda self: np.zeros((len(self), 1, 1, 5))))
-    assert Finetuning(recipe, read_mix(recipe), None).loss(0).value == honest
+    assert Finetuning(recipe, read_mix(recipe), None).loss(0, WHOLE).value == honest
 
 
 @pytest.mark.parametrize("method", [{}, {"signal": "teacher", "teacher": "mbie_eb"}])
