@@ -21,3 +21,9 @@ def tiny_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("tiny") / "run"
     commands.run(tiny("river"), out)
     return out
+
+
+@pytest.fixture
+def without_figures(monkeypatch):
+    """Drawing takes longer than a tiny evaluation does."""
+    monkeypatch.setattr("dpt.evaluation.report.figures", lambda *_: {})

@@ -13,7 +13,7 @@ from data_gen.share import is_lead
 from data_gen.storage import first_difference, write_atomically
 from dpt import memory
 from dpt.commands.claiming import claiming, refuse_sharing
-from dpt.config.fit import check_offline, check_window, require_pretrainable
+from dpt.config.fit import check_offline, check_playing, require_pretrainable
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.config.shifts import read_shifts
@@ -143,7 +143,7 @@ def _checkpoint(
         raise InputError(
             f"{record.kind} is the checkpoint's name; give your agent another label"
         )
-    check_window(recipe, record.settings)
+    check_playing(recipe, record.settings)
     return record
 
 

@@ -6,7 +6,7 @@ from dpt import memory
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.judging import evaluate
 from dpt.commands.making import generate, train
-from dpt.config.fit import check_model, check_window
+from dpt.config.fit import check_model, check_playing
 from dpt.config.recipe import Recipe
 from dpt.evaluation.summary import Summary
 
@@ -19,7 +19,7 @@ def run(recipe: Recipe, out: str | Path) -> Summary | None:
     (refuse_sharing if is_dream else refuse_shards)(recipe, "DREAM" if is_dream else "run")
     recipe.source()
     check_model(recipe, recipe.data.labels)
-    check_window(recipe, recipe.model)
+    check_playing(recipe, recipe.model)
     recipe.task.check_installed()
     memory.for_generation(recipe)
     memory.for_evaluation(recipe, recipe.model)

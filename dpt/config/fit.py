@@ -33,7 +33,9 @@ def require_pretrainable(recipe: Recipe) -> None:
         )
 
 
-def check_window(recipe: Recipe, model: ModelSettings) -> None:
+def check_playing(recipe: Recipe, model: ModelSettings) -> None:
+    if model.kind == "dream" and (recipe.eval.window or recipe.eval.temperature != 1):
+        raise InputError("eval.window and eval.temperature are for a DPT, not for DREAM")
     if recipe.eval.window and model.encoding != "transitions":
         raise InputError("eval.window needs a model with the transitions encoding")
     if recipe.eval.each_step and model.encoding == "transitions":

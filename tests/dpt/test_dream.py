@@ -14,6 +14,8 @@ from dpt.training.dreaming import Dreaming, exploration_rewards
 from experiments.pretrain import FOLDER
 from tests.helpers import tiny
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 SMALL = {"dream.tasks": 8, "dream.round_steps": 2, "dream.rounds_kept": 2, "eval.episodes": 2}
 
 

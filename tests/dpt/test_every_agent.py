@@ -15,6 +15,8 @@ from dpt import commands
 from dpt.evaluation.scoring import Arena
 from tests.helpers import ROOT, assert_mean, tiny
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 ONE_EPISODE = {"eval.episodes": 1, "data.episodes": 1, "task.actors": 2}
 TASKS = [
     ("bernoulli_bandit", {}),

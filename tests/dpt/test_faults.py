@@ -18,6 +18,8 @@ from dpt.training import trainer
 from experiments.faults import outcome
 from tests.helpers import flags, tiny
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 SMALL = {
     "eval.agents": "psrl, mbie_eb",
     "agents.mbie_eb.bonus": [0.1, 0.3],
@@ -32,7 +34,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, monkeypatch):
 
     def fill_up(path, content):
         # Each kind of file fails once, halfway through.
-        if path.suffix == ".partial" and path not in failed and not path.match("*.p[dn][fg].*"):
+        if path.suffix == ".partial" and path not in failed:
             failed.add(path)
             write(path, content[: len(content) // 2])
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -25,6 +25,8 @@ from dpt.training.policy_gradient import estimate_advantages
 from experiments.pretrain import shipped
 from tests.helpers import GRAPH, assert_mean, score, snapshot, stderr, tiny
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 QUICK = {"steps": 4, "round_steps": 2, "tasks": 6, "batch_size": 4, "validation_tasks": 2}
 
 

@@ -15,6 +15,8 @@ from dpt.cli import main
 from dpt.training import learning
 from tests.helpers import tiny
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 DEEP = [name for name, cls in AGENTS.items() if issubclass(cls, DeepBaseline)]
 QUICK = {
     "width": 8,

@@ -28,6 +28,8 @@ from dpt.training.windows import FreshWindows, StoredWindows
 from experiments.faults import outcome
 from tests.helpers import GRAPH, flags, random_model, tiny
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 SPLIT = {
     "data.tasks": 4300,
     "eval.tasks": 1100,
