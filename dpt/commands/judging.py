@@ -39,11 +39,8 @@ def evaluate(
 
             compare(recipe, record, out, pieces)
         with taking_turns(out):
-            return (
-                _report(read_cases(out), out)
-                if is_lead() and (out / RESULTS).exists()
-                else None
-            )
+            reports = is_lead() and (out / RESULTS).exists()
+            return _report(read_cases(out), out) if reports else None
 
 
 def offline(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> Summary:

@@ -21,9 +21,12 @@ class Interruption:
             self.before = {number: signal.signal(number, self._handle) for number in numbers}
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: object, *_: object) -> None:
         for number, handler in self.before.items():
             signal.signal(number, handler)
+        # A signal during the last save must still stop whatever would follow.
+        if self.asked and error_type is None:
+            raise KeyboardInterrupt
 
     @contextmanager
     def at_once(self) -> Iterator[None]:

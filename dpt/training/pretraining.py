@@ -18,7 +18,7 @@ from dpt.training.windows import FreshWindows, StoredWindows
 
 # The validation loss is of at most so many batches, and of about so many histories.
 VALIDATION_BATCHES, VALIDATION_ROWS = 32, 128
-# From this width on, a GPU's matrix products take long enough for bfloat16 to pay.
+# Narrower models should keep a GPU waiting for launches, which bfloat16 adds to.
 BFLOAT16_WIDTH = 128
 
 

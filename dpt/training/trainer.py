@@ -23,7 +23,7 @@ from dpt.model.folder import RESUME, read_record
 from dpt.tracking import Tracker
 from dpt.training.gradients import Gradients
 from dpt.training.interruption import Interruption
-from dpt.training.objective import Objective
+from dpt.training.objective import Loss, Objective
 from dpt.training.optimizers import make_optimizers, set_rates
 from dpt.training.resume import restore_state, save_state
 
@@ -92,18 +92,11 @@ def optimise(
                     team.wait()
                     raise KeyboardInterrupt
                 if logs:
-                    parts = {"loss": loss.value, **loss.parts}
-                    metrics = dict(
-                        zip(parts, team.total(*(p.item() for p in parts.values())), strict=True)
-                    )
-                    metrics |= {"gradient_norm": norm.item(), "tokens": progress["tokens"]}
-                    if tracker:
-                        tracker.log(step, {f"train/{name}": x for name, x in metrics.items()})
+                    _log(tracker, loss, norm, progress)
                 if validates and tracker:
                     with interruption.at_once():
-                        bar.set_postfix(
-                            _validate(objective, recipe, tracker, step), refresh=False
-                        )
+                        metrics = _validate(objective, recipe, tracker, step)
+                    bar.set_postfix(metrics, refresh=False)
                 if not is_last:
                     began = time.perf_counter()
                     set_rates(optimizers, step, settings.steps)
@@ -115,6 +108,17 @@ def optimise(
                     bar.update()
     if is_lead():
         (out / RESUME).unlink()
+
+
+def _log(
+    tracker: Tracker | None, loss: Loss, norm: torch.Tensor, progress: Mapping[str, Any]
+) -> None:
+    """Every process adds its part of the loss, and only the lead has a tracker."""
+    parts = {"loss": loss.value, **loss.parts}
+    metrics = dict(zip(parts, team.total(*(p.item() for p in parts.values())), strict=True))
+    metrics |= {"gradient_norm": norm.item(), "tokens": progress["tokens"]}
+    if tracker:
+        tracker.log(progress["step"], {f"train/{name}": x for name, x in metrics.items()})
 
 
 @torch.no_grad()

@@ -10,7 +10,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(jobs.recipes, jobs.generation, jobs.growth),
-        *(steps.kernels, steps.gpu),
+        *(steps.kernels, steps.gpu, steps.large),
         *(loops.acting, loops.ensemble, loops.rollouts, loops.agents),
     )
 }

@@ -9,11 +9,13 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from data_gen.generate import collect_shard
 from data_gen.share import WHOLE
 from dpt.commands import load_recipe
+from dpt.config.reading import Settings
 from dpt.evaluation.scoring import Arena
 from dpt.model.checkpoint import load_model, player
-from dpt.model.devices import choose_device, deterministic
+from dpt.model.devices import choose_device, describe_device, deterministic
 from dpt.training.batches import draw_batch
 from dpt.training.optimizers import make_optimizers
 from dpt.training.pretraining import Pretraining
@@ -27,10 +29,14 @@ FEW_TASKS = {"data.fresh": True, "data.tasks": 2000, "workers": 1}
 
 
 def stepper(
-    recipe: object, device: str, precision: str, compiled: bool = False
+    recipe: object,
+    device: str,
+    precision: str,
+    compiled: bool = False,
+    changes: Settings | None = None,
 ) -> Callable[[], None]:
     """Return a function that takes a whole step, from drawing its batch to the update."""
-    settings = load_recipe(str(recipe), FEW_TASKS | {"precision": precision})
+    settings = load_recipe(str(recipe), FEW_TASKS | {"precision": precision} | (changes or {}))
     objective, steps = Pretraining(settings, None), count()
     objective.windows.steps = settings.train.steps
     objective.learner.to(choose_device(device))
@@ -128,3 +134,24 @@ def gpu() -> None:
         f"{len(names)} shipped checkpoints are within {error:.0e} of the CPU's."
     )
     fill(SCALE, "gpu", f"{table}\n\n{text}")
+
+
+def large() -> None:
+    """Extrapolate the large recipe's cost, on this machine's GPU if it has one."""
+    recipe, device = load_recipe(LARGE), choose_device("auto")
+    collect = partial(collect_shard, recipe.source(), 0, "train", 0)
+    collect(10)
+    generating = seconds(partial(collect, 300)) / 300 * recipe.data.tasks
+    rows = recipe.train.batch_size if device.type == "cuda" else 64
+    changes = {"train.batch_size": rows, "data.tasks": 100}
+    _, step = step_seconds(stepper(LARGE, device.type, "auto", changes=changes), 5)
+    training = step * recipe.train.batch_size / rows * recipe.train.steps
+    table = [
+        ["Generating", f"{generating / 3600:,.1f} hours of one core", "300 tasks"],
+        [
+            "Training",
+            f"{training / 3600:,.0f} hours on {describe_device(device)}",
+            f"Steps of {rows} rows",
+        ],
+    ]
+    publish(SCALE, "large", ["Stage", "Estimate", "Extrapolated from"], table)
