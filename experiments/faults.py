@@ -111,5 +111,7 @@ def main(work: Path) -> None:
 
 
 if __name__ == "__main__":
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with TemporaryDirectory() as scratch:
         main(Path(scratch))
