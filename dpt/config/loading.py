@@ -33,13 +33,13 @@ from dpt.config.settings import (
     LearnSettings,
     ModelSettings,
     OfflineSettings,
-    TrainSettings,
+    PretrainSettings,
 )
 
 SECTIONS: dict[str, type] = {
     "data": DataSettings,
     "model": ModelSettings,
-    "train": TrainSettings,
+    "train": PretrainSettings,
     "finetune": FinetuneSettings,
     "dream": DreamSettings,
     "learn": LearnSettings,

@@ -20,7 +20,7 @@ from dpt.config.settings import (
     LearnSettings,
     ModelSettings,
     OfflineSettings,
-    TrainSettings,
+    PretrainSettings,
 )
 
 
@@ -39,7 +39,7 @@ class Recipe:
     agents: Mapping[str, AgentChoice]
     data: DataSettings
     model: ModelSettings
-    train: TrainSettings
+    train: PretrainSettings
     finetune: FinetuneSettings
     dream: DreamSettings
     learn: LearnSettings

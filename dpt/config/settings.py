@@ -81,14 +81,18 @@ class TrainSettings:
     muon_rate: Rate = 0.02
     adam_rate: Rate = 0.01
     weight_decay: NonNegativeFloat = 0.0
-    # Gigabytes of histories to hold at once. By default, 0.4.
-    memory: PositiveFloat | None = None
     # Intervals in steps.
     log_every: PositiveInt = 50
     save_every: PositiveInt = 200
     validate_every: PositiveInt = 1000
     # Tasks for the validation regret.
     validation_tasks: AtLeastTwo = 200
+
+
+@options
+class PretrainSettings(TrainSettings):
+    # Gigabytes of histories to hold at once. By default, 0.4.
+    memory: PositiveFloat | None = None
 
 
 @options

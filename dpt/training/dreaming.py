@@ -13,6 +13,7 @@ from data_gen.rollout import rollout
 from data_gen.seeding import stream
 from data_gen.share import Share
 from dpt.config.recipe import Recipe
+from dpt.config.settings import TrainSettings
 from dpt.model.checkpoint import seeded
 from dpt.model.dream import Dream, DreamAgent, DreamConfig, Episodes, Latents, Network
 from dpt.model.inputs import one_hot
@@ -51,7 +52,8 @@ class Dreaming:
 
     def __init__(self, recipe: Recipe) -> None:
         self.seed, self.family, self.method = recipe.seed, recipe.task, recipe.dream
-        self.settings, self.problem = recipe.train, recipe.task.problem(2)
+        self.settings: TrainSettings = recipe.train
+        self.problem = recipe.task.problem(2)
         spaces, sizes = self.problem.spaces, (recipe.model.width, recipe.dream.latent)
         with seeded(recipe.seed):
             self.model = Dream(DreamConfig(asdict(spaces), *sizes, recipe.task.identities))

@@ -9,6 +9,7 @@ from data_gen.dataset import Examples
 from data_gen.seeding import stream
 from data_gen.share import WHOLE, Share
 from dpt.config.recipe import Recipe
+from dpt.config.settings import TrainSettings
 from dpt.model.checkpoint import new_model
 from dpt.model.inputs import one_hot
 from dpt.model.network import DecisionPretrainedTransformer
@@ -27,7 +28,8 @@ class Pretraining:
     resumes_every = 1
 
     def __init__(self, recipe: Recipe, data: Path | None) -> None:
-        self.seed, self.problem, self.settings = recipe.seed, recipe.data_problem, recipe.train
+        self.seed, self.problem = recipe.seed, recipe.data_problem
+        self.settings: TrainSettings = recipe.train
         self.model, self.precision = new_model(recipe), recipe.precision
         self.learner: torch.nn.Module = self.model
         self.windows = StoredWindows(recipe, data) if data else FreshWindows(recipe)

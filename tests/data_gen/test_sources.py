@@ -81,7 +81,7 @@ def test_learner_labels_are_its_final_policy_and_not_the_oracle(tmp_path):
         ("gaussian_bandit", {"data.stride": 2}, "stride hides pulls"),
         ("dark_room", {"data.labels": "posterior"}, "needs independent arms"),
         ("dark_room", {"data.labels": "learner"}, "uniform_pairs is not a learner"),
-        ("contextual_bandit", {"data.labels": "learner"}, "needs finite states"),
+        ("contextual_bandit", {"data.labels": "learner"}, "no action features"),
         (
             "contextual_bandit",
             {"data.labels": "posterior", "task.vectors": "sphere"},

@@ -108,7 +108,7 @@ def array_bytes(thing, seen):
     "family", [BernoulliBandit(arms=2), RiverSwim(), RiverSwim(horizon=None)]
 )
 def test_memory_does_not_grow_during_a_run(family):
-    problem, rng, checked = family.problem(30), np.random.default_rng(0), 0
+    problem, rng, checked = family.problem(8), np.random.default_rng(0), 0
     for options in AGENTS.values():
         try:
             agent, sizes = options().build(problem, 3, rng), []

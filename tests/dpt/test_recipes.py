@@ -34,7 +34,11 @@ CLEAN = "seed: 10\ntask:\n  family: river\n  states: 4\ntrain:\n  adam_rate: 0.0
         ("gaussian_bandit", {"task.noise": 0, "eval.episodes": 1, "data.episodes": 1}),
     ],
 )
-def test_recipe_runs_and_has_a_baseline_that_updates_like_the_model(family, settings, tmp_path):
+def test_recipe_runs_and_has_a_baseline_that_updates_like_the_model(
+    family, settings, tmp_path, request
+):
+    if family not in ("river", "six_arms", "contextual_bandit", "distracting_bus"):
+        request.getfixturevalue("without_figures")
     recipe = tiny(family, settings)
     agents = commands.run(recipe, tmp_path)["agents"]
     model = agents.pop("dpt")

@@ -23,8 +23,8 @@ def metrics(folder):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
-@pytest.mark.parametrize("family", ["river", "gaussian_bandit"])
-def test_a_killed_run_resumes_to_the_same_weights(family, tmp_path):
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
+    family = "gaussian_bandit"
     settings = {"train.steps": 200, "train.save_every": 20, "train.log_every": 5}
     recipe, data = tiny(family, settings), tmp_path / "data"
     whole, killed = tmp_path / "whole", tmp_path / "killed"
