@@ -17,5 +17,7 @@ test: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+	@# Unlike pip, this uses every core. Some libraries ship files that are not valid Python.
+	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 	touch $@

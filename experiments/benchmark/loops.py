@@ -14,7 +14,7 @@ from baselines.bandit.ids import IDS
 from baselines.bandit.thompson import Thompson
 from baselines.bandit.ucb import UCB1
 from baselines.choice import categorical
-from baselines.deep.agents import BootstrappedDQN
+from baselines.deep.agents import BootstrappedDQN, DeepBaseline
 from baselines.errors import InputError
 from baselines.protocol import AgentFactory, Problem, Situation, Spaces, Transition
 from baselines.registry import AGENTS
@@ -158,6 +158,8 @@ def agents() -> None:
     for name, family in {"bernoulli_bandit": BernoulliBandit(), "river": River()}.items():
         speeds = {}
         for agent, options in AGENTS.items():
+            if issubclass(options, DeepBaseline):
+                continue
             with suppress(InputError):
                 speeds[agent] = steps_per_second(
                     family, partial(play, family, options().build), 500

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from baselines.deep.agents import DeepBaseline
 from baselines.errors import InputError
 from baselines.planning import MDPs
 from baselines.priors.chains import TwoPoles
@@ -65,6 +66,9 @@ def relabelling(quick: bool) -> list[Check]:
                 problem, prior=replace(problem.prior, mdps=_reverse(problem.prior.mdps))
             )
         for name, options in AGENTS.items():
+            # These runs end before a DQN's first update.
+            if issubclass(options, DeepBaseline):
+                continue
             try:
                 before = _regret(options(), problem, tasks, "as numbered")
             except InputError:
