@@ -82,9 +82,25 @@ class Problem:
     steps: int
     # The distribution that the tasks come from, if it can be written down.
     prior: Prior | None
-    # The largest reward, or a nominal one where rewards are unbounded.
+    # Rmax and Rmin: the rewards' range, or a nominal one where they are unbounded.
     max_reward: float = 1.0
     binary_rewards: bool = False
+    min_reward: float = 0.0
+    # Whether an episode can end before its horizon. The range then holds zero.
+    ends_early: bool = False
+
+    @property
+    def reward_span(self) -> float:
+        """The unit of every bonus and threshold."""
+        return self.max_reward - self.min_reward
+
+    @property
+    def reward_origin(self) -> float:
+        """What counts as earning nothing: zero means something only if episodes end early."""
+        return 0.0 if self.ends_early else self.min_reward
+
+    def normalise(self, rewards: Float[np.ndarray, "*any"]) -> Float[np.ndarray, "*any"]:
+        return (rewards - self.reward_origin) / self.reward_span
 
     @property
     def episode_steps(self) -> int:

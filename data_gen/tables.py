@@ -22,6 +22,8 @@ T = TypeVar("T")
 # For each column, the headings that stand for it.
 Headings = Mapping[str, Sequence[str]]
 
+Tabular = str | Path
+
 SEPARATORS = ",;\t|"
 # How far down a header may stand, under titles and notes.
 TITLE_LINES = 50
@@ -118,8 +120,9 @@ class Table:
         return [values[text] for text in cells]
 
 
-def read_table(path: Path, required: Headings, optional: Headings | None = None) -> Table:
+def read_table(source: Tabular, required: Headings, optional: Headings | None = None) -> Table:
     """Return the columns that are asked for. Only wholly empty rows are skipped."""
+    path = Path(source)
     if not path.is_file():
         raise InputError(f"{path} is not a file")
     content, wanted = path.read_bytes(), {**required, **(optional or {})}

@@ -1,7 +1,6 @@
 """The `dpt` command line."""
 
 import argparse
-import json
 import os
 import re
 import sys
@@ -88,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
     act.add_argument("--actions", **ACTIONS)
     act.add_argument("--episodes", type=int, metavar="N", help="the whole run's length")
     act.add_argument("--recipe", help="the task, if not the one that the model trained on")
-    act.add_argument("--json", action="store_true", help="print the model's probabilities")
+    act.add_argument("--json", action="store_true", help="print the table as JSON")
     return parser
 
 
@@ -154,17 +153,12 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 def _act(parsed: argparse.Namespace) -> None:
     from dpt import commands
-    from dpt.config.agents import MODEL
     from dpt.evaluation.terminal import print_advice
 
     recipe = commands.load_recipe(parsed.recipe) if parsed.recipe else None
     options = parsed.state, parsed.actions, parsed.episodes, recipe
     advice = commands.act(parsed.model, parsed.log, *options)
-    if not parsed.json:
-        return print_advice(advice)
-    chances = dict(zip(advice.actions, advice.probabilities[MODEL].tolist(), strict=True))
-    print(json.dumps({"probabilities": chances}))
-    print("\n".join(advice.notes[:-1]), file=sys.stderr)
+    print_advice(advice, as_json=parsed.json)
 
 
 def _show(summary: dict[str, Any] | None, folder: Path) -> None:

@@ -21,7 +21,7 @@ from data_gen.gym.views import Cells, View, choose_view
 from data_gen.gym.walk import follows, random_walk
 from data_gen.own_code import blaming, fingerprint, resolve
 from data_gen.tasks.base import Facts, Family, Split, Tasks
-from data_gen.tasks.tabular import reward_scale
+from data_gen.tasks.tabular import nominal_range
 
 Arguments = dict[str, Any]
 PREFIX = "gym:"
@@ -85,7 +85,8 @@ class Environments(Family):
         probe = self.probe
         binary = probe.exact and bool(np.isin(probe.rewards, (0, 1)).all())
         steps = probe.spaces.period * (episodes or 50)
-        return Problem(probe.spaces, steps, None, reward_scale(probe.rewards), binary)
+        low, high = nominal_range(np.append(probe.rewards, 0))
+        return Problem(probe.spaces, steps, None, high, binary, low, ends_early=True)
 
     def sample(self, count: int, rng: np.random.Generator) -> Tasks:
         return self._tasks([self.draw(rng) for _ in range(count)])

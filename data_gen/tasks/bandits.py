@@ -39,7 +39,8 @@ class GaussianBandit(Family):
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((1,), self.arms, horizon=1)
-        return Problem(spaces, episodes or 500, UniformGaussianRewards(self.noise, self.offset))
+        prior = UniformGaussianRewards(self.noise, self.offset)
+        return Problem(spaces, episodes or 500, prior, self.offset + 1, min_reward=self.offset)
 
     def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
         return bandits(self.offset + rng.random((count, self.arms)), self.noise)

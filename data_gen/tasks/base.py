@@ -32,6 +32,7 @@ class Facts(TypedDict, total=False):
 
     fingerprint: str
     max_reward: float
+    min_reward: float
     binary_rewards: bool
     reward_range: list[float] | None
     action_names: list[str]
@@ -52,6 +53,9 @@ class Tasks(ABC):
     truncated: Bool[np.ndarray, " task"] | bool = False
     # Each task's number, if its family has `identities`. Only a meta-trainer may read it.
     identity: Int[np.ndarray, " task"]
+    # Where held-out tasks are redrawn from a pool: which of the pool each is, as a number
+    # from 0 to 2⁶³ that is the same under every seed. Errors count these, not the redraws.
+    cluster: Int[np.ndarray, " task"] | None = None
     # In a game that has rooms, those that each task's latest episode has visited.
     rooms: Sequence[set[int]] = ()
 
@@ -149,6 +153,7 @@ class Family(ABC):
         problem = self.problem()
         return Facts(
             max_reward=problem.max_reward,
+            min_reward=problem.min_reward,
             binary_rewards=problem.binary_rewards,
             reward_range=None if problem.binary_rewards else self.reward_range(),
         )

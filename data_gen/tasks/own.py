@@ -12,7 +12,7 @@ from baselines.planning import MDPs
 from baselines.protocol import Problem, Spaces
 from data_gen.own_code import blaming, fingerprint, resolve
 from data_gen.tasks.base import Facts, Family, Noise
-from data_gen.tasks.tabular import TabularTasks, reward_scale
+from data_gen.tasks.tabular import TabularTasks, nominal_range
 
 # Unlike any likely number of arms or states, so that a misplaced axis shows.
 PROBE_TASKS = 509
@@ -41,7 +41,8 @@ class OwnFamily(Family):
         rewards, binary = self._probe.rewards, self.noise == "bernoulli"
         spaces = Spaces(rewards.shape[1:2], rewards.shape[2], self._horizon(self._probe))
         steps = spaces.period * (episodes or (100 if spaces.is_bandit else 50))
-        return Problem(spaces, steps, None, 1.0 if binary else reward_scale(rewards), binary)
+        low, high = (0.0, 1.0) if binary else nominal_range(rewards)
+        return Problem(spaces, steps, None, high, binary, low)
 
     def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
         mdps, usual = self._call(count, rng), self._probe.rewards.shape[1:]

@@ -1,5 +1,6 @@
 """A batch of finite MDPs, with their exact values. A bandit is one with a single state."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -82,6 +83,8 @@ class TabularTasks(Tasks):
         return q.max(axis=-1, keepdims=True) - q
 
 
-def reward_scale(rewards: Float[np.ndarray, "*any"]) -> float:
-    """Return a nominal Rmax: the largest reward or, if none is positive, the largest cost."""
-    return float(f"{max(rewards.max(), 0) or -rewards.min() or 1:.6g}")
+def nominal_range(rewards: Float[np.ndarray, "*any"]) -> tuple[float, float]:
+    """Return Rmin and Rmax, to six digits of their difference, which machines agree on."""
+    low, span = float(rewards.min()), float(np.ptp(rewards)) or 1.0
+    digits = 5 - math.floor(math.log10(span))
+    return round(low, digits), round(low + span, digits)

@@ -11,6 +11,7 @@ from baselines.errors import InputError
 from data_gen.ownership import claim_output, taking_turns
 from data_gen.share import is_lead
 from data_gen.storage import first_difference, write_atomically
+from data_gen.tables import Tabular
 from dpt import memory
 from dpt.commands.claiming import claiming, refuse_sharing
 from dpt.config.fit import check_offline, check_playing, require_pretrainable
@@ -76,7 +77,7 @@ def shift(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> S
 
 def replay(
     recipe: Recipe,
-    log: str | Path,
+    log: Tabular,
     out: str | Path,
     model: str | Path | None = None,
     actions: Sequence[str] | None = None,
@@ -85,7 +86,7 @@ def replay(
     from dpt.logs.replay import read_random_log
 
     out, record = Path(out), _checkpoint(recipe, model, "eval")
-    rows = read_random_log(Path(log), recipe, actions)
+    rows = read_random_log(log, recipe, actions)
     settings = recipe.settings("eval")
     with _evaluating(recipe, out, "replay", settings, record, log=rows.fingerprint()) as pieces:
         if not (out / RESULTS).exists():
@@ -97,7 +98,7 @@ def replay(
 
 def act(
     model: str | Path,
-    log: str | Path,
+    log: Tabular,
     state: int | None = None,
     actions: Sequence[str] | None = None,
     episodes: int | None = None,
@@ -105,7 +106,7 @@ def act(
 ) -> Advice:
     """Return what the model and posterior sampling would each do after this log."""
     scope = Scope.of(read_record(Path(model)), recipe, episodes)
-    return advise(scope, Path(log), state, actions)
+    return advise(scope, log, state, actions)
 
 
 def report(folders: Sequence[str | Path], out: str | Path) -> Summary:

@@ -175,7 +175,7 @@ def _changes(value: Any, key: str) -> tuple[Settings, ...]:
 def _with_defaults(settings: EvalSettings, task: Family, family: str) -> EvalSettings:
     """Fill in the family's thresholds, and its usual length in the unit that it has."""
     usual = task.problem()
-    epsilons = settings.epsilons or [round(x * usual.max_reward, 6) for x in (0.01, 0.1, 0.3)]
+    epsilons = settings.epsilons or [round(x * usual.reward_span, 6) for x in (0.01, 0.1, 0.3)]
     settings = replace(settings, epsilons=tuple(sorted(set(epsilons))))
     if usual.spaces.horizon is None:
         if settings.episodes:

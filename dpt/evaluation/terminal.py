@@ -1,5 +1,8 @@
 """Printing a summary, or the advice for a log."""
 
+import json
+import sys
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -17,7 +20,11 @@ def print_tables(summary: Summary) -> None:
         _print(tables(case), notes(case), title(case))
 
 
-def print_advice(advice: Advice) -> None:
+def print_advice(advice: Advice, as_json: bool = False) -> None:
+    if as_json:
+        chances = dict(zip(advice.actions, advice.probabilities[MODEL].tolist(), strict=True))
+        print(json.dumps({"probabilities": chances}))
+        return print("\n".join(advice.notes[:-1]), file=sys.stderr)
     columns = advice.probabilities.values()
     rows = [[name, *(f"{p[i]:.3f}" for p in columns)] for i, name in enumerate(advice.actions)]
     _print([(["Action", *advice.probabilities], rows)], advice.notes)

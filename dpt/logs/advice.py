@@ -17,6 +17,7 @@ from baselines.tabular.psrl import PSRL
 from baselines.tally import Tally
 from data_gen.history import History
 from data_gen.seeding import stream
+from data_gen.tables import Tabular
 from dpt.config.agents import MODEL
 from dpt.logs.reading import name_actions, read_log, read_steps, with_idle_steps
 from dpt.model.scope import Scope
@@ -32,7 +33,9 @@ class Advice(NamedTuple):
     notes: list[str]
 
 
-def advise(scope: Scope, log: Path, state: int | None, actions: Sequence[str] | None) -> Advice:
+def advise(
+    scope: Scope, log: Tabular, state: int | None, actions: Sequence[str] | None
+) -> Advice:
     table, spaces = read_log(log, scope), scope.problem.spaces
     known = scope.facts.get("action_names")
     if known and actions:
@@ -46,7 +49,7 @@ def advise(scope: Scope, log: Path, state: int | None, actions: Sequence[str] | 
         raise InputError(f"{error} ({', '.join(names[:20])}); {hint}") from None
     history, terminated = read_steps(table, scope, names)
     context = with_idle_steps(history, terminated, scope)
-    _check_length(scope, log, context.action.shape[1])
+    _check_length(scope, table.path, context.action.shape[1])
 
     if state is None:
         state = int(history.next_state[0, -1]) if len(table) and not spaces.horizon else 0

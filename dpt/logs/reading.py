@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from baselines.errors import InputError
 from data_gen.history import History
-from data_gen.tables import Table, read_table
+from data_gen.tables import Table, Tabular, read_table
 from data_gen.tasks.base import Facts
 from dpt.model.scope import Scope, can_pay, pays
 
@@ -18,10 +17,10 @@ MOVE = {"state": ["state"], "next_state": ["next_state"]}
 TASK = {"task": ["task"]}
 
 
-def read_log(path: Path, scope: Scope) -> Table:
+def read_log(log: Tabular, scope: Scope) -> Table:
     required = STEP | ({} if scope.problem.spaces.is_bandit else MOVE)
     required |= {"terminated": ["terminated"]} if scope.facts.get("ends_early") else {}
-    table = read_table(path, required, MOVE | TASK)
+    table = read_table(log, required, MOVE | TASK)
     if "task" in table.columns and len(table):
         tasks = np.array(table.names("task"))
         table.require(tasks == tasks[0], "task", "is a second task; a log must be of one")

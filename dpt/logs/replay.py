@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from baselines.errors import InputError
 from baselines.protocol import Situation
 from data_gen.own_code import fingerprint
 from data_gen.seeding import stream
-from data_gen.tables import read_table
+from data_gen.tables import Tabular, read_table
 from data_gen.tasks.base import Outcome, Tasks
 from dpt.config.recipe import Recipe
 from dpt.evaluation.scoring import BLOCK_TASKS, Arena
@@ -40,13 +39,14 @@ class RandomLog(NamedTuple):
         return fingerprint(self.actions, self.rewards, self.runs)
 
 
-def read_random_log(path: Path, recipe: Recipe, given: Sequence[str] | None) -> RandomLog:
+def read_random_log(log: Tabular, recipe: Recipe, given: Sequence[str] | None) -> RandomLog:
     """Each `task` gets one run. Without that column, the log is cut into runs."""
     problem, task, facts = recipe.eval_problem, recipe.task, recipe.task.facts()
     spaces, arms, pulls = problem.spaces, problem.spaces.actions, problem.steps
     if not spaces.is_bandit or (spaces.action_features and not task.hidden_features):
         raise InputError(f"replay needs a bandit without contexts, not {spaces}")
-    table, known = read_table(path, STEP, TASK), facts.get("action_names")
+    table, known = read_table(log, STEP, TASK), facts.get("action_names")
+    path = table.path
     if known and given and list(given) != known:
         raise InputError(f"{recipe.family} knows its arms by name: {', '.join(known)}")
     names = name_actions(table, arms, known or given, task.exchangeable_actions)
