@@ -6,6 +6,7 @@ from numba import njit
 
 # Values this close, relative to their size, differ only by rounding.
 ROUNDING = 1e-14
+STRETCH = 24
 
 
 def argmax(
@@ -29,6 +30,54 @@ def categorical(
 ) -> Int[np.ndarray, " row"]:
     """Draw one index per row, in proportion to its weight."""
     return _categorical(weights, rng.random(len(weights)))
+
+
+class Categoricals:
+    """`categorical` again and again, for long rows: a draw reads one stretch of its row."""
+
+    def __init__(self, weights: Float[np.ndarray, "table option"]) -> None:
+        self.weights, self.totals = weights, _stretch_totals(weights)
+
+    def draw(
+        self, table: Int[np.ndarray, " row"], rng: np.random.Generator
+    ) -> Int[np.ndarray, " row"]:
+        return _from_stretches(self.weights, self.totals, table, rng.random(len(table)))
+
+
+@njit(cache=True)
+def _stretch_totals(
+    weights: Float[np.ndarray, "table option"],
+) -> Float[np.ndarray, "table stretch"]:
+    """Return the running total before each stretch, and after the last."""
+    tables, options = weights.shape
+    totals = np.zeros((tables, (options - 1) // STRETCH + 2))
+    for table in range(tables):
+        running = 0.0
+        for stretch in range(1, totals.shape[1]):
+            for option in range((stretch - 1) * STRETCH, min(stretch * STRETCH, options)):
+                running += weights[table, option]
+            totals[table, stretch] = running
+    return totals
+
+
+@njit(cache=True)
+def _from_stretches(
+    weights: Float[np.ndarray, "table option"],
+    totals: Float[np.ndarray, "table stretch"],
+    tables: Int[np.ndarray, " row"],
+    uniforms: Float[np.ndarray, " row"],
+) -> Int[np.ndarray, " row"]:
+    chosen = np.empty(len(tables), np.int64)
+    for row, table in enumerate(tables):
+        threshold, stretch = uniforms[row] * totals[table, -1], 0
+        for later in range(1, totals.shape[1] - 1):
+            stretch += totals[table, later] <= threshold
+        running, first = totals[table, stretch], stretch * STRETCH
+        chosen[row] = first
+        for option in range(first, min(first + STRETCH, weights.shape[1]) - 1):
+            running += weights[table, option]
+            chosen[row] += running <= threshold
+    return chosen
 
 
 @njit(cache=True, boundscheck=True)

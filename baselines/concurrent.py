@@ -48,6 +48,8 @@ class ConcurrentUCRL(SeedSampling):
 class ThompsonResampling(ConjugateBaseline):
     """Draw a new model for every step, with one actor or many."""
 
+    tuned_by_default: ClassVar[bool] = False
+
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         if problem.spaces.actors:
             problem.require(self == ThompsonResampling(), "one actor for its prior options")

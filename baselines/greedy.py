@@ -1,5 +1,6 @@
 """Greedy and ε-greedy play, on bandits and in MDPs."""
 
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -9,7 +10,8 @@ from pydantic import Field
 from baselines.bandit.ucb import UCB1
 from baselines.options import options
 from baselines.planning import MDPs
-from baselines.protocol import Agent, Baseline, Grid, Problem, Situation, Transition
+from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from baselines.ranges import Range, Ranges
 from baselines.tabular.planner import ModelPlanner
 from baselines.tally import Tally
 
@@ -25,7 +27,7 @@ class Greedy(Baseline):
         if problem.spaces.is_bandit or self.pseudo_counts:
             return UCB1(bonus=0, pseudo_counts=self.pseudo_counts).build(problem, tasks, rng)
         problem.require_mdp()
-        return ModelPlanner(problem, tasks, rng, empirical_mdps)
+        return ModelPlanner(problem, tasks, rng, partial(empirical_mdps, problem.reward_origin))
 
 
 @options
@@ -34,19 +36,22 @@ class EpsilonGreedy(Greedy):
 
     epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
 
-    def tuning_grid(self) -> Grid:
-        return {"epsilon": (0.0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7)}
+    def ranges(self, problem: Problem) -> Ranges:
+        mix = 0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7
+        return {"epsilon": Range(low=0.002, high=0.5, scale="logit", mix=mix)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         greedy = super().build(problem, tasks, rng)
         return Dithering(greedy, self.epsilon, problem.spaces.actions, rng)
 
 
-def empirical_mdps(tally: Tally) -> MDPs:
-    """An untried pair pays nothing and leads anywhere with equal probability."""
+def empirical_mdps(nothing: float, tally: Tally) -> MDPs:
+    """An untried pair pays `nothing` and leads anywhere with equal probability."""
     untried = tally.counts[..., None] == 0
     states = tally.counts.shape[1]
-    return MDPs(tally.frequencies() + untried / states, tally.mean_rewards())
+    return MDPs(
+        tally.frequencies() + untried / states, tally.mean_rewards() + nothing * untried[..., 0]
+    )
 
 
 class Dithering:

@@ -6,13 +6,14 @@ Every array has the task axis first: one agent holds a batch of independent lear
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
 from baselines.errors import InputError
 from baselines.priors.base import Prior
+from baselines.ranges import DISCOUNTS, Ranges
 from baselines.tally import Tally
 
 
@@ -99,8 +100,16 @@ class Problem:
         """What counts as earning nothing: zero means something only if episodes end early."""
         return 0.0 if self.ends_early else self.min_reward
 
+    @property
+    def normalised_max(self) -> float:
+        return (self.max_reward - self.reward_origin) / self.reward_span
+
     def normalise(self, rewards: Float[np.ndarray, "*any"]) -> Float[np.ndarray, "*any"]:
         return (rewards - self.reward_origin) / self.reward_span
+
+    def in_unit_range(self, tally: Tally) -> Tally:
+        """For the rules that take rewards to lie in [0, 1]."""
+        return tally.in_units(self.min_reward, self.reward_span)
 
     @property
     def episode_steps(self) -> int:
@@ -110,6 +119,10 @@ class Problem:
     def describe(self, belief: Prior) -> str:
         """Name an agent's prior for a table, and say if it is the true one."""
         return f"true: {belief}" if belief == self.prior else str(belief)
+
+    def discounts(self) -> Ranges:
+        """A task without resets is planned with a discount, which is then worth tuning."""
+        return {} if self.spaces.horizon else {"discount": DISCOUNTS}
 
     def require(self, condition: object, what: str) -> None:
         """Refuse this problem, unless `condition` holds, by saying what is needed."""
@@ -186,16 +199,16 @@ class StochasticAgent(Agent, Protocol):
 AgentFactory = Callable[[Problem, int, np.random.Generator], Agent]
 
 
-Grid = dict[str, tuple[float | str, ...]]
-
-
 class Baseline(ABC):
     """An algorithm's options. Its `build` method is an `AgentFactory`."""
+
+    # False where the name stands for published constants, or tuning takes hours.
+    tuned_by_default: ClassVar[bool] = True
 
     @abstractmethod
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         """Return fresh learners, or raise `InputError` if the problem does not fit."""
 
-    def tuning_grid(self) -> Grid:
-        """Return the values to try for each constant that a recipe leaves open."""
+    def ranges(self, problem: Problem) -> Ranges:
+        """Return where to tune each option that a recipe leaves open."""
         return {}

@@ -49,7 +49,15 @@ class Tally(NamedTuple):
 
     def scaled(self, factor: float) -> Self:
         """Count every observation `factor` times."""
-        return type(self)(*(factor * totals for totals in self))
+        return self if factor == 1 else type(self)(*(factor * totals for totals in self))
+
+    def in_units(self, origin: float, unit: float) -> Self:
+        """Return the totals of (reward − origin)/unit."""
+        if (origin, unit) == (0, 1):
+            return self
+        sums = self.reward_sums - origin * self.counts
+        squares = self.reward_squares - origin * (self.reward_sums + sums)
+        return self._replace(reward_sums=sums / unit, reward_squares=squares / unit**2)
 
     def mean_rewards(self) -> Float[np.ndarray, "task state action"]:
         """Return the empirical mean rewards, with zero for untried pairs."""

@@ -87,6 +87,9 @@ class Source:
         tasks = self.family.sample_split(split, count, task_rng)
         lengths = labels.draw_context_lengths(count, self.contexts, problem, label_rng)
         history = History.blank(count, problem.spaces, problem.steps)
+        if abs(problem.reward_origin) > 1e3 * problem.reward_span:
+            # Single precision would spend its digits on the origin.
+            history = history._replace(reward=history.reward.astype(float))
         table = None if self.labels == "learner" else tasks.optimal_table()
         by_step: dict[str, list[np.ndarray]] = defaultdict(list)
 

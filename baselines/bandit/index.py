@@ -51,7 +51,5 @@ def independent_arms(problem: Problem) -> BanditPrior:
 
 def arm_prior(problem: Problem) -> Prior:
     """Return the family's prior, or a generic one where nobody has written it down."""
-    generic = (
-        BetaRewards() if problem.binary_rewards else NormalGammaRewards(problem.max_reward)
-    )
-    return problem.prior or generic
+    generic = BetaRewards if problem.binary_rewards else NormalGammaRewards
+    return problem.prior or generic(problem.reward_span, problem.min_reward)

@@ -12,7 +12,8 @@ from baselines.options import options
 from baselines.priors.base import RewardPrior
 from baselines.priors.linear import LinearArms
 from baselines.priors.rewards import GaussianRewards, UniformGaussianRewards
-from baselines.protocol import Agent, Baseline, Grid, Problem
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.ranges import Range, Ranges
 from baselines.tally import Tally
 
 
@@ -56,8 +57,8 @@ class SharpenedThompson(Thompson):
 
     sharpness: Annotated[float, Field(ge=1)] = 3.0
 
-    def tuning_grid(self) -> Grid:
-        return {"sharpness": (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 10.0)}
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"sharpness": Range(low=1, high=16, mix=(1, 1.5, 2, 3, 4, 6, 10))}
 
     def draw(
         self, belief: RewardPrior, rng: np.random.Generator, tally: Tally, time: int
@@ -73,8 +74,8 @@ class OptimisticThompson(Thompson):
     # "vote" gives RL²'s figures. "largest" scores each arm by its largest draw.
     combine: Literal["vote", "largest"] = "vote"
 
-    def tuning_grid(self) -> Grid:
-        return {"draws": (4, 8, 16, 32)}
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"draws": Range(low=2, high=32, whole=True, most=128, mix=(4, 8, 16, 32))}
 
     def draw(
         self, belief: RewardPrior, rng: np.random.Generator, tally: Tally, time: int

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numba import vectorize
@@ -11,7 +11,8 @@ from pydantic import NonNegativeFloat
 from baselines.bandit.index import IndexAgent, Scores, independent_arms
 from baselines.options import options
 from baselines.priors.base import BanditPrior
-from baselines.protocol import Agent, Baseline, Grid, Problem
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.ranges import Range, Ranges
 from baselines.tally import Tally
 
 
@@ -19,13 +20,22 @@ from baselines.tally import Tally
 class UCB(Baseline):
     """The DPT paper's: pull each arm once, then maximise μ̂ + bonus/√n."""
 
+    tuned_by_default: ClassVar[bool] = False
+
+    # In units of the rewards' range.
     bonus: NonNegativeFloat = 1.0
+
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"bonus": Range(low=0.1, high=1.6, mix=(0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1))}
 
     def index(self, tally: Tally, time: int) -> Scores:
         return _upper_bound(tally, self.bonus)
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        return IndexAgent(problem, tasks, rng, self.index)
+        def index(tally: Tally, time: int) -> Scores:
+            return self.index(problem.in_unit_range(tally), time)
+
+        return IndexAgent(problem, tasks, rng, index)
 
 
 @options
@@ -40,13 +50,16 @@ class LCB(UCB):
 class UCB1(UCB):
     """Pull each arm once, then maximise μ̂ + bonus·√(2 ln t / n)."""
 
+    tuned_by_default: ClassVar[bool] = True
+
     # As in RL²: start each arm with one success and one failure instead.
     pseudo_counts: bool = False
     # "asymptotic" has 1 + t ln²t for t, as in Lattimore and Szepesvári (2020).
     schedule: Literal["auer", "asymptotic"] = "auer"
 
-    def tuning_grid(self) -> Grid:
-        return {"bonus": (0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0)}
+    def ranges(self, problem: Problem) -> Ranges:
+        mix = 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1
+        return {"bonus": Range(low=0.04, high=1, mix=mix)}
 
     def index(self, tally: Tally, time: int) -> Scores:
         level = time if self.schedule == "auer" else 1 + time * math.log(time) ** 2

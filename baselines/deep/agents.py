@@ -1,7 +1,7 @@
 """The deep agents' options. Torch is imported only when one is built."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from baselines.deep.counts import Counts, SimHash
 from baselines.options import options
 from baselines.protocol import Baseline, Problem
+from baselines.ranges import Range, Ranges
 
 if TYPE_CHECKING:
     from baselines.deep.learner import DeepLearner
@@ -21,6 +22,8 @@ Levels = Annotated[int, Field(ge=2, le=64)]
 @options
 class DeepBaseline(Baseline):
     """But for ε, the defaults are those of bsuite's bootstrapped DQN."""
+
+    tuned_by_default: ClassVar[bool] = False
 
     epsilon: Share = 0.1
     # Steps over which ε falls from 1.
@@ -38,7 +41,7 @@ class DeepBaseline(Baseline):
     target_period: PositiveInt = 4
     # How many of the latest observations the network sees.
     frames: PositiveInt = 1
-    # Whether it learns from rewards that are clipped to ±Rmax.
+    # Whether it learns from rewards that are clipped to ±1, in units of their range.
     clip_rewards: bool = False
 
     def build(
@@ -59,6 +62,9 @@ class DeepBaseline(Baseline):
 class DQN(DeepBaseline):
     """Deep Q-learning with replay and a target network, exploring by ε."""
 
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"epsilon": Range(low=0.01, high=0.3, scale="logit")}
+
     def learner(self) -> "type[DeepLearner]":
         from baselines.deep.learner import DeepLearner
 
@@ -74,6 +80,9 @@ class BootstrappedDQN(DeepBaseline):
     prior_scale: NonNegativeFloat = 5.0
     # The chance that a member learns from a transition.
     mask: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"prior_scale": Range(low=1, high=10)}
 
     def learner(self) -> "type[DeepLearner]":
         from baselines.deep.bootstrapped import BootstrappedLearner
@@ -91,6 +100,9 @@ class BayesianDQN(DeepBaseline):
     prior_variance: Annotated[float, Field(ge=1e-6, le=1e4)] = 1.0
     noise_variance: Annotated[float, Field(ge=1e-6, le=1e4)] = 0.1
 
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"noise_variance": Range(low=0.01, high=1)}
+
     def learner(self) -> "type[DeepLearner]":
         from baselines.deep.bayesian import BayesianLearner
 
@@ -99,10 +111,13 @@ class BayesianDQN(DeepBaseline):
 
 @options
 class BonusBaseline(DeepBaseline):
-    # In units of Rmax.
+    # In units of the rewards' range.
     bonus: NonNegativeFloat = 0.1
     # Store each bonus with its reward, to show what goes wrong.
     stale: bool = False
+
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"bonus": Range(low=0.1, high=3)}
 
     def learner(self) -> "type[DeepLearner]":
         from baselines.deep.optimistic import OptimisticLearner

@@ -100,7 +100,7 @@ class DeepLearner:
         return self.values(self.weights, seen)[:, 0, 0]
 
     def stored_reward(self, transition: Transition) -> Float[np.ndarray, " task"]:
-        reward = transition.reward / self.problem.max_reward
+        reward = self.problem.normalise(transition.reward)
         return np.clip(reward, -1, 1) if self.settings.clip_rewards else reward
 
     def draw_mask(self) -> Bool[np.ndarray, "task member"]:

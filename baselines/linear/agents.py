@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,7 +13,8 @@ from baselines.linear.ridge import Form, Ridge, natural_form
 from baselines.options import options
 from baselines.priors.linear import LinearPrior
 from baselines.priors.rewards import MIN_NOISE
-from baselines.protocol import Agent, Baseline, Grid, Problem, Situation, Transition
+from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from baselines.ranges import Range, Ranges
 
 Whitened = Float[np.ndarray, "task block arm size"]
 Bonus = Float[np.ndarray, "task block arm"]
@@ -31,8 +32,9 @@ class LinUCB(Baseline):
     # By default, whichever uses all the features that the task offers.
     form: Form | None = None
 
-    def tuning_grid(self) -> Grid:
-        return {"alpha": (0.1, 0.25, 0.5, 0.75, 1.0, 1.5, 2.5)}
+    def ranges(self, problem: Problem) -> Ranges:
+        alpha = Range(low=0.1, high=2.5, mix=(0.1, 0.25, 0.5, 0.75, 1, 1.5, 2.5))
+        return {"alpha": alpha, "ridge": Range(low=0.1, high=2.5)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         regression = Ridge(problem, tasks, self.form or natural_form(problem), self.ridge)
@@ -53,10 +55,15 @@ class LinUCB(Baseline):
 class LinTS(Baseline):
     """Act greedily on one draw of θ from N(θ̂, v²·V⁻¹)."""
 
+    tuned_by_default: ClassVar[bool] = False
+
     # v and λ. By default they give the family's exact posterior, or else are 1.
     scale: NonNegativeFloat | None = None
     ridge: PositiveFloat | None = None
     form: Form | None = None
+
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"scale": Range(low=0.03, high=0.75), "ridge": Range(low=0.1, high=2.5)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         true, form = problem.prior, self.form or natural_form(problem)

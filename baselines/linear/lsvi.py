@@ -6,14 +6,15 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from baselines.choice import argmax
 from baselines.options import options
-from baselines.protocol import Agent, Baseline, Grid, Problem, Situation, Transition
+from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from baselines.ranges import Range, Ranges
 
 
 @options
 class LSVIUCB(Baseline):
     """Regress each step's values on linear features, and add an elliptical bonus."""
 
-    # β, in units of Rmax, and λ.
+    # β, in units of the rewards' range, and λ.
     bonus: NonNegativeFloat = 0.03
     ridge: PositiveFloat = 0.01
     # A vector's features are itself and a constant, or so many random Fourier features.
@@ -21,8 +22,9 @@ class LSVIUCB(Baseline):
     # The distance over which Fourier features stay alike.
     length_scale: PositiveFloat = 0.3
 
-    def tuning_grid(self) -> Grid:
-        return {"bonus": (0.01, 0.03, 0.1, 0.3, 1.0)}
+    def ranges(self, problem: Problem) -> Ranges:
+        bonus = Range(low=0.01, high=1, mix=(0.01, 0.03, 0.1, 0.3, 1))
+        return {"bonus": bonus, "ridge": Range(low=0.001, high=0.1)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         spaces, kind = problem.spaces, problem.spaces.observation_kind
@@ -87,7 +89,7 @@ class LSVILearner:
         at = step, slice(None), self.episodes - 1
         self.psi[at] = psi = self.features(seen.observation) * seen.active[:, None]
         self.next_psi[at] = self.features(transition.next_observation)
-        self.reward[at] = transition.reward / self.problem.max_reward
+        self.reward[at] = self.problem.normalise(transition.reward)
         self.continues[at] = ~transition.terminated
         self.taken[step, self.rows, self.episodes - 1, action] = 1
         self.next_variance[at] = self._variance(step + 1, self.next_psi[at])
@@ -120,6 +122,7 @@ class LSVILearner:
         psi: Float[np.ndarray, "task state feature"],
         variance: Float[np.ndarray, "task state action"],
     ) -> Float[np.ndarray, "task state action"]:
-        """Q = min(w·φ + β·√(φᵀΛ⁻¹φ), the steps left)."""
+        """Q = min(w·φ + β·√(φᵀΛ⁻¹φ), the most that is left)."""
         bonus = self.settings.bonus * np.sqrt(np.maximum(variance, 0))
-        return np.minimum(psi @ self.w[step].mT + bonus, self.problem.spaces.period - step)
+        most = (self.problem.spaces.period - step) * self.problem.normalised_max
+        return np.minimum(psi @ self.w[step].mT + bonus, most)

@@ -33,6 +33,7 @@ class Ridge:
         )
         problem.require(form == "disjoint" or spaces.action_features, "features for each arm")
         self.form, self.arms, self.rows = form, spaces.actions, np.arange(tasks)
+        self.normalise = problem.normalise
         context = spaces.observation_shape[0]
         blocks, size = {
             "shared": (1, spaces.action_features),
@@ -65,7 +66,7 @@ class Ridge:
         whitened = phi[:, None] @ root
         total = 1 + (whitened**2).sum(axis=-1, keepdims=True)
         gain = root @ whitened.mT / total
-        error = transition.reward - (phi * self.theta[block]).sum(axis=-1)
+        error = self.normalise(transition.reward) - (phi * self.theta[block]).sum(axis=-1)
         self.theta[block] += gain[..., 0] * error[:, None]
         self.root[block] = root - gain / (1 + total**-0.5) * whitened
         self.log_volume[block] += np.log(total[:, 0, 0])

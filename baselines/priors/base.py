@@ -1,6 +1,7 @@
 """The kinds of prior. `str(prior)` describes one for a table."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,11 @@ class MDPPrior(Prior, ABC):
     @abstractmethod
     def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
         """Draw one MDP from each task's posterior."""
+
+    def samples(self, tally: Tally, rng: np.random.Generator) -> Iterator[MDPs]:
+        """Draw again and again. Override this where the draws can share some work."""
+        while True:
+            yield self.sample(tally, rng)
 
 
 Model = Float[np.ndarray, "task parameter"]

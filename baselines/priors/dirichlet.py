@@ -16,16 +16,21 @@ class DirichletPrior(MDPPrior):
 
     concentration: float
     rewards: ConjugateRewards
+    # How many times each observation counts.
+    sharpness: float = 1.0
 
     def __str__(self) -> str:
-        return f"Dirichlet({self.concentration:.3g}), {self.rewards}"
+        sharpened = f", evidence × {self.sharpness:g}" * (self.sharpness != 1)
+        return f"Dirichlet({self.concentration:.3g}), {self.rewards}{sharpened}"
 
     def mean(self, tally: Tally) -> MDPs:
+        tally = tally.scaled(self.sharpness)
         weights = self.concentration + tally.next_counts
         total = tally.counts + self.concentration * weights.shape[-1]
         return MDPs(weights / total[..., None], self.rewards.mean(tally))
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
+        tally = tally.scaled(self.sharpness)
         weights = rng.standard_gamma(self.concentration + tally.next_counts)
         weights /= np.einsum("tsan->tsa", weights)[..., None]
         return MDPs(weights, self.rewards.sample(tally, rng))

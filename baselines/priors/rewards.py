@@ -18,24 +18,27 @@ MIN_NOISE = 1e-6
 
 @dataclass(frozen=True)
 class BetaRewards(BanditPrior):
-    """Uniform means and Bernoulli rewards, in units of `scale`.
+    """Uniform means and Bernoulli rewards, in units of `scale` above `origin`.
 
-    A reward between 0 and `scale` counts as a fraction of a success.
+    A reward within that range counts as a fraction of a success.
     """
 
     scale: float = 1.0
+    origin: float = 0.0
 
     def __str__(self) -> str:
         return "Beta(1, 1)"
 
     def posterior(self, tally: Tally) -> tuple[Means, Means]:
-        successes = tally.reward_sums / self.scale
+        successes = tally.in_units(self.origin, self.scale).reward_sums
+        # Noise can take a reward out of the range.
+        successes = np.minimum(np.maximum(successes, 0), tally.counts)
         return 1 + successes, 1 + tally.counts - successes
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
         # Two gammas are faster than `rng.beta`, most of all for untried pairs.
         a, b = map(rng.standard_gamma, self.posterior(tally))
-        return self.scale * a / (a + b)
+        return self.origin + self.scale * a / (a + b)
 
     def best_arm(self, tally: Tally) -> Float[np.ndarray, "task arm"]:
         a, b = self.posterior(tally)
@@ -43,13 +46,13 @@ class BetaRewards(BanditPrior):
 
     def mean(self, tally: Tally) -> Means:
         a, b = self.posterior(tally)
-        return self.scale * a / (a + b)
+        return self.origin + self.scale * a / (a + b)
 
     def quantile(self, tally: Tally, order: float) -> Means:
         a, b = self.posterior(tally)
         # The inverse is slow, and many arms of a batch share their posterior.
         distinct, which = np.unique(a + 1j * b, return_inverse=True)
-        return self.scale * betaincinv(distinct.real, distinct.imag, order)[which]
+        return self.origin + self.scale * betaincinv(distinct.real, distinct.imag, order)[which]
 
     def grid(self, pulls: int) -> ArmGrid:
         x = _midpoints(0, 1, finest=0.1 / np.sqrt(pulls))
@@ -145,26 +148,28 @@ class GaussianRewards(BanditPrior):
 
 @dataclass(frozen=True)
 class NormalGammaRewards(RewardPrior):
-    """Unknown mean and noise, in units of `scale`, as in Osband et al. (2013).
+    """Unknown mean and noise, in units of `scale` above `origin` (Osband et al. 2013).
 
     The precision is τ ~ Gamma(1, 1) and the mean is N(1, 1/τ).
     """
 
     scale: float = 1.0
+    origin: float = 0.0
 
     def __str__(self) -> str:
         return "normal-gamma"
 
     def mean(self, tally: Tally) -> Means:
-        return (self.scale + tally.reward_sums) / (1 + tally.counts)
+        return (self.origin + self.scale + tally.reward_sums) / (1 + tally.counts)
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
-        n, mean = tally.counts, tally.mean_rewards() / self.scale
-        deviations = np.maximum(tally.reward_squares / self.scale**2 - n * mean**2, 0)
+        tally = tally.in_units(self.origin, self.scale)
+        n, mean = tally.counts, tally.mean_rewards()
+        deviations = np.maximum(tally.reward_squares - n * mean**2, 0)
         rate = 1 + deviations / 2 + n * (mean - 1) ** 2 / (2 * (n + 1))
         precision = rng.standard_gamma(1 + n / 2) / rate
         spread = 1 / np.sqrt((n + 1) * precision)
-        return self.scale * rng.normal((1 + n * mean) / (n + 1), spread)
+        return self.origin + self.scale * rng.normal((1 + n * mean) / (n + 1), spread)
 
 
 ConjugateRewards = BetaRewards | GaussianRewards | NormalGammaRewards

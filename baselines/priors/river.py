@@ -1,15 +1,18 @@
 """A prior over RiverSwims. Its posterior factorises by state, so a grid computes it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import softmax
 
-from baselines.choice import categorical
+from baselines.choice import Categoricals, categorical
 from baselines.planning import MDPs
-from baselines.priors.base import MDPPrior
+from baselines.priors.base import MDPPrior, Prior
+from baselines.priors.finite import FinitePrior
 from baselines.tally import Tally
 
 Range = tuple[float, float]
@@ -65,18 +68,27 @@ class RiverPrior(MDPPrior):
         last = Reach(advance=ZERO, slip=(0.0, 0.5), upstream_reward=(0.0, 1.0))
         return [first, *[middle] * (self.states - 2), last]
 
+    def allows(self, other: Prior | None) -> bool:
+        """Whether the tasks of another prior are rivers that this one can read."""
+        if not isinstance(other, FinitePrior):
+            return isinstance(other, RiverPrior)
+        (moves, rewards), states = other.candidates, np.arange(self.states)
+        goes_down = moves[:, states, :, np.maximum(states - 1, 0)] == 1
+        return rewards.shape[2] == 2 and rewards.max() <= 1 and goes_down.any(axis=-1).all()
+
     def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
-        by_state = [
-            _sample_state(tally, state, reach, rng)
-            for state, reach in enumerate(self.reaches())
-        ]
-        return river_mdps(*np.stack(by_state, axis=-1))
+        return next(self.samples(tally, rng))
+
+    def samples(self, tally: Tally, rng: np.random.Generator) -> Iterator[MDPs]:
+        by_state = [_state_draws(tally, *place, rng) for place in enumerate(self.reaches())]
+        for drawn in zip(*by_state, strict=True):
+            yield river_mdps(*np.stack(drawn, axis=-1))
 
 
-def _sample_state(
+def _state_draws(
     tally: Tally, state: int, reach: Reach, rng: np.random.Generator
-) -> Float[np.ndarray, "5 task"]:
-    """Draw one state's arguments for `river_mdps`."""
+) -> Iterator[Float[np.ndarray, "5 task"]]:
+    """Keep drawing one state's arguments for `river_mdps`."""
     visits, successors = tally.counts[:, state], tally.next_counts[:, state]
     advanced = successors[..., state + 1 :].sum(axis=-1)
     slipped = successors[..., :state].sum(axis=-1)
@@ -87,23 +99,21 @@ def _sample_state(
     # An action can be the upstream one only if the other has always moved down.
     always_down = successors[..., max(state - 1, 0)] == visits
     task, upstream = np.nonzero(always_down[:, ::-1])
-    swim, swim_evidence = _grid_posterior(
-        moves[task, upstream], _grid(reach.advance, reach.slip), rng
+    posteriors = (
+        _GridPosterior(moves[task, upstream], _grid(reach.advance, reach.slip)),
+        _GridPosterior(payouts[task, upstream], _grid(reach.upstream_reward)),
+        _GridPosterior(payouts[task, 1 - upstream], _grid(reach.downstream_reward)),
     )
-    high, high_evidence = _grid_posterior(
-        payouts[task, upstream], _grid(reach.upstream_reward), rng
-    )
-    low, low_evidence = _grid_posterior(
-        payouts[task, 1 - upstream], _grid(reach.downstream_reward), rng
-    )
-
     log_evidence = np.full(visits.shape, -np.inf)
-    log_evidence[task, upstream] = swim_evidence + high_evidence + low_evidence
-    coin = categorical(softmax(log_evidence, axis=-1), rng)
-    drawn = np.stack([swim[:, 0], swim[:, 1], high[:, 0], low[:, 0], upstream])
-    return drawn[:, coin[task] == upstream]
+    log_evidence[task, upstream] = sum(each.log_evidence for each in posteriors)
+    chances = softmax(log_evidence, axis=-1)
+    while True:
+        swim, high, low = (each.draw(rng) for each in posteriors)
+        kept = np.flatnonzero(categorical(chances, rng)[task] == upstream)
+        yield np.stack([swim[:, 0], swim[:, 1], high[:, 0], low[:, 0], upstream]).take(kept, 1)
 
 
+@cache
 def _grid(*ranges: Range) -> Float[np.ndarray, "point outcome"]:
     """Return outcome probabilities at cell centres; the last outcome takes the rest."""
     free = sum(high > low for low, high in ranges)
@@ -115,15 +125,22 @@ def _grid(*ranges: Range) -> Float[np.ndarray, "point outcome"]:
     return np.column_stack([points, 1 - points.sum(axis=-1)])
 
 
-def _grid_posterior(
-    counts: Float[np.ndarray, "row outcome"],
-    grid: Float[np.ndarray, "point outcome"],
-    rng: np.random.Generator,
-) -> tuple[Float[np.ndarray, "row outcome"], Float[np.ndarray, " row"]]:
-    """Return a posterior draw and the log evidence, for a uniform prior on the grid."""
-    # The floor keeps an impossible outcome that was never seen from giving 0 × ∞.
-    log_likelihood = counts @ np.log(np.maximum(grid, 1e-300)).T
-    peak = log_likelihood.max(axis=-1)
-    log_likelihood -= peak[:, None]
-    likelihood = np.exp(log_likelihood, dtype=np.float32)
-    return grid[categorical(likelihood, rng)], peak + np.log(likelihood.mean(axis=-1))
+class _GridPosterior:
+    """For a uniform prior on the grid. Most rows have the same counts as others."""
+
+    def __init__(
+        self, counts: Float[np.ndarray, "row outcome"], grid: Float[np.ndarray, "point outcome"]
+    ) -> None:
+        # Any projection that keeps different counts apart will do.
+        keys = counts @ np.pi ** np.arange(counts.shape[1])
+        _, first, self.which = np.unique(keys, return_index=True, return_inverse=True)
+        # The floor keeps an impossible outcome that was never seen from giving 0 × ∞.
+        log_likelihood = counts[first] @ np.log(np.maximum(grid, 1e-300)).T
+        peak = log_likelihood.max(axis=-1)
+        log_likelihood -= peak[:, None]
+        likelihood = np.exp(log_likelihood, dtype=np.float32)
+        self.grid, self.points = grid, Categoricals(likelihood)
+        self.log_evidence = (peak + np.log(likelihood.mean(axis=-1)))[self.which]
+
+    def draw(self, rng: np.random.Generator) -> Float[np.ndarray, "row outcome"]:
+        return self.grid.take(self.points.draw(self.which, rng), axis=0)

@@ -5,7 +5,8 @@ from pydantic import NonNegativeFloat
 
 from baselines.options import options
 from baselines.planning import MDPs
-from baselines.protocol import Agent, Grid, Problem
+from baselines.protocol import Agent, Problem
+from baselines.ranges import CONCENTRATIONS, Range, Ranges
 from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.planner import ModelPlanner
 from baselines.tally import Tally
@@ -15,17 +16,18 @@ from baselines.tally import Tally
 class BEB(ConjugateBaseline):
     """Plan in the posterior-mean MDP, with a bonus of β/(1 + the Dirichlet total)."""
 
-    # β/Rmax. The paper's analysis has 2H².
+    # β, in units of the rewards' range. The paper's analysis has 2H².
     bonus: NonNegativeFloat = 1.0
     # Replan after every step of an episode. Without resets it always does.
     each_step: bool = False
 
-    def tuning_grid(self) -> Grid:
-        return {"bonus": (0.0, 0.1, 0.3, 0.6, 1.0, 2.0, 3.0, 5.0, 10.0)}
+    def ranges(self, problem: Problem) -> Ranges:
+        bonus = Range(low=0.2, high=5, mix=(0, 0.1, 0.3, 0.6, 1, 2, 3, 5, 10))
+        return {"bonus": bonus, "concentration": CONCENTRATIONS}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
-        belief, beta = self.belief(problem), self.bonus * problem.max_reward
+        belief, beta = self.belief(problem), self.bonus * problem.reward_span
         prior_total = belief.concentration * problem.spaces.states
 
         def model(tally: Tally) -> MDPs:

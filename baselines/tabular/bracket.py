@@ -50,18 +50,19 @@ class BracketAgent(TallyLearner):
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         if situation.step == 0:
-            tally, scale = self.tally, self.problem.max_reward
+            problem, tally = self.problem, self.problem.in_unit_range(self.tally)
             bounds = _plan(
                 tally.counts,
-                tally.mean_rewards() / scale,
+                tally.mean_rewards(),
                 tally.frequencies(),
-                self.widths(self.problem, tally),
+                self.widths(problem, tally),
                 self.multiplier,
                 self.lower_uses_own_spread,
                 self.rng.random(self.policy.shape),
                 self.policy,
             )
-            self.certificate = scale * bounds[self.rows, :, situation.observation]
+            first = problem.reward_span * bounds[self.rows, :, situation.observation]
+            self.certificate = first + problem.spaces.period * problem.min_reward
         return self.policy[self.rows, situation.step, situation.observation]
 
 

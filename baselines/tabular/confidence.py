@@ -9,12 +9,13 @@ from pydantic import Field, NonNegativeFloat
 from baselines.choice import best_action
 from baselines.learner import TallyLearner
 from baselines.options import options
-from baselines.protocol import Baseline, Grid, Problem, Situation
+from baselines.protocol import Baseline, Problem, Situation
+from baselines.ranges import Range, Ranges
 
 
 @options
 class ConfidenceBaseline(Baseline):
-    """Their analyses take rewards in [0, 1], so they work in units of Rmax."""
+    """Their analyses take rewards in [0, 1], so they work in units of their range."""
 
     # Multiplies the paper's confidence widths. Its guarantees need 1, which explores
     # for far longer than a usual run.
@@ -22,10 +23,10 @@ class ConfidenceBaseline(Baseline):
     # The probability that the bounds fail.
     delta: Annotated[float, Field(gt=0, lt=1)] = 0.05
 
-    def tuning_grid(self) -> Grid:
-        return {
-            "bonus": (0.0, 1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 1.0)
-        }
+    def ranges(self, problem: Problem) -> Ranges:
+        # δ only rescales the widths, as the bonus does.
+        mix = 0, 1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 1
+        return {"bonus": Range(low=1e-6, high=0.1, mix=mix)}
 
 
 class EpisodicOptimist(TallyLearner):

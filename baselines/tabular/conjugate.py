@@ -14,6 +14,7 @@ from baselines.priors.rewards import (
     NormalGammaRewards,
 )
 from baselines.protocol import Baseline, Problem
+from baselines.ranges import CONCENTRATIONS, Range, Ranges
 
 
 @options
@@ -24,6 +25,11 @@ class ConjugateBaseline(Baseline):
     rewards: Literal["beta", "gaussian", "normal_gamma"] | None = None
     # Dirichlet weight per successor; otherwise 1/states. Below 0.01, draws underflow.
     concentration: Annotated[float, Field(ge=0.01)] | None = None
+    # Count every observation so many times.
+    sharpness: Annotated[float, Field(ge=1)] | None = None
+
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"concentration": CONCENTRATIONS, "sharpness": Range(low=1, high=25)}
 
     def belief(self, problem: Problem) -> DirichletPrior:
         default = problem.prior
@@ -33,18 +39,19 @@ class ConjugateBaseline(Baseline):
         return DirichletPrior(
             self.concentration or default.concentration,
             _rewards(self.rewards, problem) if self.rewards else default.rewards,
+            self.sharpness or 1.0,
         )
 
 
 def _rewards(kind: str, problem: Problem) -> ConjugateRewards:
     true = problem.prior.rewards if isinstance(problem.prior, DirichletPrior) else None
-    scale = problem.max_reward
+    scale, origin = problem.reward_span, problem.min_reward
     if kind == "normal_gamma":
-        return NormalGammaRewards(scale)
+        return NormalGammaRewards(scale, origin)
     if isinstance(true, GaussianRewards):
         if kind == "beta":
             raise InputError("Beta rewards must be bounded, and these are Gaussian")
         return true
     if kind == "beta":
-        return BetaRewards(scale)
-    return GaussianRewards(location=scale, variance=scale**2, noise=scale)
+        return BetaRewards(scale, origin)
+    return GaussianRewards(location=problem.max_reward, variance=scale**2, noise=scale)

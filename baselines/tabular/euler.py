@@ -21,7 +21,7 @@ class Euler(ConfidenceBaseline):
         (_, states, actions), horizon = tally.counts.shape, problem.spaces.period
         n, n_less_one = np.maximum(tally.counts, 1), np.maximum(tally.counts - 1, 1)
         variance = np.maximum(tally.reward_squares / n - tally.mean_rewards() ** 2, 0)
-        reward_spread = np.sqrt(variance) / problem.max_reward
+        reward_spread = np.sqrt(variance)
         if self.strong:
             log = 2 * np.log(10 * (states * actions * horizon) ** 2 * n / self.delta)
             rate = np.sqrt(2 * log / n)

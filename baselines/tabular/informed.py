@@ -1,7 +1,6 @@
 """Planners that know the family's prior, and explore less than PSRL does with it."""
 
-from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -9,52 +8,64 @@ from pydantic import Field, PositiveInt
 from baselines.options import options
 from baselines.planning import MDPs
 from baselines.priors.base import MDPPrior
-from baselines.protocol import Agent, Baseline, Grid, Problem
+from baselines.priors.river import RiverPrior
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.ranges import Range, Ranges
 from baselines.tabular.planner import EnsemblePlanner, ModelPlanner
 from baselines.tally import Tally
 
 
 @options
-class SharpenedPSRL(Baseline):
+class InformedBaseline(Baseline):
+    # By default the family's own. A RiverSwim's is the instance itself, which leaves nothing
+    # to learn; "river" gives the agent what a model that trained on rivers knows.
+    prior: Literal["river"] | None = None
+
+    def belief(self, problem: Problem) -> MDPPrior:
+        problem.require_mdp()
+        if self.prior == "river":
+            river = RiverPrior(problem.spaces.states)
+            problem.require(river.allows(problem.prior), "a river with rewards in [0, 1]")
+            return river
+        problem.require(isinstance(problem.prior, MDPPrior), "a prior over transition tables")
+        assert isinstance(problem.prior, MDPPrior)
+        return problem.prior
+
+
+@options
+class SharpenedPSRL(InformedBaseline):
     """Draw from the family's posterior, counting every observation several times."""
 
     sharpness: Annotated[float, Field(ge=1)] = 3.0
+    each_step: bool = False
 
-    def tuning_grid(self) -> Grid:
-        return {"sharpness": (1.0, 1.5, 2.0, 3.0, 5.0, 10.0)}
+    def ranges(self, problem: Problem) -> Ranges:
+        return {"sharpness": Range(low=1, high=16, mix=(1, 1.5, 2, 3, 5, 10))}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        belief = _own_prior(problem)
+        problem.require_mdp(episodic=True)
+        belief = self.belief(problem)
 
         def model(tally: Tally) -> MDPs:
             return belief.sample(tally.scaled(self.sharpness), rng)
 
-        agent = ModelPlanner(problem, tasks, rng, model)
+        agent = ModelPlanner(problem, tasks, rng, model, every_step=self.each_step)
         agent.prior = problem.describe(belief)
         return agent
 
 
 @options
-class TruePriorGreedy(Baseline):
+class TruePriorGreedy(InformedBaseline):
     """Act greedily on the mean of Q* over draws from the family's posterior."""
 
     # Planning in the posterior's mean MDP would instead redraw the unknowns at every move.
     draws: PositiveInt = 32
     each_step: bool = False
 
-    def tuning_grid(self) -> Grid:
+    def ranges(self, problem: Problem) -> Ranges:
         return {"draws": (8, 32)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        belief = _own_prior(problem)
-        draw = partial(belief.sample, rng=rng)
-        agent = EnsemblePlanner(problem, tasks, rng, draw, every_step=self.each_step)
-        agent.prior, agent.draws, agent.combine = problem.describe(belief), self.draws, np.add
-        return agent
-
-
-def _own_prior(problem: Problem) -> MDPPrior:
-    problem.require_mdp(episodic=True)
-    problem.require(isinstance(problem.prior, MDPPrior), "a prior over transition tables")
-    assert isinstance(problem.prior, MDPPrior)
-    return problem.prior
+        problem.require_mdp(episodic=True)
+        belief = self.belief(problem)
+        return EnsemblePlanner(problem, tasks, rng, belief, self.draws, np.add, self.each_step)

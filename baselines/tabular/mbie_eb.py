@@ -6,10 +6,12 @@ from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from baselines.errors import InputError
 from baselines.options import options
-from baselines.protocol import Agent, Baseline, Grid, Problem
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.ranges import Range, Ranges
 from baselines.tabular.optimism import optimistic_mdps
 from baselines.tabular.planner import ModelPlanner, planning_discount
 
@@ -18,7 +20,7 @@ from baselines.tabular.planner import ModelPlanner, planning_discount
 class MBIEEB(Baseline):
     """Act greedily on Q = r̂ + β/√n + γ·P̂·max Q."""
 
-    # C in β = C·Rmax, or "theory" for the β of the PAC analysis.
+    # C in β = C·(Rmax − Rmin), or "theory" for the β of the PAC analysis.
     bonus: NonNegativeFloat | Literal["theory"] = 0.1
     # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
     discount: Annotated[float, Field(ge=0, lt=1)] | None = None
@@ -26,28 +28,40 @@ class MBIEEB(Baseline):
     update: Literal["episode", "step"] = "episode"
     # The analysis's m: only each pair's first m samples are kept. By default, all are.
     max_samples: PositiveInt | None = None
-    # Rmax; by default the family's. Worth tuning where rewards are unbounded.
-    max_reward: PositiveFloat | None = None
+    # Rmax; by default the family's. A lower one makes untried pairs less tempting.
+    max_reward: float | None = None
     # The failure probability in the theoretical β.
     delta: Annotated[float, Field(gt=0, lt=1)] = 0.05
 
-    def tuning_grid(self) -> Grid:
-        return {"bonus": (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.6)}
+    def ranges(self, problem: Problem) -> Ranges:
+        bonus = Range(
+            low=0.03, high=0.75, mix=(0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.6)
+        )
+        origin, unit = problem.reward_origin, problem.max_reward - problem.reward_origin
+        top = Range(low=0.25, high=1, origin=origin, unit=unit)
+        if problem.ends_early:
+            # An unexplored pair is then rarely worth Rmax at every step.
+            bonus = Range(low=0.003, high=0.3, mix=(0, 0.003, 0.01, 0.03, 0.1, 0.3))
+            top = replace(top, low=0.01, mix=(0.01, 0.1, None))
+        return {"bonus": bonus, **({"max_reward": top} if unit else {}), **problem.discounts()}
 
     def beta(self, problem: Problem) -> float:
         """Return β. In theory it is Rmax/(1 − γ)·√(½ ln(2·S·A·m/δ)), with H for
         1/(1 − γ) when planning to a horizon."""
         if self.bonus != "theory":
-            return self.bonus * problem.max_reward
+            return self.bonus * problem.reward_span
         spaces, discount = problem.spaces, planning_discount(problem, self.discount)
         lookahead = spaces.period if discount is None else 1 / (1 - discount)
         samples = spaces.states * spaces.actions * (self.max_samples or problem.steps)
         confidence = math.sqrt(0.5 * math.log(2 * samples / self.delta))
-        return problem.max_reward * lookahead * confidence
+        return problem.reward_span * lookahead * confidence
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
-        problem = replace(problem, max_reward=self.max_reward or problem.max_reward)
+        if self.max_reward is not None:
+            if self.max_reward <= problem.min_reward:
+                raise InputError(f"its max_reward must exceed Rmin, {problem.min_reward:g}")
+            problem = replace(problem, max_reward=self.max_reward)
         model = partial(
             optimistic_mdps,
             beta=self.beta(problem),

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
+from itertools import islice
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -11,6 +12,7 @@ from baselines import planning
 from baselines.choice import best_action
 from baselines.learner import TallyLearner
 from baselines.planning import MDPs
+from baselines.priors.base import MDPPrior
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tally import Tally
 
@@ -44,7 +46,7 @@ class ModelPlanner(TallyLearner):
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         steps_left = self.problem.spaces.period - situation.step
-        if self.every_step or situation.step == 0:
+        if (self.every_step and situation.active.any()) or situation.step == 0:
             self.plan(steps_left)
         q = self.q if self.discount is not None else self.q[:, -steps_left]
         return best_action(q, situation.observation, self.rng)
@@ -68,13 +70,24 @@ class ModelPlanner(TallyLearner):
 
 
 class EnsemblePlanner(ModelPlanner):
-    """Solves several random models to the end of the episode, and combines their Q tables."""
+    """Solves several posterior draws to the end of the episode, and combines their Q tables."""
 
-    draws: int
-    combine: np.ufunc
+    def __init__(
+        self,
+        problem: Problem,
+        tasks: int,
+        rng: np.random.Generator,
+        belief: MDPPrior,
+        draws: int,
+        combine: np.ufunc,
+        every_step: bool = False,
+    ) -> None:
+        super().__init__(problem, tasks, rng, partial(belief.sample, rng=rng), None, every_step)
+        self.belief, self.draws, self.combine = belief, draws, combine
+        self.prior = problem.describe(belief)
 
     def plan(self, steps_left: int) -> None:
-        models = (self.model(self.tally) for _ in range(self.draws))
+        models = islice(self.belief.samples(self.tally, self.rng), self.draws)
         self.q = reduce(self.combine, (planning.finite_horizon(m, steps_left) for m in models))
 
 

@@ -1,6 +1,7 @@
 """Posterior sampling for reinforcement learning (Osband, Russo and Van Roy 2013)."""
 
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 from jaxtyping import Float
@@ -11,9 +12,11 @@ from baselines.options import options
 from baselines.priors.base import MDPPrior
 from baselines.priors.buses import BusPrior
 from baselines.priors.rooms import RoomPrior
-from baselines.protocol import Agent, Baseline, Grid, Problem
+from baselines.protocol import Agent, Problem
+from baselines.ranges import CONCENTRATIONS, Range, Ranges
 from baselines.tabular.bus_sampling import BusSampler
 from baselines.tabular.conjugate import ConjugateBaseline
+from baselines.tabular.informed import InformedBaseline
 from baselines.tabular.planner import DoublingPlanner, EnsemblePlanner, ModelPlanner
 from baselines.tabular.room_sampling import Redraw, RoomSampler
 from baselines.tally import Tally
@@ -22,6 +25,8 @@ from baselines.tally import Tally
 @options
 class PSRL(ConjugateBaseline):
     """Follow the optimal policy of one draw from a conjugate posterior."""
+
+    tuned_by_default: ClassVar[bool] = False
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
@@ -34,47 +39,51 @@ class OptimisticPSRL(ConjugateBaseline):
 
     draws: PositiveInt = 10
 
-    def tuning_grid(self) -> Grid:
-        return {"draws": (2, 4, 10)}
+    def ranges(self, problem: Problem) -> Ranges:
+        draws = Range(low=2, high=10, whole=True, most=32, mix=(2, 4, 10))
+        return {"draws": draws, "concentration": CONCENTRATIONS}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp(episodic=True)
-        belief = self.belief(problem)
-        agent = EnsemblePlanner(problem, tasks, rng, partial(belief.sample, rng=rng))
-        agent.prior = problem.describe(belief)
-        agent.draws, agent.combine = self.draws, np.maximum
-        return agent
+        return EnsemblePlanner(
+            problem, tasks, rng, self.belief(problem), self.draws, np.maximum
+        )
 
 
 @options
-class TruePriorPSRL(Baseline):
+class TruePriorPSRL(InformedBaseline):
     """PSRL with the family's own prior: what a perfect DPT would do."""
 
-    # In rooms and bus grids, draw again within an episode: once refuted, or at every step.
+    # Draw again within an episode: at every step or, in rooms and bus grids, once refuted.
     redraw: Redraw = None
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        if isinstance(problem.prior, BusPrior):
+        if isinstance(problem.prior, BusPrior) and not self.prior:
             return BusSampler(problem, tasks, rng, self.redraw)
         problem.require_mdp()
-        if isinstance(problem.prior, RoomPrior):
+        if isinstance(problem.prior, RoomPrior) and not self.prior:
             return RoomSampler(problem, tasks, rng, self.redraw)
-        problem.require(self.redraw is None, "a room for its redraw option")
-        problem.require(isinstance(problem.prior, MDPPrior), "a prior over transitions")
-        assert isinstance(problem.prior, MDPPrior)
-        return _posterior_sampler(problem, tasks, rng, problem.prior)
+        problem.require(self.redraw != "refuted", "a room to redraw once refuted")
+        return _posterior_sampler(
+            problem, tasks, rng, self.belief(problem), self.redraw == "step"
+        )
 
 
 def _posterior_sampler(
-    problem: Problem, tasks: int, rng: np.random.Generator, belief: MDPPrior
+    problem: Problem,
+    tasks: int,
+    rng: np.random.Generator,
+    belief: MDPPrior,
+    every_step: bool = False,
 ) -> Agent:
     def maximise_average_reward(tally: Tally) -> Float[np.ndarray, "task state action"]:
         return planning.discounted(belief.sample(tally, rng), planning.BLACKWELL_DISCOUNT)
 
     agent: Agent
-    if problem.spaces.horizon is None:
+    if problem.spaces.horizon is None and not every_step:
         agent = DoublingPlanner(problem, tasks, rng, maximise_average_reward)
     else:
-        agent = ModelPlanner(problem, tasks, rng, partial(belief.sample, rng=rng))
+        draw = partial(belief.sample, rng=rng)
+        agent = ModelPlanner(problem, tasks, rng, draw, every_step=every_step)
     agent.prior = problem.describe(belief)
     return agent

@@ -9,7 +9,8 @@ from pydantic import Field, NonNegativeFloat
 from baselines.choice import best_action
 from baselines.greedy import Dithering
 from baselines.options import options
-from baselines.protocol import Agent, Baseline, Grid, Problem, Situation, Transition
+from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from baselines.ranges import Range, Ranges
 from baselines.tabular.planner import planning_discount
 
 
@@ -24,11 +25,12 @@ class QLearning(Baseline):
     # By default, episodic tasks get one table per step, and others γ = 0.95.
     discount: Annotated[float, Field(ge=0, lt=1)] | None = None
 
-    def tuning_grid(self) -> Grid:
+    def ranges(self, problem: Problem) -> Ranges:
         return {
-            "epsilon": (0.0, 0.05, 0.2),
-            "optimism": (0.0, 0.1, 0.4, 1.0),
-            "rate": (0.05, 0.2, 0.5),
+            "epsilon": Range(low=0.005, high=0.2, scale="logit", mix=(0, 0.05, 0.2)),
+            "optimism": Range(low=0.04, high=1, mix=(0, 0.1, 0.4, 1)),
+            "rate": Range(low=0.05, high=0.7, scale="logit", mix=(0.05, 0.2, 0.5)),
+            **problem.discounts(),
         }
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
@@ -44,7 +46,7 @@ class QLearner:
     def __init__(
         self, problem: Problem, tasks: int, rng: np.random.Generator, settings: QLearning
     ) -> None:
-        spaces = problem.spaces
+        spaces, self.normalise = problem.spaces, problem.normalise
         self.rng, self.rate, self.rows = rng, settings.rate, np.arange(tasks)
         discount = planning_discount(problem, settings.discount)
         self.by_step, self.discount = discount is None, 1.0 if discount is None else discount
@@ -52,7 +54,9 @@ class QLearner:
         steps_left = (
             np.arange(spaces.period, -1, -1) if self.by_step else 1 / (1 - self.discount)
         )
-        start = settings.optimism * problem.max_reward * np.reshape(steps_left, (-1, 1, 1, 1))
+        start = (
+            settings.optimism * problem.normalised_max * np.reshape(steps_left, (-1, 1, 1, 1))
+        )
         self.q = start * np.ones((tasks, spaces.states, spaces.actions))
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
@@ -64,6 +68,7 @@ class QLearner:
         seen = transition.situation
         now, later = (self.q[step * self.by_step] for step in (seen.step, seen.step + 1))
         future = later[self.rows, transition.next_observation].max(axis=-1)
-        target = transition.reward + self.discount * future * ~transition.terminated
+        reward = self.normalise(transition.reward)
+        target = reward + self.discount * future * ~transition.terminated
         taken = self.rows, seen.observation, transition.action
         now[taken] += self.rate * seen.active * (target - now[taken])

@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from baselines.options import options
-from baselines.protocol import Agent, Baseline, Grid, Problem
+from baselines.protocol import Agent, Baseline, Problem
+from baselines.ranges import Range, Ranges
 from baselines.tabular.optimism import optimistic_mdps
 from baselines.tabular.planner import ModelPlanner
 
@@ -21,8 +22,9 @@ class RMax(Baseline):
     # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
     discount: Annotated[float, Field(ge=0, lt=1)] | None = None
 
-    def tuning_grid(self) -> Grid:
-        return {"visits": (1, 2, 4, 6, 10, 16, 25, 40, 80)}
+    def ranges(self, problem: Problem) -> Ranges:
+        mix = 1, 2, 4, 6, 10, 16, 25, 40, 80
+        return {"visits": Range(low=1, high=81, whole=True, mix=mix), **problem.discounts()}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()

@@ -42,7 +42,7 @@ class _UCBVIAgent(EpisodicOptimist):
     def plan(self) -> None:
         tally, settings = self.tally, self.settings
         log_term = math.log(5 * tally.counts[0].size * self.problem.steps / settings.delta)
-        rewards = tally.mean_rewards() / self.problem.max_reward
+        rewards = self.problem.in_unit_range(tally).mean_rewards()
         bernstein = settings.form == "bernstein"
         model = tally.counts, rewards, tally.frequencies(), self.arrivals
         _lower_values(self.q, *model, log_term, settings.bonus, bernstein)

@@ -8,7 +8,8 @@ from jaxtyping import Float, Int
 from numba import njit
 
 from baselines.options import options
-from baselines.protocol import Agent, Grid, Problem
+from baselines.protocol import Agent, Problem
+from baselines.ranges import Range, Ranges
 from baselines.tabular.confidence import ConfidenceBaseline, EpisodicOptimist
 from baselines.tabular.planner import DoublingPlanner
 from baselines.tally import Tally
@@ -28,23 +29,20 @@ class Plausible(NamedTuple):
 class UCRL2(ConfidenceBaseline):
     """Follow the best policy of the best MDP within the confidence sets."""
 
-    # An untried pair's empirical reward, Rmax or 0. It matters only with a small bonus.
+    # An untried pair's empirical reward, Rmax or Rmin. It matters only with a small bonus.
     untried: Literal["optimistic", "zero"] = "optimistic"
 
-    def tuning_grid(self) -> Grid:
-        return {
-            "bonus": (0.0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.3, 1.0),
-            "untried": ("optimistic", "zero"),
-        }
+    def ranges(self, problem: Problem) -> Ranges:
+        mix = 0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.3, 1
+        return {"bonus": Range(low=0.002, high=0.2, mix=mix), "untried": ("optimistic", "zero")}
 
-    def plausible(self, tally: Tally, max_reward: float) -> Plausible:
+    def plausible(self, tally: Tally, problem: Problem) -> Plausible:
         _, states, actions = tally.counts.shape
         time, n = _time(tally)[:, None, None], np.maximum(tally.counts, 1)
         reward_radius = np.sqrt(3.5 * np.log(2 * states * actions * time / self.delta) / n)
         radius = np.sqrt(14 * states * np.log(2 * actions * time / self.delta) / n)
-        means = np.where(
-            tally.counts == 0, self.untried == "optimistic", tally.mean_rewards() / max_reward
-        )
+        means = problem.in_unit_range(tally).mean_rewards()
+        means = np.where(tally.counts == 0, self.untried == "optimistic", means)
         rewards = np.minimum(means + self.bonus * reward_radius, 1)
         return Plausible(tally.frequencies(), self.bonus * radius, rewards)
 
@@ -52,7 +50,7 @@ class UCRL2(ConfidenceBaseline):
         problem.require_mdp()
 
         def solve(tally: Tally) -> Float[np.ndarray, "task state action"]:
-            plausible = self.plausible(tally, problem.max_reward)
+            plausible = self.plausible(tally, problem)
             return _extended_value_iteration(plausible, _time(tally))
 
         if problem.spaces.horizon is None:
@@ -66,7 +64,7 @@ class _Episodic(EpisodicOptimist):
     settings: UCRL2
 
     def plan(self) -> None:
-        _plan_episode(self.settings.plausible(self.tally, self.problem.max_reward), self.q)
+        _plan_episode(self.settings.plausible(self.tally, self.problem), self.q)
 
 
 def _time(tally: Tally) -> Float[np.ndarray, " task"]:

@@ -1,77 +1,112 @@
-"""A recipe's agents: a baseline, and the candidates for its constants."""
+"""A recipe's agents: a baseline, and which of its options are fixed or open to tuning."""
 
 import itertools
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from baselines.errors import InputError
+from baselines.options import options
 from baselines.protocol import Agent, Baseline, Problem
+from baselines.ranges import Range, Ranges
 from baselines.registry import AGENTS
 from data_gen.demonstrations import DEMONSTRATORS, Demonstrator
 from data_gen.own_agent import OwnAgent
 from data_gen.own_code import is_import_path, typed
 from dpt.config.checking import as_section, construct, suggest
 
-# The model's name in every result.
-MODEL = "dpt"
+# The model's name in every result, as trained and at its tuned temperature.
+MODEL, TUNED_MODEL = "dpt", "dpt_tuned"
 # The key for what was found in outside code or files. A recipe's own value for it is ignored.
 FACTS = "facts"
 KINDS = AGENTS | DEMONSTRATORS
+MOST_CANDIDATES = 10_000
+
+
+@options
+class _Tuning:
+    tune: bool
 
 
 @dataclass(frozen=True)
 class AgentChoice:
-    """Evaluation picks the best of the candidates; data collection mixes them all."""
+    """Evaluation tunes the open options; data collection mixes some of their values."""
 
     label: str
     kind: str
-    candidates: tuple[Baseline, ...]
+    # Every option: its value or, if it is open, a range or a tuple of values.
+    options: dict[str, Any]
 
     @classmethod
-    def parse(cls, label: str, settings: Any) -> Self:
-        """A constant with a list of values, or left to its default grid, is open."""
-        values = as_section(settings, f"agents.{label}")
-        kind = str(values.pop("kind", label))
-        values.pop(FACTS, None)
-        if label.lower() == MODEL:
-            raise InputError(f"{MODEL} is the model's name; pass --model DIR to include it")
+    def parse(cls, label: str, settings: Any, problem: Problem) -> Self:
+        """A value, a list or a range in `settings` beats the range that the agent declares."""
+        section = f"agents.{label}"
+        given = as_section(settings, section)
+        kind, declared = str(given.pop("kind", label)), {}
+        given.pop(FACTS, None)
+        if label.lower() in (MODEL, TUNED_MODEL):
+            raise InputError(f"{label} is the model's name; give your agent another label")
         if is_import_path(kind):
-            points = _points(typed(values))
-            if not all(isinstance(v, Hashable) for point in points for v in point.values()):
-                raise InputError(f"the options of agents.{label} must be numbers or text")
-            candidates: tuple[Baseline, ...] = tuple(
-                OwnAgent(kind, tuple(point.items())) for point in points
-            )
+            defaults, given = {}, typed(given)
         elif (kind := kind.lower()) in KINDS:
-            points = _points({**KINDS[kind]().tuning_grid(), **values})
-            candidates = tuple(construct(KINDS[kind], p, f"agents.{label}") for p in points)
+            usual = KINDS[kind]()
+            declared, tune = usual.ranges(problem), given.pop("tune", usual.tuned_by_default)
+            tunes = construct(_Tuning, {"tune": tune}, section).tune
+            defaults = declared if tunes else {}
         else:
             raise InputError(f"unknown agent {kind}; {suggest(kind, KINDS)}")
-        if not candidates:
-            raise InputError(f"agents.{label} has an empty list of values")
-        return cls(label, kind, candidates)
+        read = {k: _option(v, declared.get(k), f"{section}.{k}") for k, v in given.items()}
+        return cls(label, kind, defaults | read)._checked()
 
-    def settings(self) -> dict[str, Any]:
-        """Return every option, as `parse` reads it."""
+    @property
+    def open(self) -> Ranges:
+        return {k: v for k, v in self.options.items() if isinstance(v, Range | tuple)}
+
+    def make(self, values: Mapping[str, Any]) -> Baseline:
+        """Return the baseline with these values. An open option without one has its default."""
+        chosen = {k: v for k, v in self.options.items() if k not in self.open} | dict(values)
+        if self.kind in KINDS:
+            return construct(KINDS[self.kind], chosen, f"agents.{self.label}")
+        return OwnAgent(self.kind, tuple((k, chosen[k]) for k in self.options if k in chosen))
+
+    @cached_property
+    def candidates(self) -> tuple[Baseline, ...]:
+        """What it is as a collector: every combination of its lists and its ranges' mixes."""
+        axes = {k: v.mixed() if isinstance(v, Range) else v for k, v in self.open.items()}
+        axes = {key: values for key, values in axes.items() if values}
+        if np.prod([float(len(values)) for values in axes.values()]) > MOST_CANDIDATES:
+            raise InputError(
+                f"the lists of agents.{self.label} make over {MOST_CANDIDATES:,} combinations; "
+                "give ranges instead, as in {low: 0.1, high: 10}"
+            )
+        points = itertools.product(*axes.values())
+        return tuple(self.make(dict(zip(axes, point, strict=True))) for point in points)
+
+    def settings(self, tuned: bool = True) -> dict[str, Any]:
+        """Return every option, as `parse` reads it. Unless it is tuned, a range is its mix."""
         candidates = [options_of(candidate) for candidate in self.candidates]
         settings: dict[str, Any] = {"kind": self.kind}
         for key in candidates[0]:
             values = list(dict.fromkeys(candidate[key] for candidate in candidates))
             settings[key] = values if len(values) > 1 else values[0]
+        for key, axis in self.open.items():
+            if tuned and isinstance(axis, Range):
+                settings[key] = _described(axis)
         if isinstance(first := self.candidates[0], OwnAgent):
             settings[FACTS] = {"fingerprint": first.fingerprint()}
         return settings
 
     def open_values(self, candidate: Baseline) -> dict[str, Any]:
-        """Return a candidate's values for the constants in which the candidates differ."""
-        settings, values = self.settings(), options_of(candidate)
+        """Return a candidate's values for the options in which the candidates differ."""
+        settings, values = self.settings(tuned=False), options_of(candidate)
         return {key: value for key, value in values.items() if isinstance(settings[key], list)}
 
     def check_fit(self, problem: Problem, family: str, collects: bool = False) -> None:
-        for candidate in self.candidates:
+        lowest = {k: v.at(0) if isinstance(v, Range) else v[0] for k, v in self.open.items()}
+        for candidate in self.candidates if collects else (*self.candidates, self.make(lowest)):
             try:
                 if collects and isinstance(candidate, Demonstrator):
                     candidate.check(problem)
@@ -80,16 +115,43 @@ class AgentChoice:
             except InputError as error:
                 raise InputError(f"agent {self.label} does not fit {family}: {error}") from None
 
+    def _checked(self) -> Self:
+        """Refuse a value that the baseline would, and give the others their types."""
+        ranges = {key: axis for key, axis in self.open.items() if isinstance(axis, Range)}
+        for key, axis in ranges.items():
+            for distance in (0, axis.width / 2, axis.width):
+                self.make({key: axis.at(distance)})
+        usual = self.settings(tuned=False)
+        typed_values = {k: ranges.get(k) or _option(usual[k], None, k) for k in self.options}
+        return type(self)(self.label, self.kind, typed_values)
+
 
 def options_of(baseline: Any) -> dict[str, Any]:
     return dict(baseline.options) if isinstance(baseline, OwnAgent) else asdict(baseline)
 
 
-def _points(grid: Mapping[str, Any]) -> list[dict[str, Any]]:
-    axes = [v if isinstance(v, list | tuple) else [v] for v in grid.values()]
-    return [dict(zip(grid, point, strict=True)) for point in itertools.product(*axes)]
-
-
 def sample_agent(baseline: Baseline, problem: Problem) -> Agent:
     """Build one learner, to learn whether it fits and how it describes itself."""
     return baseline.build(problem, 1, np.random.default_rng(0))
+
+
+def _option(value: Any, declared: Any, key: str) -> Any:
+    if isinstance(value, dict):
+        usual = asdict(declared) if isinstance(declared, Range) else {}
+        if ends := [value[end] for end in ("low", "high") if end in value]:
+            # Ends of the user's own are in the option's own units, and a collector mixes them.
+            usual = {"mix": ends} | {k: usual[k] for k in ("scale", "whole") if usual}
+        return construct(Range, usual | value, key)
+    values = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not values:
+        raise InputError(f"{key} has an empty list of values")
+    if not all(isinstance(each, Hashable) for each in values):
+        raise InputError(f"{key} must be a number, some text, a list of those or a range")
+    return values if len(values) > 1 else values[0]
+
+
+def _described(axis: Range) -> dict[str, Any]:
+    """Leave out what is at its default."""
+    usual = asdict(Range(low=1, high=2)) | {"low": None, "high": None, "scale": None}
+    kept = {key: value for key, value in asdict(axis).items() if value != usual[key]}
+    return kept | {"mix": list(axis.mix)}

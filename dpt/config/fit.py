@@ -125,12 +125,12 @@ def check_finetune(recipe: Recipe, cases: list[Case], model: ModelSettings) -> N
 def learning_agent(recipe: Recipe) -> DeepBaseline:
     """Return the agent for `dpt learn`, if it fits."""
     choice, problem = recipe.agents[recipe.learn.agent], recipe.task.problem(1)
-    baseline, *others = choice.candidates
+    baseline = choice.candidates[0]
     if not isinstance(baseline, DeepBaseline):
         raise InputError(
             f"learn.agent must be a DQN, and {choice.label} is none; try `dpt eval`"
         )
-    if others:
+    if choice.open:
         raise InputError(f"`dpt learn` tunes nothing; give agents.{choice.label} single values")
     if problem.spaces.horizon is None:
         raise InputError(f"`dpt learn` needs episodes, and this {recipe.family} never resets")

@@ -3,7 +3,7 @@
 import logging
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from importlib.resources import files
 from pathlib import Path
@@ -13,6 +13,8 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from baselines.errors import InputError
 from baselines.options import options
+from baselines.protocol import Problem
+from baselines.registry import AGENTS
 from data_gen.labels import Labels
 from data_gen.own_code import is_import_path
 from data_gen.posteriors import posterior_for
@@ -20,11 +22,12 @@ from data_gen.share import Share
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
 from dpt import team
-from dpt.config.agents import AgentChoice
+from dpt.config.agents import MODEL, TUNED_MODEL, AgentChoice
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.families import family_name, make_family
 from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
 from dpt.config.recipe import Recipe
+from dpt.config.rivals import ALL, VARIANTS, everyone, with_variant
 from dpt.config.settings import (
     DataSettings,
     DreamSettings,
@@ -86,7 +89,9 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
     task = make_family(family, options)
     name = f"defaults/{task.defaults}" if task.defaults else family
     built_in = _read((files("dpt") / "recipes" / f"{name}.yaml").read_bytes(), name)
-    recipe = _build(family, task, merge(built_in, settings))
+    merged, usual = merge(built_in, settings), _names(built_in["eval"]["agents"])
+    everybody = [*everyone(task.problem(), usual), *usual, *_own_labels(settings)]
+    recipe = _build(family, task, merged, everybody)
     if "labels" not in (settings.get("data") or {}) and not posterior_for(recipe.data_problem):
         # The task has no posterior, or its options took away the built-in recipe's.
         labels: Labels = "optimal" if task.has_labels else "learner"
@@ -111,13 +116,21 @@ def _check_top_level_keys(settings: Settings) -> None:
         raise InputError(f"unknown setting {key}; {hint or suggest(key, known)}")
 
 
-def _build(family: str, task: Family, settings: Settings) -> Recipe:
+def _own_labels(settings: Settings) -> list[str]:
+    labels = as_section(settings.get("agents"), "agents")
+    return [label for label in labels if label not in AGENTS | VARIANTS]
+
+
+def _build(family: str, task: Family, settings: Settings, everybody: list[str]) -> Recipe:
     given = {name: as_section(settings.get(name), name) for name in SECTIONS}
     if not isinstance(given["data"]["collectors"], dict):
         given["data"]["collectors"] = dict.fromkeys(_names(given["data"]["collectors"]), 1.0)
     given["eval"]["agents"] = _names(given["eval"]["agents"])
     offline = given["offline"] = {"agents": given["eval"]["agents"]} | given["offline"]
     offline |= {key: _names(offline[key]) for key in offline.keys() & {"agents", "sources"}}
+    for section in ("eval", "offline"):
+        listed = [everybody if n.lower() == ALL else [n] for n in given[section]["agents"]]
+        given[section]["agents"] = list(dict.fromkeys(n for names in listed for n in names))
     for section, key in (("eval", "epsilons"), ("offline", "sizes")):
         if isinstance(given[section].get(key), str | float | int):
             given[section][key] = [given[section][key]]
@@ -138,18 +151,35 @@ def _build(family: str, task: Family, settings: Settings) -> Recipe:
     sections["finetune"] = replace(sections["finetune"], teacher=teacher)
     given_context = sections["offline"] = _with_sizes(sections["offline"], evaluation)
 
-    named = [sections["data"].collectors, evaluation.agents, teachers]
-    named += [[sections["learn"].agent]]
-    named += [given_context.sources, given_context.agents]
-    used = {label: None for labels in named for label in labels}
-    choices = used | as_section(settings.get("agents"), "agents")
-    agents = {label: AgentChoice.parse(label, value) for label, value in choices.items()}
+    named = {
+        "data.collectors": sections["data"].collectors,
+        "eval.agents": evaluation.agents,
+        "finetune.teacher": teachers,
+        "learn.agent": [sections["learn"].agent],
+        "offline.sources": given_context.sources,
+        "offline.agents": given_context.agents,
+    }
+    agents = _agents(named, as_section(settings.get("agents"), "agents"), task.problem())
     top = construct(
         _TopLevel, {k: v for k, v in settings.items() if k in field_names(_TopLevel)}, ""
     )
     sections["shift"] = _changes(settings.get("shift"), "shift")
     general: Settings = asdict(top) | {"shard": _shard(top.shard)}
     return Recipe(**general, family=family, task=task, agents=agents, **sections)
+
+
+def _agents(
+    named: Mapping[str, Collection[str]], defined: Settings, problem: Problem
+) -> dict[str, AgentChoice]:
+    for key, labels in named.items():
+        for label in {label.lower() for label in labels} & {MODEL, TUNED_MODEL}:
+            joins = key.endswith(".agents")
+            cause = (
+                "a model joins the table by itself" if joins else "a model cannot serve there"
+            )
+            raise InputError(f"leave {label} out of {key}: it is the model's name, and {cause}")
+    used = dict.fromkeys(label for labels in (*named.values(), defined) for label in labels)
+    return {n: AgentChoice.parse(n, with_variant(n, defined), problem) for n in used}
 
 
 def _shard(text: str | None) -> Share | None:
@@ -175,7 +205,9 @@ def _changes(value: Any, key: str) -> tuple[Settings, ...]:
 def _with_defaults(settings: EvalSettings, task: Family, family: str) -> EvalSettings:
     """Fill in the family's thresholds, and its usual length in the unit that it has."""
     usual = task.problem()
-    epsilons = settings.epsilons or [round(x * usual.reward_span, 6) for x in (0.01, 0.1, 0.3)]
+    epsilons = settings.epsilons or [
+        float(f"{x * usual.reward_span:.6g}") for x in (0.01, 0.1, 0.3)
+    ]
     settings = replace(settings, epsilons=tuple(sorted(set(epsilons))))
     if usual.spaces.horizon is None:
         if settings.episodes:
@@ -193,19 +225,28 @@ def _with_sizes(settings: OfflineSettings, evaluation: EvalSettings) -> OfflineS
 
 
 def _with_fitting_agents(recipe: Recipe, given: Settings) -> Recipe:
-    """Refuse an agent that does not fit, unless only the built-in comparison names it."""
+    """Refuse an agent that does not fit, unless only `all` or the built-in recipe names it."""
     for label in recipe.data.collectors:
         recipe.agents[label].check_fit(recipe.data_problem, recipe.family, collects=True)
-    problem, fitting = recipe.eval_problem, []
-    for label in recipe.eval.agents:
+    online, offline = (_names((given.get(s) or {}).get("agents")) for s in ("eval", "offline"))
+    is_all = ALL in map(str.lower, online + offline)
+    asked, misfits = online + ([] if is_all else list(given.get("agents") or {})), set()
+    for label in dict.fromkeys(recipe.eval.agents + recipe.offline.agents * is_all):
         try:
-            recipe.agents[label].check_fit(problem, recipe.family)
-            fitting.append(label)
+            recipe.agents[label].check_fit(recipe.eval_problem, recipe.family)
         except InputError as error:
-            if "agents" in (given.get("eval") or {}) or label in (given.get("agents") or {}):
+            if label in asked:
                 raise
-            logging.getLogger("dpt").warning("Left out of the comparison: %s", error)
-    return replace(recipe, eval=replace(recipe.eval, agents=tuple(fitting)))
+            if not is_all or label in (given.get("agents") or {}):
+                logging.getLogger("dpt").warning("Left out of the comparison: %s", error)
+            misfits.add(label)
+    fitting = tuple(n for n in recipe.eval.agents if n not in misfits)
+    given_context = tuple(n for n in recipe.offline.agents if n in offline or n not in misfits)
+    return replace(
+        recipe,
+        eval=replace(recipe.eval, agents=fitting),
+        offline=replace(recipe.offline, agents=given_context),
+    )
 
 
 def _names(value: Any) -> list[str]:

@@ -83,16 +83,19 @@ class Recipe:
 
         That is all that decides their results, and `load_recipe` reads it back.
         """
-        labels = [
-            *(self.data.collectors if "data" in sections else ()),
+        tuned = [
             *(self.finetune.teachers if "finetune" in sections else ()),
             *([self.learn.agent] if "learn" in sections else ()),
             *(self.eval.agents if "eval" in sections else ()),
-            *(self.offline.sources + self.offline.agents if "offline" in sections else ()),
+            *(self.offline.agents if "offline" in sections else ()),
+        ]
+        mixed = [
+            *(self.data.collectors if "data" in sections else ()),
+            *(self.offline.sources if "offline" in sections else ()),
         ]
         return {
             "seed": self.seed,
             "task": task_settings(self.family, self.task),
             **{section: asdict(getattr(self, section)) for section in sections},
-            "agents": {label: self.agents[label].settings() for label in labels},
+            "agents": {n: self.agents[n].settings(tuned=n in tuned) for n in mixed + tuned},
         }

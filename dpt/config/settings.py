@@ -14,6 +14,7 @@ AtLeastTwo = Annotated[int, Field(ge=2)]
 Rate = Annotated[float, Field(gt=0, le=1e37)]
 # A temperature at which the likeliest action is always taken.
 COLDEST = 1e-6
+Temperature = Annotated[float, Field(ge=COLDEST)]
 
 
 @options
@@ -175,12 +176,13 @@ class EvalSettings:
     episodes: PositiveInt | None = None
     steps: PositiveInt | None = None
     agents: tuple[str, ...]
-    # Validation tasks on which each candidate for a baseline's constants is tried.
+    # Validation tasks for tuning. Only the best candidates play them all.
     tuning_tasks: AtLeastTwo = 1000
-    # A step is a mistake if its gap exceeds ε. By default, 1%, 10% and 30% of Rmax.
+    # A step is a mistake if its gap exceeds ε. By default, 1%, 10% and 30% of the range.
     epsilons: tuple[NonNegativeFloat, ...] = ()
-    # Divides the model's logits.
-    temperature: Annotated[float, Field(ge=COLDEST)] = 1.0
+    # Divides the model's logits. At 1, or with a list to choose from, a second row is tuned.
+    temperature: Temperature | Annotated[tuple[Temperature, ...], Field(min_length=1)] = 1.0
+    tune_temperature: bool = True
     # The model's context is only so many of the latest episodes. By default, as trained.
     window: PositiveInt | None = None
     # Whether a tally counts each step at once, instead of when its episode ends.

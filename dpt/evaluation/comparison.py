@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,20 @@ from data_gen.ownership import taking_turns
 from data_gen.share import is_lead
 from dpt import team
 from dpt.config.recipe import Recipe
-from dpt.evaluation.contenders import baseline_contenders, entries, model_contenders, play
+from dpt.evaluation.contenders import (
+    baseline_contenders,
+    entries,
+    model_contenders,
+    model_player,
+    play,
+    temperatures,
+)
 from dpt.evaluation.pieces import Pieces
 from dpt.evaluation.results import RESULTS, Results
 from dpt.evaluation.scoring import Arena, curve_episodes
 from dpt.evaluation.summary import STATISTICS, has_regret, pooled, summarise
 from dpt.evaluation.table import table_rows
-from dpt.evaluation.tuning import Tuned, tune
+from dpt.evaluation.tuning import Record, Tuned, kept, tune, tune_options
 from dpt.logs.replay import RandomLog, ReplayArena
 from dpt.model.folder import CheckpointRecord
 from dpt.tracking import Tracker
@@ -41,8 +49,10 @@ def compare(
         )
         # Another seed meets the same rows, so it must not merge as if it met new tasks.
         described |= {"replay": log.remark, "log": log.fingerprint(), "seed": arena.seed}
-    contenders = model_contenders(recipe, record, arena, recipe.eval.temperature)
+        described |= {"least_stderr": log.least_stderr} if log.least_stderr else {}
     tuned = tune_on(recipe, recipe.eval.agents, simulated, pieces)
+    tuning = tune_model(recipe, record, simulated, pieces)
+    contenders = model_contenders(recipe, record, arena, tuning)
     contenders += baseline_contenders(recipe, tuned, arena)
     play(contenders, pieces)
     team.wait()
@@ -78,8 +88,25 @@ def protocol(recipe: Recipe, problem: Problem) -> dict[str, Any]:
 
 def tune_on(recipe: Recipe, labels: Sequence[str], arena: Arena, pieces: Pieces) -> list[Tuned]:
     """Tune on the validation tasks that correspond to a test arena."""
-    validation = replace(arena, split="validation", tasks=recipe.eval.tuning_tasks)
-    return tune([recipe.agents[label] for label in labels], validation, pieces)
+    return tune([recipe.agents[label] for label in labels], _validation(recipe, arena), pieces)
+
+
+def tune_model(
+    recipe: Recipe, record: CheckpointRecord | None, arena: Arena, pieces: Pieces
+) -> Record | None:
+    if not record or not (ranges := temperatures(recipe.eval, record)):
+        return None
+    job = partial(
+        tune_options, ranges, model_player(recipe, record), _validation(recipe, arena)
+    )
+    # A model stays in this process, which may hold a GPU.
+    return kept({"tuning-model": job}, replace(pieces, workers=1), "Temperature")[
+        "tuning-model"
+    ]
+
+
+def _validation(recipe: Recipe, arena: Arena) -> Arena:
+    return replace(arena, split="validation", tasks=recipe.eval.tuning_tasks)
 
 
 def _log(tracker: Tracker, results: Results, step: int) -> None:

@@ -1,24 +1,29 @@
 """The model and the tuned baselines: what a table says of each, and running them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from baselines.protocol import AgentFactory
+from baselines.ranges import Range, Ranges
 from data_gen.progress import progress_bar
 from data_gen.storage import CODE_VERSION
-from dpt.config.agents import options_of, sample_agent
+from dpt.config.agents import MODEL, TUNED_MODEL, options_of, sample_agent
 from dpt.config.recipe import Recipe
+from dpt.config.settings import EvalSettings
 from dpt.evaluation.lineage import prior_of, without_seeds
 from dpt.evaluation.pieces import Job, Pieces
 from dpt.evaluation.results import Entry
 from dpt.evaluation.scoring import Arena, Scores
-from dpt.evaluation.tuning import Tuned
+from dpt.evaluation.search import Values
+from dpt.evaluation.tuning import Record, Tuned
 from dpt.logs.replay import ReplayArena
 from dpt.model.folder import CheckpointRecord
+
+TEMPERATURES = Range(low=0.1, high=1)
 
 
 class Contender(NamedTuple):
@@ -52,25 +57,66 @@ def baseline_contenders(
 
 
 def model_contenders(
-    recipe: Recipe, record: CheckpointRecord | None, arena: Arena, temperature: float
+    recipe: Recipe, record: CheckpointRecord | None, arena: Arena, tuning: Record | None
 ) -> list[Contender]:
-    """Return the checkpoint's, or none without a checkpoint."""
+    """Return the checkpoint as the recipe plays it and, with a `tuning`, as that does."""
     if record is None:
         return []
+    temperature, ranges = recipe.eval.temperature, temperatures(recipe.eval, record)
+    plain = _model(
+        recipe, record, arena, 1.0 if isinstance(temperature, tuple) else temperature
+    )
+    if not tuning:
+        return [plain]
+    tuned = _model(recipe, record, arena, tuning["tuned"]["temperature"])
+    axis = ranges["temperature"]
+    searched = asdict(axis) if isinstance(axis, Range) else axis
+    definition = {"temperature": searched, "tuning_tasks": recipe.eval.tuning_tasks}
+    return [
+        plain,
+        # It no longer aims at the posterior.
+        Contender(
+            TUNED_MODEL,
+            tuned.definition | definition,
+            tuned.details | tuning,
+            tuned.build,
+            replace(arena, measures_kl=False),
+        ),
+    ]
+
+
+def temperatures(settings: EvalSettings, record: CheckpointRecord | None) -> Ranges:
+    """Return where to tune the model, unless the recipe fixes its temperature."""
+    if record is None or record.kind != MODEL or not settings.tune_temperature:
+        return {}
+    if isinstance(settings.temperature, tuple):
+        return {"temperature": settings.temperature}
+    return {"temperature": TEMPERATURES} if settings.temperature == 1 else {}
+
+
+def model_player(recipe: Recipe, record: CheckpointRecord) -> Callable[[Values], AgentFactory]:
+    """Load a checkpoint. Returns its agent, given a temperature."""
     from dpt.model.checkpoint import load_model, player
     from dpt.model.devices import choose_device
 
     model = load_model(record.folder, choose_device(recipe.device))
+    playing = {"window": recipe.eval.window, "each_step": recipe.eval.each_step}
+    return lambda values: player(model, **playing, **values)
+
+
+def _model(
+    recipe: Recipe, record: CheckpointRecord, arena: Arena, temperature: float
+) -> Contender:
     playing: dict[str, Any] = {"temperature": temperature, "window": recipe.eval.window}
     playing["each_step"] = recipe.eval.each_step
-    build = player(model, **playing)
+    build = model_player(recipe, record)({"temperature": temperature})
     # A fine-tuned model is not meant to resemble Thompson sampling.
     arena = replace(arena, measures_kl=arena.measures_kl and "finetune" not in record.recipe)
 
     definition = without_seeds(record.recipe) | {"trained_steps": record.training["step"]}
     updates = build(arena.problem, 1, np.random.default_rng(0)).updates
     # Unlike pretraining, fine-tuning can teach a model to draw conclusions from ξ's states.
-    if "finetune" in record.recipe and model.settings.xi and "every episode" in updates:
+    if "finetune" in record.recipe and record.settings.xi and "every episode" in updates:
         updates += ", and sees its path within one"
     details = {
         "prior": prior_of(record.recipe),
@@ -80,7 +126,7 @@ def model_contenders(
         "training": record.training,
         "code_version": CODE_VERSION,
     }
-    return [Contender(record.kind, definition | playing, details, build, arena)]
+    return Contender(record.kind, definition | playing, details, build, arena)
 
 
 def play(contenders: Sequence[Contender], pieces: Pieces) -> None:

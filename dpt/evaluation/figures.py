@@ -13,14 +13,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from dpt.config.agents import MODEL
+from dpt.config.agents import MODEL, TUNED_MODEL
 from dpt.evaluation.results import Results
+from dpt.evaluation.statistics import Clusters, standard_error
 from dpt.evaluation.summary import Summary, cases_of, has_regret, pooled
 from dpt.evaluation.table import length_unit, ranking, title, with_error
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 MODEL_COLOUR = "#D55E00"
 COLOURS = ("#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+MODELS, MOST_BASELINES = (MODEL, TUNED_MODEL), 10
 
 # Draws on the axes, and returns its lines by their labels.
 Plot = Callable[[Axes, Results, Summary], dict[str, Line2D]]
@@ -41,10 +43,11 @@ def figures(cases: Sequence[Results], summary: Summary) -> dict[str, dict[str, b
 
 def _regret(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
     episodes, lines = [0, *results.protocol["curve_episodes"]], {}
-    for name in ranking(summary):
-        curve = np.pad(pooled(results.by_agent()[name]).curve, ((0, 0), (1, 0)))
+    for name in _shown(summary):
+        scores = pooled(results.by_agent()[name])
+        curve = np.pad(scores.curve, ((0, 0), (1, 0)))
         label = f"{name}: {with_error(summary['agents'][name]['regret'])}"
-        lines[label] = band(axes, episodes, curve, _styles(summary)[name])
+        lines[label] = band(axes, episodes, curve, _styles(summary)[name], scores.cluster)
     # Far worse agents would flatten the others, so they may leave the frame.
     totals = [agent["regret"]["mean"] for agent in summary["agents"].values()]
     top = max(total for total in totals if total <= 3 * np.median(totals)) or max(totals) or 1
@@ -57,20 +60,21 @@ def _returns(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D
     episodes, styles = results.protocol["curve_episodes"], _styles(summary)
     axes.set(xlabel="Pull" if length_unit(summary) == "pulls" else "Episode", ylabel="Return")
     axes.locator_params(axis="x", integer=True)
+    scores = {name: pooled(results.by_agent()[name]) for name in _shown(summary)}
     return {
-        name: band(
-            axes, episodes, pooled(results.by_agent()[name]).episode_returns, styles[name]
-        )
-        for name in ranking(summary)
+        name: band(axes, episodes, each.episode_returns, styles[name], each.cluster)
+        for name, each in scores.items()
     }
 
 
 def _by_size(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
     sizes, lines, unit = summary["sizes"], {}, length_unit(summary)
-    for name in ranking(summary):
+    for name in _shown(summary):
         scores, style = pooled(results.by_agent()[name]), _styles(summary)[name]
         values = scores.curve if unit == "pulls" else scores.episode_returns
-        lines[name] = band(axes, sizes, values, style | {"marker": "o", "markersize": 3})
+        lines[name] = band(
+            axes, sizes, values, style | {"marker": "o", "markersize": 3}, scores.cluster
+        )
     axes.set_xscale("symlog", linthresh=1, linscale=0.3)
     axes.set_xticks(sizes, list(map(str, sizes)))
     axes.set(xlabel=f"{unit.capitalize()} of context", ylim=(0, None))
@@ -80,7 +84,7 @@ def _by_size(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D
 
 def _tail(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
     styles, lines = _styles(summary), {}
-    for name in ranking(summary):
+    for name in _shown(summary):
         regret = np.sort(np.concatenate([e.scores.regret for e in results.by_agent()[name]]))
         share = 1 - np.arange(len(regret)) / len(regret)
         (lines[name],) = axes.step(regret, share, **styles[name])
@@ -92,25 +96,36 @@ def _tail(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
 
 
 def band(
-    axes: Axes, x: Sequence[int], values: Float[np.ndarray, "task point"], style: dict[str, Any]
+    axes: Axes,
+    x: Sequence[int],
+    values: Float[np.ndarray, "task point"],
+    style: dict[str, Any],
+    clusters: Clusters = None,
 ) -> Line2D:
     """Draw the mean over tasks, within one standard error."""
-    mean, error = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values))
+    mean, error = values.mean(axis=0), standard_error(values, clusters)
     axes.fill_between(
         x, mean - error, mean + error, color=style["color"], alpha=0.2, linewidth=0
     )
     return axes.plot(x, mean, **style)[0]
 
 
+def _shown(summary: Summary) -> list[str]:
+    """A long table's figures keep to the models and the best baselines."""
+    best = [name for name in ranking(summary) if name not in MODELS][:MOST_BASELINES]
+    return [name for name in ranking(summary) if name in (*MODELS, *best)]
+
+
 def _styles(summary: Summary) -> dict[str, dict[str, Any]]:
-    baselines = [name for name in summary["agents"] if name != MODEL]
+    baselines = [n for n in summary["agents"] if n in _shown(summary) and n not in MODELS]
     dashes = cycle(("--", "-.", ":"))
     styles: dict[str, dict[str, Any]] = {
         name: {"color": colour, "linestyle": dash, "linewidth": 1.6}
         for name, colour, dash in zip(baselines, cycle(COLOURS), dashes)
     }
     # Beneath the others, so that a baseline it matches still shows.
-    return styles | {MODEL: {"color": MODEL_COLOUR, "linewidth": 2.6, "zorder": 1.9}}
+    model = {"color": MODEL_COLOUR, "linewidth": 2.6, "zorder": 1.9}
+    return styles | {MODEL: model, TUNED_MODEL: model | {"linewidth": 1.2}}
 
 
 def _draw(

@@ -44,6 +44,18 @@ def prior_of(recipe: Stage) -> str:
     return f"{prior}; from random weights with {', then '.join(signals)}{' (RL²)' * is_rl2}"
 
 
+def network_of(recipe: Stage) -> str:
+    """Say what the model is, since not every one is a pretrained transformer."""
+    model = recipe["model"]
+    if model.get("kind") == "dream":
+        return "recurrent network (DREAM)"
+    layers = model["context_layers"] + model["query_layers"]
+    what = f"{layers}-layer transformer on {'a tally' if model['encoding'] == 'tally' else 'transitions'}"
+    if model["encoding"] == "graph":
+        what = f"value-iteration network with {layers or 'no'} transformer layer{'s' * (layers > 1)}"
+    return what + ", without pretraining" * ("finetune" in stages(recipe)[0])
+
+
 def _families(stage: Stage) -> list[str]:
     own, mix = stage["task"]["family"], stage.get("finetune", {}).get("mix") or [{}]
     given = [(change.get("task") or {}).get("family", own) for change in mix]

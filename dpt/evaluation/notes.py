@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dpt.config.agents import FACTS, MODEL
+from dpt.config.agents import FACTS, MODEL, TUNED_MODEL
 from dpt.evaluation.lineage import signal, stages
 from dpt.evaluation.summary import Summary
 from dpt.evaluation.table import with_error
@@ -12,9 +12,11 @@ from dpt.model.folder import planned_steps
 def notes(summary: Summary) -> list[str]:
     """Return what a reader needs in order to interpret the table."""
     agents, seeds = summary["agents"], ", ".join(map(str, summary["eval_seeds"]))
+    distinct = summary.get("distinct_tasks") or summary["tasks"]
+    units = f"the {distinct:,} distinct tasks" if distinct < summary["tasks"] else "tasks"
     lines = [
         f"Task: {_pairs(summary['task'])}.",
-        f"± is one standard error over tasks; test seed {seeds}.",
+        f"± is one standard error over {units}; test seed {seeds}.",
     ]
     if remark := summary.get("replay") or summary["task"].get(FACTS, {}).get("remark"):
         lines.append(remark)
@@ -34,8 +36,13 @@ def notes(summary: Summary) -> list[str]:
             lines += _training_notes(agent, offline=False)
         if chosen := dict.fromkeys(_pairs(r["tuned"]) for r in agent["runs"] if "tuned" in r):
             tasks = agent["definition"]["tuning_tasks"]
+            subject = (
+                f"{name} is {MODEL} at another temperature, and"
+                if name == TUNED_MODEL
+                else name
+            )
             lines.append(
-                f"{name} was tuned on {tasks:,} validation tasks: {'; '.join(chosen)}."
+                f"{subject} was tuned on {tasks:,} validation tasks: {'; '.join(chosen)}."
             )
     return lines
 
@@ -54,7 +61,7 @@ def _model_notes(model: dict[str, Any], offline: bool) -> list[str]:
     if model["kl"]:
         lines.append("KL is from the exact posterior over a* to the model, per pull.")
     lines.append(
-        f"{MODEL} uses the {definition['model']['encoding']} encoding, "
+        f"{MODEL} is a {model['network']}, "
         f"{'playing ' * offline}{playing}; "
         f"it was {', then '.join(map(_stage, stages(definition)))}."
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.special import rel_entr
 
 from baselines.priors.base import BanditPrior
@@ -14,6 +14,7 @@ from baselines.tally import Tally
 from data_gen.rollout import Recorder, rollout
 from data_gen.seeding import block_sizes, stream
 from data_gen.tasks.base import Family, Split, Tasks
+from dpt.evaluation.statistics import FRESH
 
 # Each block has its own random streams, so changing this changes every result.
 BLOCK_TASKS = 500
@@ -34,6 +35,8 @@ class Scores(NamedTuple):
     mistakes: Float[np.ndarray, "task epsilon"]
     # The return of each of `curve_episodes` alone.
     episode_returns: Float[np.ndarray, "task point"]
+    # Which task of a finite pool each run met, or `FRESH`.
+    cluster: Int[np.ndarray, " task"]
 
     @property
     def regret(self) -> Float[np.ndarray, " task"]:
@@ -42,6 +45,13 @@ class Scores(NamedTuple):
     @classmethod
     def join(cls, blocks: list[Self]) -> Self:
         return cls(*(np.concatenate(column) for column in zip(*blocks, strict=True)))
+
+    @classmethod
+    def average(cls, seeds: list[Self]) -> Self:
+        """They must be of the same tasks."""
+        means = cls(*(np.mean(column, axis=0) for column in zip(*seeds, strict=True)))
+        # Results from before 0.5.0 name no clusters.
+        return means._replace(cluster=np.max([seed.cluster for seed in seeds], axis=0))
 
 
 def curve_episodes(problem: Problem) -> list[int]:
@@ -68,6 +78,8 @@ class Arena:
     epsilons: tuple[float, ...] = ()
     # Whether to compare a policy with exact Thompson sampling, where that can be done.
     measures_kl: bool = True
+    # Arenas that differ only in this draw independent tasks.
+    part: int = 0
 
     @property
     def blocks(self) -> range:
@@ -80,7 +92,8 @@ class Arena:
     def draw_block(self, block: int) -> tuple[Tasks, np.random.Generator, np.random.Generator]:
         """Return a block's tasks, and the generators of the agent and of the world."""
         size = block_sizes(self.tasks, BLOCK_TASKS)[block]
-        task_rng, agent_rng, world_rng = stream(self.seed, self.split, "arena", block).spawn(3)
+        purpose = "arena", block, *[self.part] * bool(self.part)
+        task_rng, agent_rng, world_rng = stream(self.seed, self.split, *purpose).spawn(3)
         return self.family.sample_split(self.split, size, task_rng), agent_rng, world_rng
 
     def score(self, build: AgentFactory) -> Scores:
@@ -109,7 +122,7 @@ class Scorer:
         self.tasks, self.rows = tasks, np.arange(len(tasks))
         self.total, self.returns = np.zeros(len(tasks)), np.zeros(len(tasks))
         # The margin keeps rounding from counting a gap of exactly ε.
-        self.thresholds = np.array(epsilons)[:, None] + 1e-9 * problem.max_reward
+        self.thresholds = np.array(epsilons)[:, None] + 1e-9 * problem.reward_span
         self.mistakes = np.zeros((len(epsilons), len(tasks)))
         self.marks = {point * _curve_unit(problem) for point in curve_episodes(problem)}
         self.unit, self.actors = _curve_unit(problem), problem.spaces.actors or 1
@@ -133,7 +146,10 @@ class Scorer:
         mistakes = np.where(np.isnan(self.total), np.nan, self.mistakes).T
         curve, latest = (np.stack(x, axis=-1) for x in (self.curve, self.episode_returns))
         totals = curve, self.returns, np.full(len(curve), np.nan), mistakes, latest
-        return Scores(*(total / self.actors for total in totals))
+        cluster = (
+            np.full(len(curve), FRESH) if self.tasks.cluster is None else self.tasks.cluster
+        )
+        return Scores._make([*(total / self.actors for total in totals), cluster])
 
 
 class _Divergence:

@@ -10,7 +10,7 @@ from dpt.config.families import task_settings
 from dpt.config.recipe import Recipe
 from dpt.config.settings import COLDEST
 from dpt.config.shifts import Shift
-from dpt.evaluation.comparison import online_arena, protocol, tune_on
+from dpt.evaluation.comparison import online_arena, protocol, tune_model, tune_on
 from dpt.evaluation.contenders import (
     Contender,
     baseline_contenders,
@@ -42,11 +42,15 @@ def offline_arenas(recipe: Recipe) -> dict[str, OfflineArena]:
 def offline_cases(recipe: Recipe, record: CheckpointRecord | None, pieces: Pieces) -> Cases:
     def run(arena: OfflineArena, own: Pieces) -> Results:
         # The paper's offline protocol plays the likeliest action.
-        contenders = model_contenders(recipe, record, arena, COLDEST)
+        coldest = replace(recipe, eval=replace(recipe.eval, temperature=COLDEST))
+        contenders = model_contenders(coldest, record, arena, None)
         tuned = tune_on(recipe, recipe.offline.agents, arena, own)
         contenders += baseline_contenders(recipe, tuned, arena)
         described = protocol(recipe, recipe.task.problem(1))
-        sources = {label: recipe.agents[label].settings() for label in recipe.offline.sources}
+        sources = {
+            label: recipe.agents[label].settings(tuned=False)
+            for label in recipe.offline.sources
+        }
         return Results(
             described | {"sizes": arena.sizes, "sources": sources}, _played(contenders, own)
         )
@@ -61,10 +65,11 @@ def shift_cases(
     """Baselines are as misled as the model: their priors and tuning are the recipe's."""
     usual = online_arena(recipe)
     tuned = cache(partial(tune_on, recipe, recipe.eval.agents, usual, pieces))
+    tuning = cache(partial(tune_model, recipe, record, usual, pieces))
 
     def run(shift: Shift, own: Pieces) -> Results:
         arena = replace(usual, family=shift.task, problem=shift.believed)
-        contenders = model_contenders(recipe, record, arena, recipe.eval.temperature)
+        contenders = model_contenders(recipe, record, arena, tuning())
         contenders += baseline_contenders(recipe, tuned(), arena)
         described = protocol(recipe, shift.believed)
         task = task_settings(shift.family, shift.task)

@@ -36,10 +36,14 @@ def title(summary: Summary) -> str:
         run = f"offline from {summary['case']}"
     elif "assumed" in summary:
         subject = f"{summary['assumed']['family']}, {summary['case']}"
-    return f"{subject}: {run}, {summary['tasks']:,} test tasks"
+    distinct = summary.get("distinct_tasks") or summary["tasks"]
+    runs = f"{summary['tasks']:,} runs on " * (distinct < summary["tasks"])
+    return f"{subject}: {run}, {runs}{distinct:,} test tasks"
 
 
 def ranking(summary: Summary) -> list[str]:
+    if "least_stderr" in summary:
+        return sorted(summary["agents"])
     key, sign = ("regret", 1) if has_regret(summary) else ("return", -1)
     return sorted(summary["agents"], key=lambda n: sign * summary["agents"][n][key]["mean"])
 

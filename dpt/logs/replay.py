@@ -23,6 +23,8 @@ from dpt.logs.reading import STEP, TASK, name_actions, number_actions, read_rewa
 SPARE = 5
 # Below this p-value, the arms' counts (by χ²) rule out a uniform log.
 UNLIKELY = 1e-6
+# With fewer clicks for each agent, or fewer runs, an error from the runs' spread is mostly luck.
+FEWEST_EVENTS, FEWEST_RUNS = 30, 5
 
 
 class RandomLog(NamedTuple):
@@ -34,6 +36,8 @@ class RandomLog(NamedTuple):
     remark: str
     # By arm, and then by row, so that a search finds an arm's next row.
     keys: Int[np.ndarray, " row+1"]
+    # If it is too thin to rank agents: the error that its rewards' noise alone would give.
+    least_stderr: float | None
 
     def fingerprint(self) -> str:
         return fingerprint(self.actions, self.rewards, self.runs)
@@ -75,9 +79,19 @@ def read_random_log(log: Tabular, recipe: Recipe, given: Sequence[str] | None) -
             f"they have between {counts.min():,} and {counts.max():,} rows"
         )
     remark = f"Replayed from a log of {len(table):,} rows. Its test tasks are runs, {what}."
-    rows = len(actions)
+    rows, runs, least = len(actions), len(edges) - 1, None
+    events = (rows - np.unique(rewards, return_counts=True)[1].max()) * runs * pulls / rows
+    if events < FEWEST_EVENTS or runs < FEWEST_RUNS:
+        least = float(max(rewards.std() * math.sqrt(pulls / runs), problem.reward_span / runs))
+        remark += (
+            f" It ranks nothing, so agents are listed by name: each meets about {events:,.0f} "
+            f"rewards that differ from the commonest in {runs:,} runs, and a ranking needs "
+            f"{FEWEST_EVENTS} in {FEWEST_RUNS}."
+        )
     keys = np.append(np.sort(actions * rows + np.arange(rows)), (arms + 1) * rows)
-    return RandomLog(actions, rewards, np.column_stack([edges[:-1], edges[1:]]), remark, keys)
+    return RandomLog(
+        actions, rewards, np.column_stack([edges[:-1], edges[1:]]), remark, keys, least
+    )
 
 
 class _Replayed(Tasks):

@@ -1,5 +1,7 @@
 """A trained model as an agent."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from jaxtyping import Float, Int
@@ -45,6 +47,7 @@ class ModelAgent:
         settings, self.spaces = model.settings, problem.spaces
         self.model, self.rng, self.rows = model, rng, np.arange(tasks)
         self.problem, self.steps_read = problem, np.zeros((tasks, 1))
+        self.normalise = partial(model.config.normalise, problem=problem)
         self.temperature = temperature * (
             REWARD_TEMPERATURE if settings.predicts == "reward" else 1
         )
@@ -78,6 +81,7 @@ class ModelAgent:
     def observe(self, transition: Transition) -> None:
         """Only note it down, so that reading a given history costs one pass."""
         self.episode.record(self.step, transition)
+        self.episode.reward[:, self.step] = self.normalise(transition.reward)
         if self.model.config.reads_features:
             features = transition.situation.action_features
             assert features is not None
@@ -92,6 +96,7 @@ class ModelAgent:
 
     def recall(self, history: History) -> None:
         """Add a whole history to the context at once, as if its episodes were over."""
+        history = history._replace(reward=self.normalise(history.reward))
         self._remember(history, np.zeros((*history.action.shape, self.features.shape[2])))
         self._start_episode()
 

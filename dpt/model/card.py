@@ -1,11 +1,11 @@
 """A checkpoint's model card."""
 
 from data_gen.cards import SOURCE, write_card
-from dpt.evaluation.lineage import prior_of
+from dpt.evaluation.lineage import network_of, prior_of
 from dpt.model.folder import CheckpointRecord, planned_steps
 
 METADATA = {"library_name": "transformers", "pipeline_tag": "reinforcement-learning"}
-TEXT = f"""A Decision-Pretrained Transformer, after {SOURCE}. It chooses actions from the
+TEXT = f"""Like the Decision-Pretrained Transformer of {SOURCE}, it chooses actions from the
 history of one task, with no further training. It assumes tasks like those that it was trained
 on, and can do badly on others. `checkpoint.json` has its whole recipe.
 
@@ -27,19 +27,17 @@ runs it, and `checkpoint.json` has its whole recipe.
 
 def write_model_card(record: CheckpointRecord) -> None:
     model, recipe, steps = record.settings, record.recipe, record.training["step"]
-    layers = f"{model.context_layers} context and {model.query_layers} query layers"
     others = "; it also fits any other number of actions" * record.any_actions
     if model.encoding == "graph":
         others = "; it also fits any other finite episodic task"
     facts = {
         "Task": f"{record.spaces}{others}",
         "Prior": prior_of(recipe),
-        "Model": f"{model.encoding} encoding, width {model.width}, {layers}",
+        "Model": f"{network_of(recipe)}, of width {model.width}",
         "Training": f"{steps:,} of {planned_steps(recipe):,} steps, seed {recipe['seed']}",
     }
-    if record.kind == "dream":
-        facts["Model"] = f"recurrent networks of width {model.width}"
-    title = f"{record.kind.upper()} for {recipe['task']['family']}"
+    is_planner = model.encoding == "graph" and record.kind == "dpt"
+    title = f"{'Value-iteration network' if is_planner else record.kind.upper()} for {recipe['task']['family']}"
     write_card(
         record.folder, METADATA, title, facts, TEXT if record.kind == "dpt" else DREAM_TEXT
     )

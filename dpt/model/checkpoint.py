@@ -16,13 +16,15 @@ from baselines.errors import InputError
 from baselines.protocol import AgentFactory
 from data_gen.seeding import stream
 from data_gen.storage import CODE_VERSION, checksum, write_atomically, write_json
+from dpt.config.agents import FACTS
 from dpt.config.fit import takes_any_actions
 from dpt.config.recipe import Recipe
 from dpt.config.settings import ModelSettings
+from dpt.evaluation.lineage import stages
 from dpt.model.agent import ModelAgent
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.dream import Dream, DreamAgent
-from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, read_record
+from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, CheckpointRecord, read_record
 from dpt.model.network import DecisionPretrainedTransformer
 
 # Saving or loading takes milliseconds, and its bar would break up ours.
@@ -53,7 +55,6 @@ def new_model(recipe: Recipe) -> DecisionPretrainedTransformer:
         spaces=asdict(problem.spaces),
         architecture=asdict(recipe.model),
         exchangeable_actions=recipe.task.exchangeable_actions,
-        reward_scale=problem.max_reward,
         stationary=recipe.task.stationary,
         reads_features=bool(problem.spaces.action_features) and not recipe.task.hidden_features,
     )
@@ -105,11 +106,28 @@ def save_checkpoint(
 
 def load_model(folder: str | Path, device: str | torch.device = "cpu") -> Any:
     """Load a checkpoint of either kind, after checking that it is whole."""
-    is_dream = read_record(Path(folder)).kind == "dream"
+    record = read_record(Path(folder))
+    is_dream = record.kind == "dream"
     loaded: Any = (Dream if is_dream else DecisionPretrainedTransformer).from_pretrained(
         folder, output_loading_info=True, use_safetensors=True
     )
     model, info = loaded
     if unmatched := sorted({*info["missing_keys"], *info["unexpected_keys"]}):
         raise InputError(f"checkpoint {folder} does not match the model at {unmatched[0]}")
+    if not is_dream and model.config.reward_scale:
+        model.config.reward_scale = _fixed_reward_scale(record, model.config.reward_scale)
     return torch.nn.Module.to(model, device)
+
+
+def _fixed_reward_scale(record: CheckpointRecord, stored: float) -> float | None:
+    """Migrate a model that learned rewards in units of Rmax, before 0.5.0.
+
+    Where its family's range is still [0, Rmax], it reads any other range as that one.
+    """
+    for stage in reversed(stages(record.recipe)):
+        facts = stage["task"].get(FACTS)
+        if facts and "min_reward" not in facts and not facts["binary_rewards"]:
+            return facts["max_reward"] if record.settings.encoding == "graph" else stored
+        if stage["task"].get("offset"):
+            return stored
+    return None

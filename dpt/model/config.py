@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+from jaxtyping import Float
 from transformers import PretrainedConfig
 
-from baselines.protocol import Spaces
+from baselines.protocol import Problem, Spaces
 from dpt.config.settings import ModelSettings
 
 
@@ -18,7 +20,7 @@ class DecisionPretrainedConfig(PretrainedConfig):
         spaces: dict[str, Any],
         architecture: dict[str, Any],
         exchangeable_actions: bool = True,
-        reward_scale: float = 1.0,
+        reward_scale: float | None = None,
         stationary: bool = False,
         reads_features: bool = False,
         **kwargs: Any,
@@ -26,6 +28,7 @@ class DecisionPretrainedConfig(PretrainedConfig):
         self.spaces = spaces
         self.architecture = architecture
         self.exchangeable_actions = exchangeable_actions
+        # If set, it reads rewards in these fixed units, whatever their range.
         self.reward_scale = reward_scale
         self.stationary = stationary
         self.reads_features = reads_features
@@ -36,6 +39,12 @@ class DecisionPretrainedConfig(PretrainedConfig):
 
     def get_settings(self) -> ModelSettings:
         return ModelSettings(**self.architecture)
+
+    def normalise(
+        self, rewards: Float[np.ndarray, "*any"], problem: Problem
+    ) -> Float[np.ndarray, "*any"]:
+        """Return rewards as the network reads them."""
+        return rewards / self.reward_scale if self.reward_scale else problem.normalise(rewards)
 
     def query_steps(self, spaces: Spaces) -> int:
         """Return an episode's length, or one if neither the step nor ξ can matter."""

@@ -21,14 +21,14 @@ from dpt.model.pairs import (
 )
 
 POINTER_CHANNELS = 8
-# At first, an advantage of one Rmax is worth this logit.
+# At first, an advantage of the rewards' whole range is worth this logit.
 SHARPNESS = 16.0
 HABIT = 4.0
 
 
 class Plan(NamedTuple):
     states: Float[Tensor, "batch state width"]
-    # Per step of the horizon, in units of Rmax.
+    # Per step of the horizon.
     values: Float[Tensor, "batch step state"]
     logits: Float[Tensor, "batch step state action"]
     # What each of an action's precedents in ξ adds to its logit.
@@ -62,7 +62,7 @@ class GraphEncoding(nn.Module):
     def embed_context(self, context: Totals, start: int) -> Tokens:
         moves = frequencies(context)
         shape = torch.stack([einsum(moves, "b s a s -> b s a"), moves.amax(dim=-1)], dim=-1)
-        features = torch.cat([reward_features(context, context.max_reward), shape], dim=-1)
+        features = torch.cat([reward_features(context), shape], dim=-1)
         sizes = moves.new_tensor([context.horizon, *moves.shape[1:3]])
         run = self.run(evidence(sizes).flatten()).expand(len(moves), -1)
         if self.settings.budget:
@@ -85,7 +85,7 @@ class GraphEncoding(nn.Module):
             pairs
         ).unbind(dim=-1)
 
-        mean = mean_rewards(context, context.max_reward)[..., 0]
+        mean = mean_rewards(context)[..., 0]
         reward = guess.lerp(mean, _trust(counts, reward_doubt)) + bonus / (1 + counts).sqrt()
         # What its own moves leave open, a token gives to the best state, or where it points.
         trust = _trust(counts, move_doubt)

@@ -1,4 +1,4 @@
-"""The model's inputs, and the features that both encodings use."""
+"""The model's inputs, and the features that the encodings share. Rewards are normalised."""
 
 from typing import NamedTuple
 
@@ -27,7 +27,6 @@ class Totals(NamedTuple):
     # Counting the coming one.
     episodes_left: Float[Tensor, " batch"]
     horizon: int
-    max_reward: float
 
 
 Context = Transitions | Totals

@@ -54,12 +54,12 @@ class PairEncoding(nn.Module):
         return self.head(gelu(candidates * (1 + gain) + shift))[..., 0]
 
 
-def mean_rewards(context: Totals, scale: float) -> Float[Tensor, "batch state action 1"]:
-    return (context.reward_sums / context.counts.clamp(min=1) / scale)[..., None]
+def mean_rewards(context: Totals) -> Float[Tensor, "batch state action 1"]:
+    return (context.reward_sums / context.counts.clamp(min=1))[..., None]
 
 
-def reward_features(context: Totals, scale: float) -> Float[Tensor, "batch state action 14"]:
-    amount, mean = evidence(context.counts), mean_rewards(context, scale)
+def reward_features(context: Totals) -> Float[Tensor, "batch state action 14"]:
+    amount, mean = evidence(context.counts), mean_rewards(context)
     # A single reward can settle a question that a mean hardly shows.
     ever_paid = torch.tanh(mean * context.counts[..., None])
     return torch.cat([amount, amount * mean, mean, ever_paid], dim=-1)

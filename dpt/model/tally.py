@@ -27,7 +27,7 @@ class TallyEncoding(PairEncoding):
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__()
         spaces, settings = config.get_spaces(), config.get_settings()
-        self.states, self.reward_scale = spaces.states, config.reward_scale
+        self.states = spaces.states
         self.statistics = nn.Linear(REWARD_FEATURES + 4 * self.states, settings.width)
         named_actions = 1 if config.exchangeable_actions else spaces.actions
         self.identity = nn.Embedding(self.states * named_actions, settings.width)
@@ -41,7 +41,7 @@ class TallyEncoding(PairEncoding):
         relative = torch.stack(
             [moves[:, state].roll(-state, dims=-1) for state in range(self.states)], dim=1
         )
-        rewards = reward_features(context, self.reward_scale)
+        rewards = reward_features(context)
         features = torch.cat([rewards, moves.flatten(-2), relative.flatten(-2)], dim=-1)
         identity = rearrange(self.identity.weight, "(s a) w -> s a w", s=self.states)
         return self.with_budget(self.statistics(features) + identity, context).flatten(1, 2)

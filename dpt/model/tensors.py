@@ -38,9 +38,7 @@ def totals(tally: Tally, problem: Problem, device: torch.device) -> Totals:
     left = episodes_left(problem, tally.counts.sum(axis=(1, 2)))
     arrays = tally.counts, tally.reward_sums, tally.next_counts, left
     counts, rewards, successors, budget = (tensor(array, device) for array in arrays)
-    return Totals(
-        counts, rewards, successors, budget, problem.spaces.period, problem.max_reward
-    )
+    return Totals(counts, rewards, successors, budget, problem.spaces.period)
 
 
 def episodes_left(problem: Problem, steps_taken: np.ndarray) -> np.ndarray:

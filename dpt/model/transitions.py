@@ -23,7 +23,7 @@ class TransitionEncoding(nn.Module):
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__()
         spaces, settings = config.get_spaces(), config.get_settings()
-        self.actions, self.reward_scale = spaces.actions, config.reward_scale
+        self.actions = spaces.actions
         self.settings, self.period = settings, spaces.period
         self.reads_features = config.reads_features
         self.reads_next_state = spaces.observation_kind != "image"
@@ -50,7 +50,7 @@ class TransitionEncoding(nn.Module):
         if context.action_features is not None:
             choice = torch.cat([choice, _quadratic(context.action_features)], dim=-1)
         # Averaging choice ⊗ reward gives each pair's reward sum.
-        features = [choice, choice * (context.reward[..., None] / self.reward_scale), seen]
+        features = [choice, choice * context.reward[..., None], seen]
         if self.reads_next_state:
             features.append(self.observe(context.next_state))
         return torch.cat(features, dim=-1)
@@ -78,7 +78,7 @@ class TransitionEncoding(nn.Module):
         features = [seen, last_choice * self.settings.xi, amount]
         if self.settings.reads_rewards:
             assert queries.rewards is not None
-            features.append(previous(queries.rewards[:, :, since:, None] / self.reward_scale))
+            features.append(previous(queries.rewards[:, :, since:, None]))
         tokens = self.query(torch.cat(features, dim=-1)[:, :, first - since :])
         if self.settings.budget:
             tokens = tokens + self.budget(evidence(queries.episodes_left[..., None]))

@@ -1,7 +1,6 @@
 task:
   family: bernoulli_bandit
 agents:
-  ucb_tuned: {kind: ucb, bonus: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0]}
   thompson_vote: {kind: optimistic_thompson, draws: 100}
   empirical: {kind: lcb, bonus: 0}
 data:

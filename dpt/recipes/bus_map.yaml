@@ -1,8 +1,5 @@
 task:
   family: bus_map
-agents:
-  psrl_refuted: {kind: psrl_true_prior, redraw: refuted}
-  psrl_each_step: {kind: psrl_true_prior, redraw: step}
 # DREAM reads no data, and only the model's width. The rest is for --model.kind=dpt.
 data:
   tasks: 50000

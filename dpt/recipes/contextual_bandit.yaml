@@ -1,7 +1,7 @@
 task:
   family: contextual_bandit
 agents:
-  regression: {kind: linucb, alpha: 0}
+  regression: {kind: linucb, alpha: 0, ridge: 1}
 data:
   tasks: 10000
   collectors: {lints: 1}

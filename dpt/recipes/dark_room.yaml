@@ -1,8 +1,5 @@
 task:
   family: dark_room
-agents:
-  psrl_refuted: {kind: psrl_true_prior, redraw: refuted}
-  psrl_each_step: {kind: psrl_true_prior, redraw: step}
 data:
   tasks: 30000
   episodes: 6

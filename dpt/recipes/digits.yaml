@@ -1,7 +1,7 @@
 task:
   family: digits
 agents:
-  lints: {scale: [0.03, 0.1, 0.2, 0.4]}
+  lints: {tune: true}
 data:
   tasks: 100
   collectors: {linucb: 1}

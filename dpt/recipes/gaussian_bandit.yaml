@@ -2,7 +2,6 @@ task:
   family: gaussian_bandit
 agents:
   thompson_paper: {kind: thompson, prior: moment_matched}
-  ucb_tuned: {kind: ucb, bonus: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0]}
   thompson_vote: {kind: optimistic_thompson, draws: 100}
   empirical: {kind: lcb, bonus: 0}
 data:

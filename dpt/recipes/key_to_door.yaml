@@ -1,8 +1,5 @@
 task:
   family: key_to_door
-agents:
-  psrl_refuted: {kind: psrl_true_prior, redraw: refuted}
-  psrl_each_step: {kind: psrl_true_prior, redraw: step}
 data:
   tasks: 20000
   episodes: 8

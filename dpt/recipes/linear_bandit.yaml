@@ -2,7 +2,7 @@ task:
   family: linear_bandit
 agents:
   thompson_paper: {kind: thompson, prior: per_arm}
-  regression: {kind: linucb, alpha: 0}
+  regression: {kind: linucb, alpha: 0, ridge: 1}
   thompson_vote: {kind: optimistic_thompson, prior: per_arm, draws: 100}
 data:
   tasks: 30000

@@ -1,7 +1,6 @@
 task:
   family: normal_bandit
 agents:
-  ucb1: {bonus: [0.2, 0.3, 0.45, 0.6, 0.8, 1.0]}
   thompson_vote: {kind: optimistic_thompson, draws: 100}
   empirical: {kind: lcb, bonus: 0}
 data:

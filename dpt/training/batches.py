@@ -65,6 +65,8 @@ def draw_batch(
         # A row holds one window, which all its queries share.
         picked = picked[:, :1].repeat(contexts, axis=1)
     examples = data.take(rows)
+    rewards = config.normalise(examples.history.reward, problem)
+    examples = examples._replace(history=examples.history._replace(reward=rewards))
     has_step_targets = examples.step_targets is not None
     if config.exchangeable_actions and not model.is_tally and not has_step_targets:
         examples = relabel_actions(examples, rng)

@@ -122,12 +122,10 @@ class Finetuning:
 
 
 def _teacher(recipe: Recipe, case: Case) -> AgentFactory | None:
-    candidates = [
-        c for name in recipe.finetune.teachers for c in recipe.agents[name].candidates
-    ]
+    choices = [recipe.agents[name] for name in recipe.finetune.teachers]
     tasks = recipe.eval.tuning_tasks
     arena = Arena(case.task, case.problem, recipe.seed, "validation", tasks)
-    return best_of(candidates, arena, recipe.workers).build if candidates else None
+    return best_of(choices, arena, recipe.workers).build if choices else None
 
 
 def _tokens(problem: Problem) -> int:

@@ -55,7 +55,7 @@ def continuing_queries(
     elif predicts == "collector":
         targets = np.eye(spaces.actions)[episodes.action]
     elif predicts == "reward":
-        targets = episodes.reward[..., None] / config.reward_scale
+        targets = episodes.reward[..., None]
     elif examples.step_posterior is not None:
         targets = examples.step_posterior[row, times]
     elif examples.optimal_arms is not None and examples.posterior is None:

@@ -109,7 +109,7 @@ def test_tally_is_equivariant_and_takes_any_number_of_arms():
     model, generator = random_model(tiny("bernoulli_bandit")), torch.Generator().manual_seed(0)
     counts = torch.randint(20, (1, 1, 9), generator=generator).float()
     tally = counts, counts * torch.rand(9, generator=generator), counts[..., None]
-    run = torch.ones(1), 1, 1.0
+    run = torch.ones(1), 1
     zero = torch.zeros(1, 1, 1, dtype=torch.long)
     queries, order = (
         Queries(zero, zero, zero[0], zero[0]),
@@ -147,7 +147,7 @@ def test_a_graph_that_trusts_its_counts_plans_exactly():
     tally = Tally(*(1e6 * x for x in (mdps.rewards**0, mdps.rewards, 0, mdps.transitions)))
     memory = model.new_memory()
     model.read(tensors.totals(tally, problem, model.device), memory)
-    q = planning.finite_horizon(mdps, family.horizon) / problem.max_reward
+    q = planning.finite_horizon(mdps, family.horizon)
     found = memory.digest.logits.detach() / SHARPNESS
     np.testing.assert_allclose(found, q - q.max(axis=-1, keepdims=True), atol=1e-4)
 

@@ -1,6 +1,6 @@
 # For an environment that is large or shows no table. It may be slow to step, so runs are few.
 agents:
-  q_learning: {discount: 0.95, epsilon: [0.05, 0.2], optimism: [0, 1], rate: [0.2, 0.5]}
+  q_learning: {discount: 0.95, epsilon: {mix: [0.05, 0.2]}, optimism: [0, 1], rate: {mix: [0.2, 0.5]}}
 data:
   tasks: 200
   # A learner's labels are better after a longer run.

@@ -1,7 +1,4 @@
 # For an environment with a table of at most 256 state-action pairs.
-agents:
-  # Where episodes terminate, an unexplored pair is rarely worth Rmax at every step.
-  mbie_eb: {bonus: [0, 0.003, 0.01, 0.03, 0.1, 0.3], max_reward: [0.01, 0.1, null]}
 data:
   tasks: 6000
   collectors: {mbie_eb: 3, random: 1}
