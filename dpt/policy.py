@@ -1,5 +1,6 @@
 """A checkpoint in the user's own loop."""
 
+from collections.abc import Sequence, Sized
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,9 @@ from jaxtyping import Float
 from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
 from data_gen.seeding import stream
+from dpt.config.agents import MODEL
 from dpt.config.loading import load_recipe
-from dpt.model.agent import ModelAgent
-from dpt.model.checkpoint import load_model
+from dpt.logs.adviser import Adviser
 from dpt.model.folder import read_record
 from dpt.model.scope import Scope, can_pay, pays
 
@@ -18,34 +19,46 @@ from dpt.model.scope import Scope, can_pay, pays
 class Policy:
     """One learner on one task: `act`, then `observe`, and so on. A bandit needs no states.
 
-    `actions` and `episodes` are those of its training, or of `recipe`, unless they are given.
-    Only a fine-tuned model uses the number of episodes.
+    `actions` is a count, or the names of those on offer. It and `episodes` are as in training,
+    or in `recipe`, unless they are given. Only a fine-tuned model uses the number of episodes.
+    Outside the model's training, posterior sampling answers, or else `InputError` is raised.
     """
 
     def __init__(
         self,
         checkpoint: str | Path,
         *,
-        actions: int | None = None,
+        actions: int | Sequence[str] | None = None,
         episodes: int | None = None,
         recipe: str | Path | None = None,
         seed: int | None = None,
     ) -> None:
         assumed = load_recipe(recipe) if recipe else None
         scope = Scope.of(read_record(Path(checkpoint)), assumed, episodes)
-        self._scope = scope = scope if actions is None else scope.with_actions(actions)
+        self._scope = scope = scope if actions is None else _offering(scope, actions)
         self._spaces, self._time = scope.problem.spaces, 0
         self._rng = np.random.default_rng() if seed is None else stream(seed, "policy")
-        self._agent = ModelAgent(load_model(checkpoint), scope.problem, 1, self._rng)
+        self._adviser = Adviser(scope, self._rng)
         self._situation: Situation | None = None
-        # The arms' names, by index, if its family has any.
-        self.action_names = scope.facts.get("action_names")
+        # The arms' names, by index, if they have any.
+        is_named = "action_names" in scope.facts or isinstance(actions, Sized)
+        self.action_names = scope.offered_names if is_named else None
+
+    @property
+    def source(self) -> str:
+        """Who answers now: `dpt`, or else `thompson` or `psrl`."""
+        return self._adviser.posterior.name if self.reason else MODEL
+
+    @property
+    def reason(self) -> str | None:
+        """Why the model does not answer now, in the state last asked about."""
+        return self._adviser.objection(self._situation or self._at(0))
 
     def probabilities(self, state: int | None = None) -> Float[np.ndarray, " action"]:
-        return self._agent.action_probabilities(self._at(state))[0].copy()
+        return self._adviser.probabilities(self._at(state)).copy()
 
     def act(self, state: int | None = None) -> int:
-        return int(self._agent.act(self._at(state))[0])
+        return self._adviser.act(self._at(state))
 
     def observe(
         self,
@@ -57,15 +70,14 @@ class Policy:
     ) -> None:
         """Learn from a step, whoever chose it. Episodes end at the horizon by themselves."""
         scope, spaces = self._scope, self._spaces
-        action, arrival = _index(action, spaces.actions, "action"), self._state(next_state)
+        action = scope.offered[_index(action, len(scope.offered), "action")]
+        arrival = self._state(next_state)
         if not can_pay(scope.facts, np.array(reward, float)):
             raise InputError(
                 f"the reward cannot be {reward}: {pays(scope.family, scope.facts)}"
             )
         if terminated and not scope.facts.get("ends_early"):
             raise InputError(f"no episode of {scope.family} terminates")
-        if self._time >= scope.context_limit and not scope.record.settings.window:
-            raise InputError(f"this checkpoint reads at most {scope.context_limit:,} steps")
         self._step(self._at(state), action, reward, arrival)
         # As in training, idle steps fill the rest of the episode.
         while terminated and self._time % spaces.period:
@@ -73,7 +85,8 @@ class Policy:
 
     def _step(self, situation: Situation, action: int, reward: float, arrival: int) -> None:
         outcome = np.array([action]), np.array([reward], float), np.array([arrival])
-        self._agent.observe(Transition(situation, *outcome, *np.zeros((2, 1), bool)))
+        is_last = np.array([situation.step + 1 == self._spaces.horizon])
+        self._adviser.observe(Transition(situation, *outcome, np.zeros(1, bool), is_last))
         self._time, self._situation = self._time + 1, None
 
     def _at(self, state: int | None) -> Situation:
@@ -88,6 +101,18 @@ class Policy:
         if state is None and self._spaces.states > 1:
             raise InputError("in an MDP, act needs the state, and observe also the next_state")
         return _index(state or 0, self._spaces.states, "state")
+
+
+def _offering(scope: Scope, actions: int | Sequence[str]) -> Scope:
+    if isinstance(actions, Sized) and not isinstance(actions, str):
+        return scope.with_actions(list(map(str, actions)))
+    if not isinstance(actions, int | np.integer):
+        raise InputError(f"actions must be a count or a list of names, not {actions!r}")
+    if actions == len(scope.names):
+        return scope
+    if not scope.count_setting:
+        raise InputError(f"{scope.family} needs {len(scope.names)} actions, not {actions}")
+    return scope.with_actions(list(map(str, range(actions))))
 
 
 def _index(value: int, count: int, name: str) -> int:

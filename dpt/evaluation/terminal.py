@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from data_gen.text import printable
 from dpt.config.agents import MODEL
 from dpt.evaluation.notes import notes
 from dpt.evaluation.summary import Summary, cases_of
@@ -21,26 +22,31 @@ def print_tables(summary: Summary) -> None:
 
 
 def print_advice(advice: Advice, as_json: bool = False) -> None:
+    actions, source = advice.actions, advice.source
     if as_json:
-        chances = dict(zip(advice.actions, advice.probabilities[MODEL].tolist(), strict=True))
-        print(json.dumps({"probabilities": chances}))
-        return print("\n".join(advice.notes[:-1]), file=sys.stderr)
-    columns = advice.probabilities.values()
-    rows = [[name, *(f"{p[i]:.3f}" for p in columns)] for i, name in enumerate(advice.actions)]
-    _print([(["Action", *advice.probabilities], rows)], advice.notes)
+        columns = {
+            agent: dict(zip(actions, chances.tolist(), strict=True))
+            for agent, chances in advice.probabilities.items()
+        }
+        answer = {"probabilities": columns[source], "source": source}
+        print(json.dumps(answer | {"columns": columns, "notes": advice.notes}))
+        return print(*map(printable, advice.notes), sep="\n", file=sys.stderr)
+    chances = advice.probabilities.values()
+    rows = [[name, *(f"{p[i]:.3f}" for p in chances)] for i, name in enumerate(actions)]
+    _print([(["Action", *advice.probabilities], rows)], advice.notes, f"Advice from {source}")
 
 
-def _print(cells: list[Cells], remarks: list[str], heading: str | None = None) -> None:
+def _print(cells: list[Cells], remarks: list[str], heading: str) -> None:
     # Wider than any table, so that a narrow terminal never cuts a number short.
     console = Console(width=1000, markup=False, highlight=False, emoji=False)
-    if heading:
-        console.print(f"\n{heading}", style="bold")
+    console.print(f"\n{printable(heading)}", style="bold")
     for header, rows in cells:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
         for name in header:
             is_text = name in ("Action", "Agent", "Prior", "Updates")
-            table.add_column(name, justify="left" if is_text else "right")
+            table.add_column(printable(name), justify="left" if is_text else "right")
         for row in rows:
-            table.add_row(*map(Text, row), style="bold" if row[0] == MODEL else None)
+            texts = (Text(printable(cell)) for cell in row)
+            table.add_row(*texts, style="bold" if row[0] == MODEL else None)
         console.print(table)
-    console.print("\n".join(remarks))
+    console.print("\n".join(map(printable, remarks)))

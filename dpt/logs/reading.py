@@ -30,24 +30,36 @@ def read_log(log: Tabular, scope: Scope) -> Table:
 def name_actions(
     table: Table, count: int, known: Sequence[str] | None, exchangeable: bool
 ) -> list[str]:
-    """Return the actions' names by index: the known ones, 0 to count − 1, or the log's own."""
+    """Return the actions' names by index: the known ones, the log's own, or 0 to count − 1.
+
+    Where actions are exchangeable, a number is a name like any other.
+    """
     if known is not None:
         if len({name.casefold() for name in known if name}) < len(known):
             raise InputError(f"the actions need distinct names, not {', '.join(known)}")
         return list(known)
     numbers, logged = list(map(str, range(count))), table.names("action")
-    if set(logged) <= set(numbers):
-        return numbers
-    if not exchangeable:
+    if not (exchangeable and logged):
         table.require(
             np.isin(logged, numbers),
             "action",
             f"is not one of 0 to {count - 1}; name them in order, as in --actions=a,b,c",
         )
+        return numbers
     # Sorted, so that the rows' order changes nothing, and with 2 before 10.
     return sorted(
         set(logged), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name)
     )
+
+
+def on_offer(table: Table, scope: Scope) -> list[str]:
+    """Return the actions to choose among, if the user lists none."""
+    names = scope.names
+    if "action_names" in scope.facts:
+        return [names[i] for i in np.unique(number_actions(table, names))] or names
+    if not scope.count_setting and set(table.names("action")) <= set(names):
+        return names
+    return name_actions(table, len(names), None, scope.exchangeable)
 
 
 def number_actions(table: Table, names: Sequence[str]) -> Int[np.ndarray, " row"]:
@@ -63,9 +75,7 @@ def read_rewards(table: Table, family: str, facts: Facts) -> Float[np.ndarray, "
     return rewards
 
 
-def read_steps(
-    table: Table, scope: Scope, names: Sequence[str]
-) -> tuple[History, Bool[np.ndarray, " row"]]:
+def read_steps(table: Table, scope: Scope) -> tuple[History, Bool[np.ndarray, " row"]]:
     """Return the history of one task, and where it terminated."""
     rewards, count = read_rewards(table, scope.family, scope.facts), scope.problem.spaces.states
     states = np.zeros((2, len(table)), int)
@@ -78,7 +88,7 @@ def read_steps(
             states[place] = values
     can_end = "terminated" in table.columns
     ended = table.flags("terminated") if can_end else np.zeros(len(table), bool)
-    columns = states[0], number_actions(table, names), rewards, states[1]
+    columns = states[0], number_actions(table, scope.names), rewards, states[1]
     return History(*(column[None] for column in columns)), ended
 
 

@@ -1,8 +1,8 @@
 """The task that a checkpoint is asked to act in, when there is no simulator to ask."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,8 +12,8 @@ from baselines.errors import InputError
 from baselines.protocol import Problem
 from data_gen.tasks.base import Facts
 from dpt.config.agents import FACTS
-from dpt.config.families import make_family
-from dpt.config.fit import serves
+from dpt.config.families import family_class, make_family, task_settings
+from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import CheckpointRecord
 
@@ -21,9 +21,13 @@ from dpt.model.folder import CheckpointRecord
 @dataclass(frozen=True)
 class Scope:
     record: CheckpointRecord
-    family: str
+    # A recipe's `task` section.
+    task: Settings
     problem: Problem
     facts: Facts
+    # Every action, in the model's order, and the places of those that may be chosen.
+    names: list[str]
+    offered: list[int]
 
     @classmethod
     def of(cls, record: CheckpointRecord, recipe: Recipe | None, episodes: int | None) -> Self:
@@ -33,41 +37,78 @@ class Scope:
         if episodes is not None and episodes < 1:
             raise InputError(f"episodes must be positive, not {episodes}")
         if recipe:
-            family, problem, facts = recipe.family, recipe.eval_problem, recipe.task.facts()
-            record.check_fit(recipe.task, family)
+            record.check_fit(recipe.task, recipe.family)
+            problem, facts = recipe.eval_problem, recipe.task.facts()
+            task = task_settings(recipe.family, recipe.task)
         elif FACTS in task:
-            family, facts, spaces = task["family"], task[FACTS], record.spaces
-            rewards = facts["max_reward"], facts["binary_rewards"]
-            problem = Problem(spaces, trained * spaces.period, None, *rewards)
+            facts = task[FACTS]
+            problem = Problem(
+                record.spaces,
+                trained * record.spaces.period,
+                prior=None,
+                max_reward=facts["max_reward"],
+                binary_rewards=facts["binary_rewards"],
+                min_reward=facts.get("min_reward", 0.0),
+                ends_early=facts.get("ends_early", False),
+            )
         else:
-            family, made = task["family"], make_family(task["family"], task)
+            made = make_family(task["family"], task)
             problem, facts = made.problem(trained), made.facts()
+            task = task_settings(task["family"], made)
 
         spaces = problem.spaces
         is_numbered = spaces.observation_kind == "index" and not facts.get("own_states")
         if not is_numbered or record.config["reads_features"]:
             raise InputError(
-                f"{family} shows more than a state's number, so its checkpoints can act only "
-                "in `dpt eval`"
+                f"{task['family']} shows more than a state's number, so its checkpoints can "
+                "act only in `dpt eval`"
             )
-        steps = episodes * spaces.period if episodes else problem.steps
-        return cls(record, family, replace(problem, steps=steps), facts)
+        if episodes and record.settings.budget:
+            problem = replace(problem, steps=episodes * spaces.period)
+        places = list(range(spaces.actions))
+        names = facts.get("action_names") or list(map(str, places))
+        return cls(record, task, problem, facts, names, places)
 
-    def with_actions(self, count: int) -> Self:
-        record, spaces = self.record, replace(self.problem.spaces, actions=count)
-        fits = serves(record.settings, record.spaces, record.any_actions, spaces)
-        if count < 2 or not fits:
-            wanted = "at least 2" if count < 2 else self.problem.spaces.actions
-            raise InputError(f"checkpoint {record.folder} needs {wanted} actions, not {count}")
-        return replace(self, problem=replace(self.problem, spaces=spaces))
+    @property
+    def family(self) -> str:
+        return self.task["family"]
 
-    @cached_property
-    def context_limit(self) -> float:
-        """The most steps that the model can read: a `transitions` model's longest context."""
-        settings = self.record.settings
-        if settings.encoding != "transitions" or settings.distinct:
-            return math.inf
-        return (settings.window or self.record.trained_episodes) * self.record.spaces.period
+    @property
+    def exchangeable(self) -> bool:
+        return family_class(self.family).exchangeable_actions
+
+    @property
+    def count_setting(self) -> str | None:
+        """The setting for the number of actions, if they are alike and can be any number."""
+        found = (key for key in ("arms", "actions") if key in self.task and self.exchangeable)
+        return next(found, None)
+
+    @property
+    def offered_names(self) -> list[str]:
+        return [self.names[place] for place in self.offered]
+
+    def with_actions(self, names: Sequence[str]) -> Self:
+        """Name all the actions in order, or pick among arms that differ in kind."""
+        spaces, count = self.problem.spaces, len(names)
+        if len({name.casefold() for name in names if name}) < count:
+            raise InputError(f"the actions need distinct names, not {', '.join(names)}")
+        if count < 2:
+            raise InputError(f"a choice needs at least 2 actions, not {count}")
+        place = {name.casefold(): index for index, name in enumerate(self.names)}
+        picked = [place[name.casefold()] for name in names if name.casefold() in place]
+        are_some = spaces.is_bandit and len(picked) == count < spaces.actions
+        if "action_names" in self.facts or (are_some and not self.exchangeable):
+            if len(picked) < count:
+                raise InputError(f"this checkpoint knows only the arms {', '.join(self.names)}")
+            return replace(self, offered=picked)
+
+        named = replace(self, names=list(names), offered=list(range(count)))
+        if count == spaces.actions:
+            return named
+        if not self.count_setting:
+            raise InputError(f"{self.family} needs {spaces.actions} actions, not {count}")
+        problem = replace(self.problem, spaces=replace(spaces, actions=count))
+        return replace(named, task=self.task | {self.count_setting: count}, problem=problem)
 
 
 def can_pay(facts: Facts, rewards: Float[np.ndarray, "*step"]) -> Bool[np.ndarray, "*step"]:
