@@ -39,6 +39,9 @@ class Policy:
         self._spaces, self._time = scope.problem.spaces, 0
         self._rng = np.random.default_rng() if seed is None else stream(seed, "policy")
         self._adviser = Adviser(scope, self._rng)
+        if not self._adviser.range.objection:
+            # Load it now, since its folder may not outlast the loop.
+            _ = self._adviser.model
         self._situation: Situation | None = None
         # The arms' names, by index, if they have any.
         is_named = "action_names" in scope.facts or isinstance(actions, Sized)

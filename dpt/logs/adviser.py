@@ -41,7 +41,8 @@ class Adviser:
         from dpt.model.agent import ModelAgent
         from dpt.model.checkpoint import load_model
 
-        return ModelAgent(load_model(self.scope.record.folder), self.scope.problem, 1, self.rng)
+        model = load_model(self.scope.record.folder)
+        return ModelAgent(model, self.scope.problem, 1, self.rng)
 
     def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
         """Start from a whole log, as if its episodes were over."""

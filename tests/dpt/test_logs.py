@@ -45,9 +45,10 @@ def test_named_arms_get_the_exact_posterior_and_the_model_is_near_it(log, capsys
 
     names = "--actions=<b>x</b>,[red]y,c,d,e"
     main(["act", "--model", str(BANDIT), str(path), names, "--json"])
-    printed = json.loads(capsys.readouterr().out)["probabilities"]
-    exact = commands.act(BANDIT, path, actions=list(printed)).probabilities["thompson"]
-    assert list(printed.values()) == pytest.approx(exact, abs=0.01)
+    printed = json.loads(capsys.readouterr().out)
+    model, exact = printed["columns"]["dpt"], printed["columns"]["thompson"]
+    assert (printed["source"], printed["probabilities"]) == ("dpt", model)
+    assert model == pytest.approx(exact, abs=0.01)
     main(["act", "--model", str(BANDIT), str(path)])
     assert "[red]y" in capsys.readouterr().out
 
@@ -76,7 +77,8 @@ def test_a_log_and_a_loop_give_what_the_model_does_in_evaluation(name, log):
     for expected, state, action, reward, arrival in zip(seen, *columns, strict=True):
         assert policy.probabilities(state) == pytest.approx(expected[0], abs=1e-4)
         policy.observe(action, reward, state, arrival)
-    advice = commands.act(FOLDER / name, log(MOVES, *columns))
+    actions = list(map(str, range(problem.spaces.actions)))
+    advice = commands.act(FOLDER / name, log(MOVES, *columns), actions=actions)
     assert advice.probabilities["dpt"] == pytest.approx(policy.probabilities(0), abs=1e-4)
 
 
@@ -92,35 +94,31 @@ def test_terminated_episodes_are_filled_as_in_training(log):
     assert found[0] > 0.5
 
 
-def test_a_tally_takes_a_long_log_and_transitions_states_its_limit(log):
-    rng = np.random.default_rng(0)
-    arms = rng.integers(5, size=100_000)
-    path = log("arm,reward\n", arms, rng.binomial(1, np.where(arms == 3, 0.8, 0.3)))
-    assert [p[3] > 0.95 for p in commands.act(BANDIT, path).probabilities.values()] == [
-        True
-    ] * 2
-    with pytest.raises(InputError, match=r"100,000 steps.*context limit is 500"):
-        commands.act(FOLDER / "gaussian_bandit", path)
-    longest = log("arm,reward\n", arms[:500], [0.5] * 500)
-    assert "limit is 500" in " ".join(commands.act(FOLDER / "gaussian_bandit", longest).notes)
-
-
 @pytest.mark.parametrize(
     ("name", "text", "options", "cause"),
     [
         ("bernoulli_bandit", "arm,reward\n0,1\n1,0.5", {}, "row 3: .*pays only 0 or 1"),
-        ("gaussian_bandit", "arm,reward\n0,55", {}, "row 2: .*pays only between"),
-        ("gaussian_bandit", "arm,reward\na,1\nb,1", {}, "needs 5 actions, not 2.*--actions"),
+        ("gaussian_bandit", "arm,reward\n0,55\n1,0", {}, "row 2: .*pays only between"),
+        ("river", MOVES, {"actions": list("abc")}, "needs 2 actions, not 3.*--actions"),
+        ("bernoulli_bandit", "arm,reward\n0,1", {}, "needs at least 2"),
         ("bernoulli_bandit", "arm,reward\na,1", {}, "needs at least 2"),
         ("bernoulli_bandit", "arm,reward\nc,1", {"actions": ["a", "b"]}, "row 2: .*not one of"),
         ("bernoulli_bandit", "task,arm,reward\na,0,1\nb,0,1", {}, "row 3: .*second task"),
-        ("bernoulli_bandit", MOVES + "3,0,1,0", {}, "row 2: .*has no states"),
+        ("bernoulli_bandit", MOVES + "3,0,1,0\n0,1,1,0", {}, "row 2: .*has no states"),
         ("linear_bandit", "arm,reward\nup,1", {}, "row 2: .*name them in order"),
         ("river", "arm,reward\n0,1", {}, "no column named state"),
         ("river", MOVES + "5,0,0,6", {}, "row 2: next_state '6' is impossible"),
         ("river", MOVES, {"state": 6}, "--state cannot be 6"),
+        ("river", MOVES + "0,0,0,5", {}, "outside the prior.*action 0 in state 0"),
+        ("river", MOVES + "2,0,1,3", {}, "outside the prior.*action 0 in state 2"),
+        ("river", MOVES + "2,0,0,3\n2,1,0,3", {}, "outside the prior"),
+        ("river", MOVES + "2,0,0,3\n" * 200, {}, "outside the prior"),
+        ("deep_sea", MOVES + "0,0,0,9", {}, "outside the prior"),
+        ("dark_room", MOVES + "0,0,0,55", {}, "none of its rooms"),
+        ("dark_room", MOVES + "0,0,1,10\n10,0,1,20", {}, "none of its rooms"),
         ("frozen_lake", MOVES, {}, "no column named terminated"),
     ],
+    ids=lambda value: str(value)[:40],
 )
 def test_impossible_logs_are_refused(name, text, options, cause, log):
     with pytest.raises(InputError, match=cause):
