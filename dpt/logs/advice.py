@@ -18,7 +18,7 @@ from dpt.model.scope import Scope
 
 class Advice(NamedTuple):
     actions: list[str]
-    # By agent: the model, unless it may not answer, and `thompson` or `psrl`.
+    # By agent, the advice first: `thompson` or `psrl` and, within its training, the model.
     probabilities: dict[str, Float[np.ndarray, " action"]]
     notes: list[str]
 
@@ -50,6 +50,8 @@ def advise(
     objection = adviser.objection(situation)
     columns = {} if objection else {MODEL: adviser.probabilities(situation)}
     columns[posterior.name] = posterior.probabilities(situation)
+    if not adviser.limit():
+        columns.setdefault(MODEL, adviser.model.action_probabilities(situation)[0])
 
     notes = [f"Read {len(table):,} rows, as one task of {scope.family}."]
     if not spaces.is_bandit:

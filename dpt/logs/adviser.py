@@ -49,7 +49,7 @@ class Adviser:
         self.posterior.recall(history, terminated)
         context = with_idle_steps(history, terminated, self.scope)
         self.steps, period = context.action.shape[1], self.scope.problem.spaces.period
-        if self._limit():
+        if self.limit():
             return
         if self.settings.positions and self.steps % period:
             raise InputError(f"this checkpoint reads whole episodes, of {period} steps each")
@@ -58,7 +58,7 @@ class Adviser:
 
     def observe(self, transition: Transition) -> None:
         # No history comes back within a limit, so the model need not read on.
-        if not self._limit():
+        if not self.limit():
             situation = transition.situation
             starts = situation.step == 0 and self.scope.problem.spaces.period > 1
             if (
@@ -88,16 +88,17 @@ class Adviser:
                 f"this history is outside the prior of {self.scope.family}: {cause}"
             )
         self._require_an_answer()
-        return self._limit() or self._noise() or self._disagreement(situation)
+        return self.limit() or self._noise() or self._disagreement(situation)
 
     def _require_an_answer(self) -> None:
-        if not self.posterior.can_advise and (limit := self._limit()):
+        if not self.posterior.can_advise and (limit := self.limit()):
             raise InputError(
                 f"{limit}, and {self.scope.family} has no exact posterior to answer instead; "
                 "train a model for this"
             )
 
-    def _limit(self) -> str | None:
+    def limit(self) -> str | None:
+        """Say how the history is outside the model's training, if it is."""
         problem, (objection, longest) = self.scope.problem, self.range
         if objection:
             return objection

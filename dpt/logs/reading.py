@@ -57,7 +57,9 @@ def on_offer(table: Table, scope: Scope) -> list[str]:
     names = scope.names
     if "action_names" in scope.facts:
         return [names[i] for i in np.unique(number_actions(table, names))] or names
-    if not scope.count_setting and set(table.names("action")) <= set(names):
+    logged = set(table.names("action"))
+    # One arm offers no choice, so its number must be among the model's.
+    if logged <= set(names) and (not scope.count_setting or len(logged) < 2):
         return names
     return name_actions(table, len(names), None, scope.exchangeable)
 

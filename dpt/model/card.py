@@ -6,8 +6,8 @@ from dpt.model.folder import CheckpointRecord, planned_steps
 
 METADATA = {"library_name": "transformers", "pipeline_tag": "reinforcement-learning"}
 TEXT = f"""Like the Decision-Pretrained Transformer of {SOURCE}, it chooses actions from the
-history of one task, with no further training. It assumes tasks like those that it was trained
-on, and can do badly on others. `checkpoint.json` has its whole recipe.
+history of one task, with no further training. Outside what it was trained on, `Policy` answers
+from the exact posterior or refuses. `checkpoint.json` has its whole recipe.
 
 ```python
 from dpt import Policy

@@ -100,7 +100,6 @@ def test_terminated_episodes_are_filled_as_in_training(log):
         ("bernoulli_bandit", "arm,reward\n0,1\n1,0.5", {}, "row 3: .*pays only 0 or 1"),
         ("gaussian_bandit", "arm,reward\n0,55\n1,0", {}, "row 2: .*pays only between"),
         ("river", MOVES, {"actions": list("abc")}, "needs 2 actions, not 3.*--actions"),
-        ("bernoulli_bandit", "arm,reward\n0,1", {}, "needs at least 2"),
         ("bernoulli_bandit", "arm,reward\na,1", {}, "needs at least 2"),
         ("bernoulli_bandit", "arm,reward\nc,1", {"actions": ["a", "b"]}, "row 2: .*not one of"),
         ("bernoulli_bandit", "task,arm,reward\na,0,1\nb,0,1", {}, "row 3: .*second task"),
