@@ -49,7 +49,8 @@ YARDSTICKS = {
 
 
 def paper_gpt2(steps: int) -> GPT2Model:
-    size = {"n_embd": 32, "n_layer": 4, "n_head": 4, "n_positions": steps + 1}
+    # The paper says four heads, but the authors' code always uses one, which is faster.
+    size = {"n_embd": 32, "n_layer": 4, "n_head": 1, "n_positions": steps + 1}
     unused = {"vocab_size": 1, "bos_token_id": 0, "eos_token_id": 0}
     dropout = {f"{part}_pdrop": 0.0 for part in ("resid", "embd", "attn")}
     return GPT2Model(GPT2Config(**size, **unused, **dropout, use_cache=False))

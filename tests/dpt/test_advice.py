@@ -138,7 +138,7 @@ def test_other_noise_gets_the_posterior_for_that_noise(log):
     path = log({i: m + spread for i, m in enumerate([0.3, 0.3, 0.3, 0.4, 0.403])})
     advice, error = commands.act(GAUSSIAN, path), spread.std(ddof=1) * np.sqrt(2 / 20)
     last = norm.cdf(0.003 / error)
-    assert list(advice.probabilities) == ["thompson"]
+    assert advice.source == "thompson"
     assert advice.probabilities["thompson"] == pytest.approx(
         [0, 0, 0, 1 - last, last], abs=2e-3
     )
