@@ -1,65 +1,69 @@
 """Gymnasium environments with discrete actions, as families."""
 
-import hashlib
 from abc import abstractmethod
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, NamedTuple
+from itertools import islice
+from typing import Annotated, Any, ClassVar
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
-from gymnasium.spaces import Discrete, flatdim, flatten
 from pydantic import Field, PositiveInt
 
 from baselines.errors import InputError
 from baselines.options import options
-from baselines.protocol import Problem, Spaces
-from data_gen.gym.live import LiveTasks
-from data_gen.gym.table import TableTasks, read_dynamics, stack
-from data_gen.gym.views import Cells, View, choose_view
-from data_gen.gym.walk import follows, random_walk
+from baselines.protocol import Problem
+from data_gen.gym import keys
+from data_gen.gym.checked import Checked
+from data_gen.gym.keys import Arguments
+from data_gen.gym.live import ANY_REWARDS, BLACK_BOX, LiveBandits, LiveTasks, NoisyTasks
+from data_gen.gym.probe import Probe, Reading, check_spaces, pays_binary, probe_tasks
+from data_gen.gym.table import NoTable, TableTasks, stack
+from data_gen.gym.trial import Verdict, trusted_table
+from data_gen.gym.views import Cells
 from data_gen.own_code import blaming, fingerprint, resolve
-from data_gen.tasks.base import Facts, Family, Split, Tasks
+from data_gen.tasks.base import Facts, Tasks
+from data_gen.tasks.splits import ANY_TASK, FEW, Pool, Rule, SplitFamily, Stored
 from data_gen.tasks.tabular import nominal_range
 
-Arguments = dict[str, Any]
 PREFIX = "gym:"
-# Tasks that are played at random, to learn the spaces and check the table.
+# Tasks that are played at random, to learn the spaces.
 PROBE_TASKS = 20
+# Tasks that are only drawn, to learn how many there are.
+SURVEY_TASKS = 500
 # The most state-action pairs for which the default model is a tally.
 SMALL = 256
-# By a hash of a task's arguments.
-SPLITS = (*["train"] * 7, "validation", "test", "test")
 
 
-class Probe(NamedTuple):
-    view: View
-    spaces: Spaces
-    # Whether it has a table, and did only what that allows.
-    exact: bool
-    rewards: np.ndarray
-    single_task: bool
-    fingerprint: str
-
-
-class Environments(Family):
+class Environments(SplitFamily):
     """Tasks that are made by `gymnasium.make`, each from its own arguments."""
 
     exchangeable_actions: ClassVar[bool] = False
-    external: ClassVar[bool] = True
-    ends_early: ClassVar[bool] = True
 
     horizon: int | None
 
     @abstractmethod
     def env_id(self) -> str: ...
 
-    @abstractmethod
-    def draw(self, rng: np.random.Generator) -> Arguments: ...
+    def draw(self, rng: np.random.Generator) -> Arguments:
+        """Return one task's own arguments."""
+        return {}
 
-    def most_cells(self) -> int | None:
+    def shared(self) -> Arguments:
+        """Return the arguments of every task."""
+        return {}
+
+    def drawn_by(self) -> str | None:
+        """Name the user's function that `draw` calls."""
         return None
+
+    def reading(self) -> Reading:
+        return Reading()
+
+    @property
+    def ends_early(self) -> bool:
+        return self.probe.ends_early
 
     @property
     def stationary(self) -> bool:
@@ -76,47 +80,37 @@ class Environments(Family):
     @property
     def defaults(self) -> str | None:
         spaces = self.probe.spaces
+        if spaces.is_bandit:
+            return "bandit" if self.has_labels else "gym_bandit"
         if spaces.observation_kind != "index":
             return "raw_gym"
         small = self.has_gaps and spaces.states * spaces.actions <= SMALL
         return "small_gym" if small else "gym"
 
     def problem(self, episodes: int | None = None) -> Problem:
-        probe = self.probe
-        binary = probe.exact and bool(np.isin(probe.rewards, (0, 1)).all())
-        steps = probe.spaces.period * (episodes or 50)
-        low, high = nominal_range(np.append(probe.rewards, 0))
-        return Problem(probe.spaces, steps, None, high, binary, low, ends_early=True)
+        probe, spaces = self.probe, self.probe.spaces
+        steps = spaces.period * (episodes or (100 if spaces.is_bandit else 50))
+        # Once an episode has ended, it earns nothing.
+        rewards = np.append(probe.rewards, 0) if probe.ends_early else probe.rewards
+        low, high = (0.0, 1.0) if probe.binary else nominal_range(rewards)
+        return Problem(spaces, steps, None, high, probe.binary, low, probe.ends_early)
 
     def sample(self, count: int, rng: np.random.Generator) -> Tasks:
-        return self._tasks([self.draw(rng) for _ in range(count)])
-
-    def sample_split(self, split: Split, count: int, rng: np.random.Generator) -> Tasks:
-        if self.probe.single_task:
-            return self.sample(count, rng)
-        return self._tasks([self.draw_split(split, rng) for _ in range(count)])
-
-    def draw_split(self, split: Split, rng: np.random.Generator) -> Arguments:
-        for _ in range(10_000):
-            arguments = self.draw(rng)
-            if SPLITS[int(_key(arguments), 16) % len(SPLITS)] == split:
-                return arguments
-        raise InputError(f"task.per_task gives too few different tasks to have a {split} split")
+        return self.build([self.draw(rng) for _ in range(count)])
 
     def facts(self) -> Facts:
-        probe = self.probe
-        facts = super().facts() | Facts(
-            fingerprint=probe.fingerprint, single_task=probe.single_task, ends_early=True
-        )
-        if probe.exact:
-            # Other tasks may pay more than those of the probe.
-            low, high = min(probe.rewards.min(), 0), max(probe.rewards.max(), 0)
-            return facts | Facts(reward_range=[float(2 * low), float(2 * high)])
-        remark = "This environment shows no transition table, so there is no regret."
+        probe, problem, facts = self.probe, self.problem(), super().facts()
+        facts |= Facts(fingerprint=probe.fingerprint, ends_early=probe.ends_early)
+        facts["remark"] = f"{probe.remark} {facts['remark']}".strip()
+        if probe.exact and not probe.noisy:
+            # Other tasks may pay twice as much as those of the probe.
+            origin = problem.reward_origin
+            low, high = (2 * x - origin for x in (problem.min_reward, problem.max_reward))
+            facts["reward_range"] = [low - problem.reward_span * (not probe.ends_early), high]
         if isinstance(probe.view, Cells) and probe.view.centres is not None:
-            remark += f" Agents see which of {len(probe.view)} cells an observation is in."
             facts["cells"] = fingerprint(probe.view.centres)
-        return facts | Facts(remark=remark, own_states=True)
+        is_numbered = probe.exact or probe.spaces.is_bandit
+        return facts if is_numbered else facts | Facts(own_states=True)
 
     def reward_range(self) -> list[float] | None:
         return None
@@ -124,67 +118,112 @@ class Environments(Family):
     @cached_property
     def probe(self) -> Probe:
         rng = np.random.default_rng(0)
-        drawn = [self.draw(rng) for _ in range(PROBE_TASKS)]
-        if _key(self.draw(np.random.default_rng(0))) != _key(drawn[0]):
-            raise InputError("task.per_task must draw only from the generator that it is given")
-        envs = [self._make(arguments) for arguments in drawn]
-        self._check_spaces(envs)
-        horizon = envs[0].spec.max_episode_steps
-        if horizon is None:
-            raise InputError(f"{self.env_id()} has no time limit; set task.horizon")
+        played = [self.shared() | self.draw(rng) for _ in range(PROBE_TASKS)]
+        distinct = {keys.key(each, {"of": []}): each for each in self._surveyed}
+        checked = [self.shared() | each for each in islice(distinct.values(), FEW)]
+        return probe_tasks(self._make, played, checked, rng, self.reading())
 
-        tables = [read_dynamics(env) for env in envs]
-        with blaming(self.env_id()):
-            walks = [random_walk(env, rng) for env in envs]
-        exact = all(map(follows, walks, tables, [horizon] * len(envs)))
-        steps = [step for walk in walks for step in walk]
-        view = choose_view(
-            envs[0].observation_space, [s.seen for s in steps], self.most_cells()
-        )
-        paid = np.array([step.reward for step in steps], float)
-        listed = [table.reward.ravel() for table in tables if exact and table]
-        keys = sorted(set(map(_key, drawn)))
-        path = np.array([flatten(view.space, step.arrival) for step in steps])
-        identity = fingerprint(paid, path, np.frombuffer("".join(keys).encode(), np.uint8))
-        rewards, actions = np.unique(np.concatenate([paid, *listed])), envs[0].action_space.n
-        spaces = view.spaces(int(actions), horizon)
-        if exact:
-            # A table has its own terminal states.
-            spaces = replace(spaces, observation_shape=(spaces.states - 1,))
-        return Probe(view, spaces, exact, rewards, len(keys) == 1, identity)
+    @cached_property
+    def pool(self) -> Pool:
+        hashing = keys.hashing([self.shared() | each for each in self.survey()])
+        return Pool.of(hashing, (self.key(each, hashing) for each in self.survey()))
 
-    def _tasks(self, drawn: list[Arguments]) -> Tasks:
-        probe = self.probe
+    def draws(self, count: int, rng: np.random.Generator) -> Iterator[Arguments]:
+        while True:
+            yield self.draw(rng)
+
+    def survey(self) -> Iterator[Arguments]:
+        return iter(self._surveyed)
+
+    def key(self, drawn: Arguments, rule: Rule) -> int:
+        if "verbatim" in rule:
+            return keys.verbatim_key(rule["verbatim"] | drawn)
+        return keys.key(keys.with_defaults(self.env_id(), self.shared() | drawn), rule)
+
+    def rule_of(self, trained: Stored) -> Rule | None:
+        family, facts = trained["family"], trained.get("facts", {})
+        rule, function = facts.get("split"), trained.get("per_task")
+        if family == "frozen_lake":
+            family = PREFIX + FrozenLake().env_id()
+            rule = rule or keys.lake_rule(trained.get("slippery", True))
+        is_same_draw = function is not None and function == self.drawn_by()
+        # A lake is known by its map, under whatever name it is registered.
+        is_lake = rule and rule.get("of") == ["desc"] and "desc" in self._first()
+        is_same_env = _stem(family) == _stem(self.env_id())
+        if not (family.startswith(PREFIX) and (is_same_env or is_same_draw or is_lake)):
+            return None
+        if rule:
+            return rule if self._first().keys() >= set(rule["of"]) or is_same_draw else None
+        # A record without a rule was split by a hash of all of a task's arguments.
+        arguments = trained.get("arguments") or {}
+        if function is None:
+            only = keys.key(keys.with_defaults(_stem(family), arguments), {"of": []})
+            return {"of": [], "train": [f"{only:x}"], "closed": True}
+        is_known = is_same_draw and not facts.get("single_task")
+        return {"verbatim": arguments} if is_known else ANY_TASK
+
+    def build(self, drawn: list[Arguments]) -> Tasks:
+        probe, tasks = self.probe, [self.shared() | each for each in drawn]
         if not probe.exact:
-            envs = [self._make(arguments) for arguments in drawn]
-            self._check_spaces(envs)
+            envs = self._make_all(tasks)
+            if probe.spaces.is_bandit:
+                return LiveBandits(envs, probe.binary)
             return LiveTasks(envs, probe.view)
-        _, first, which = np.unique(list(map(_key, drawn)), True, True)
-        tables = [read_dynamics(self._make(drawn[task])) for task in first]
-        shape = probe.spaces.states, probe.spaces.actions
-        fitting = [table for table in tables if table and table.chance.shape[:2] == shape]
-        if len(fitting) < len(tables):
-            raise InputError(f"not every task of {self.env_id()} has a table of the same shape")
-        return TableTasks(stack(fitting), which, probe.spaces.period)
+        _, first, which = np.unique(list(map(keys.verbatim_key, tasks)), True, True)
+        verdicts = [self._table(tasks[task]) for task in first]
+        tables, horizon = stack([each.table for each in verdicts]), probe.spaces.period
+        if probe.noisy or any(each.noisy is not None for each in verdicts):
+            return NoisyTasks(tables, which, horizon, self._make_all(tasks), probe.binary)
+        return TableTasks(tables, which, horizon)
 
-    def _make(self, arguments: Arguments) -> Any:
-        with blaming(self.env_id()):
-            return gymnasium.make(
-                self.env_id(), self.horizon, disable_env_checker=True, **arguments
-            )
+    @cached_property
+    def _surveyed(self) -> list[Arguments]:
+        first, again = (
+            list(islice(self.draws(count, np.random.default_rng(0)), count))
+            for count in (SURVEY_TASKS, PROBE_TASKS)
+        )
+        if list(map(keys.checksum, again)) != list(map(keys.checksum, first[:PROBE_TASKS])):
+            raise InputError("task.per_task must draw only from the generator that it is given")
+        return first
 
-    def _check_spaces(self, envs: list[Any]) -> None:
-        seen, chosen = envs[0].observation_space, envs[0].action_space
-        if not isinstance(chosen, Discrete):
-            raise InputError(
-                f"{self.env_id()} has the actions {chosen}, which are not Discrete"
-            )
-        if not seen.is_np_flattenable:
-            raise InputError(f"{self.env_id()} has observations of no fixed size: {seen}")
-        for env in envs:
-            size = flatdim(env.observation_space)
-            if env.action_space != chosen or size != flatdim(seen):
+    def _first(self) -> Arguments:
+        return keys.with_defaults(self.env_id(), self.shared() | self._surveyed[0])
+
+    def _table(self, arguments: Arguments) -> Verdict:
+        """Every task must be as the agents were told that the probe's are."""
+        probe, spaces = self.probe, self.probe.spaces
+        try:
+            verdict = trusted_table(self._make(arguments), spaces.period, spaces.is_bandit)
+            if verdict.table.chance.shape[:2] != (spaces.states, spaces.actions):
                 raise InputError(f"the tasks of {self.env_id()} must all have the same spaces")
+            if verdict.table.terminal.any() and not probe.ends_early:
+                raise NoTable("its episodes can end early")
+        except NoTable as error:
+            raise InputError(
+                f"the tasks of {self.env_id()} seemed to have tables of one kind, "
+                f"but in a rare one {error}; {BLACK_BOX}"
+            ) from None
+        if probe.binary and not pays_binary(verdict):
+            raise InputError(
+                f"the tasks of {self.env_id()} seemed to pay only 0 or 1, "
+                f"but a rare one pays otherwise; {ANY_REWARDS}"
+            )
+        return verdict
+
+    def _make(self, arguments: Arguments) -> Checked:
+        with blaming(name := self.env_id()):
+            env = gymnasium.make(name, self.horizon, disable_env_checker=True, **arguments)
+            return Checked(env, name)
+
+    def _make_all(self, tasks: list[Arguments]) -> list[Checked]:
+        envs = [self._make(arguments) for arguments in tasks]
+        check_spaces([self._make(self.shared() | self._surveyed[0]), *envs])
+        return envs
+
+
+def _stem(name: str) -> str:
+    """An environment's ID, without the module that registers it."""
+    return name.rpartition(":")[2]
 
 
 @options
@@ -201,23 +240,33 @@ class GymFamily(Environments):
     per_task: str | None = None
     # Observations that are not Discrete are sorted into so many cells, if any.
     cells: PositiveInt | None = 64
+    # Use no table, and do not take it for a bandit.
+    black_box: bool = False
+    # Do not take the rewards to be 0 or 1, even if no others turn up.
+    any_rewards: bool = False
 
     def env_id(self) -> str:
         return self.family.removeprefix(PREFIX)
 
-    def most_cells(self) -> int | None:
-        return self.cells
+    def reading(self) -> Reading:
+        return Reading(self.cells, self.black_box, self.any_rewards)
+
+    def shared(self) -> Arguments:
+        return self.arguments
+
+    def drawn_by(self) -> str | None:
+        return self.per_task
 
     def draw(self, rng: np.random.Generator) -> Arguments:
         if self.per_task is None:
-            return self.arguments
+            return {}
         function = resolve(self.per_task)
         with blaming(self.per_task):
             drawn = function(rng)
         if not isinstance(drawn, dict):
             kind = type(drawn).__name__
             raise InputError(f"{self.per_task} must return a dict of arguments, not {kind}")
-        return self.arguments | drawn
+        return drawn
 
 
 @options
@@ -232,9 +281,11 @@ class FrozenLake(Environments):
     def env_id(self) -> str:
         return "FrozenLake-v1"
 
+    def shared(self) -> Arguments:
+        return {"is_slippery": self.slippery}
+
     def draw(self, rng: np.random.Generator) -> Arguments:
-        lake = generate_random_map(self.size, seed=int(rng.integers(2**63)))
-        return {"desc": lake, "is_slippery": self.slippery}
+        return {"desc": generate_random_map(self.size, seed=int(rng.integers(2**63)))}
 
 
 @options
@@ -249,11 +300,3 @@ class MountainCar(Environments):
 
     def env_id(self) -> str:
         return "MountainCar-v0"
-
-    def draw(self, rng: np.random.Generator) -> Arguments:
-        return {}
-
-
-def _key(arguments: Arguments) -> str:
-    with np.printoptions(threshold=2**62, floatmode="unique"):
-        return hashlib.sha256(repr(sorted(arguments.items())).encode()).hexdigest()

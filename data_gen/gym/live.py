@@ -1,14 +1,22 @@
-"""Environments without a table, which are stepped one by one."""
+"""Environments that no table can stand in for, which are stepped one by one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import flatdim
 from jaxtyping import Bool, Float, Int
 
+from baselines.errors import InputError
 from baselines.protocol import Situation
+from data_gen.gym.checked import Checked
+from data_gen.gym.table import TableTasks
 from data_gen.gym.views import Cells, View
 from data_gen.tasks.base import Outcome, Tasks
+
+BLACK_BOX = "task.black_box=true runs it without that assumption"
+ANY_REWARDS = "task.any_rewards=true runs it without that assumption"
 
 
 @dataclass
@@ -22,24 +30,22 @@ class LiveTasks(Tasks):
         return len(self.envs)
 
     def reset(self, rng: np.random.Generator) -> None:
-        seeds = rng.integers(2**63, size=len(self)).tolist()
-        seen = [env.reset(seed=seed)[0] for env, seed in zip(self.envs, seeds, strict=True)]
-        self.state, self.live = self.view.show(seen), np.arange(len(self))
+        self.state, self.live = self.view.show(_reset(self.envs, rng)), np.arange(len(self))
 
     def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
         return Situation(self.state, step, active)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        live, first = self.live, self.envs[0].action_space.start
+        live = self.live
         self.state, arrival = (self.view.ended(len(self)) for _ in range(2))
         reward, (terminated, self.truncated) = (
             np.zeros(len(self)),
             np.zeros((2, len(self)), bool),
         )
         if len(live):
-            steps = [self.envs[task].step(int(first + action[task])) for task in live]
-            seen, reward[live], terminated[live], self.truncated[live], _ = zip(
-                *steps, strict=True
+            envs = [self.envs[task] for task in live]
+            seen, reward[live], terminated[live], self.truncated[live] = _step(
+                envs, action[live]
             )
             arrival[live] = self.view.show(seen)
             self.live = live[~(terminated | self.truncated)[live]]
@@ -51,3 +57,88 @@ class LiveTasks(Tasks):
 
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
         return np.full((len(self), self.envs[0].action_space.n), np.nan)
+
+
+@dataclass
+class LiveBandits(Tasks):
+    """Each pull is an episode. An environment is seeded once, and so keeps its arms."""
+
+    envs: list[Checked]
+    binary: bool
+    seeded: bool = False
+
+    def __len__(self) -> int:
+        return len(self.envs)
+
+    def reset(self, rng: np.random.Generator) -> None:
+        _reset(self.envs, None if self.seeded else rng)
+        self.state, self.seeded = np.zeros(len(self), int), True
+
+    def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
+        return Situation(self.state, step, active)
+
+    def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
+        _, reward, terminated, truncated = _step(self.envs, action, self.binary)
+        if not (terminated | truncated).all():
+            raise InputError(
+                f"{self.envs[0].name} seemed a bandit, but an episode went on after its first "
+                f"step; {BLACK_BOX}"
+            )
+        return self.state, reward, np.zeros(len(self), bool)
+
+    def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
+        return np.full((len(self), flatdim(self.envs[0].action_space)), np.nan)
+
+
+@dataclass
+class NoisyTasks(TableTasks):
+    """The table lists mean rewards. It gives the gaps, and the environments are played."""
+
+    envs: list[Checked]
+    binary: bool
+
+    def reset(self, rng: np.random.Generator) -> None:
+        self.state = self._numbered(_reset(self.envs, rng))
+
+    def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
+        tables, reward = self.tables, np.zeros(len(self))
+        live = np.flatnonzero(~tables.terminal[self.which, self.state])
+        if len(live):
+            which, envs = self.which[live], [self.envs[task] for task in live]
+            seen, reward[live], terminated, _ = _step(envs, action[live], self.binary)
+            pair, arrival = (which, self.state[live], action[live]), self._numbered(seen)
+            listed = (tables.successor[pair] == arrival[:, None]) & (tables.chance[pair] > 0)
+            agrees = self._is_bandit | (terminated == tables.terminal[which, arrival])
+            if not (listed.any(axis=-1) & agrees).all():
+                raise InputError(f"{envs[0].name} stopped following its table; {BLACK_BOX}")
+            self.state = self.state.copy()
+            self.state[live] = arrival
+        return self.state, reward, tables.terminal[self.which, self.state]
+
+    @property
+    def _is_bandit(self) -> bool:
+        return self.horizon == self.tables.start.shape[1] == 1
+
+    def _numbered(self, seen: Sequence[int]) -> Int[np.ndarray, " task"]:
+        # A bandit's table keeps only its one state.
+        return np.array(seen) * (not self._is_bandit)
+
+
+def _reset(envs: Sequence[Any], rng: np.random.Generator | None) -> list[Any]:
+    seeds = rng.integers(2**63, size=len(envs)).tolist() if rng else [None] * len(envs)
+    return [env.reset(seed=seed)[0] for env, seed in zip(envs, seeds, strict=True)]
+
+
+def _step(
+    envs: Sequence[Any], action: Int[np.ndarray, " task"], binary: bool = False
+) -> tuple[Sequence[Any], np.ndarray, np.ndarray, np.ndarray]:
+    """Return the observations, the rewards, and which terminated and were truncated."""
+    chosen = (envs[0].action_space.start + action).tolist()
+    steps = [env.step(each) for env, each in zip(envs, chosen, strict=True)]
+    seen, rewards, terminated, truncated, _ = zip(*steps, strict=True)
+    if binary and (others := set(rewards) - {0, 1}):
+        raise InputError(
+            f"{envs[0].name} seemed to pay only 0 or 1, and then paid {min(others):g}; "
+            f"{ANY_REWARDS}"
+        )
+    return seen, np.array(rewards), np.array(terminated), np.array(truncated)

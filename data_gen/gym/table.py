@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 from jaxtyping import Bool, Float, Int
 
 from baselines.choice import categorical
+from baselines.errors import InputError
 from baselines.protocol import Situation
+from data_gen.gym.checked import Checked
 from data_gen.tasks.base import Outcome, Tasks
 
 
@@ -23,32 +24,67 @@ class Dynamics(NamedTuple):
     terminal: Bool[np.ndarray, "*table state"]
     start: Float[np.ndarray, "*table state"]
 
+    def possible(self) -> Bool[np.ndarray, "state action outcome"]:
+        """Mark the outcomes that an episode of one table can meet."""
+        ends = self.terminal[self.successor]
+        live = _reached(self.chance, self.successor, ends, self.start)
+        return live[:, None, None] & (self.chance > 0)
 
-def read_dynamics(env: gymnasium.Env) -> Dynamics | None:
-    """Read the toy-text environments' `P`, if it is there and a state decides termination."""
-    table, start = (getattr(env.unwrapped, n, None) for n in ("P", "initial_state_distrib"))
+
+class NoTable(Exception):
+    """Says why an environment's table cannot be used."""
+
+
+def read_dynamics(env: Checked, is_bandit: bool) -> Dynamics:
+    """Read a `P` like the toy-text environments', in which a state decides termination."""
+    inner: Any = env.unwrapped
     seen, chosen = env.observation_space, env.action_space
-    if not (isinstance(seen, Discrete) and isinstance(chosen, Discrete)):
-        return None
-    if table is None or start is None or seen.start or chosen.start:
-        return None
-    rows = [[table[s][a] for a in range(chosen.n)] for s in range(seen.n)]
-    most = max(len(outcomes) for row in rows for outcomes in row)
-    padded = [[[*each, *[(0, 0, 0, 0)] * (most - len(each))] for each in row] for row in rows]
-    chance, arrival, reward, ends = np.moveaxis(np.array(padded, float), -1, 0)
-    successor, live = arrival.astype(int), np.asarray(start) > 0
+    assert isinstance(chosen, Discrete)
+    if not isinstance(seen, Discrete) or seen.start or chosen.start:
+        raise NoTable("its states and actions are not numbered from 0")
+    try:
+        rows = [[inner.P[s][a] for a in range(chosen.n)] for s in range(seen.n)]
+        most = max(len(outcomes) for row in rows for outcomes in row)
+        padded = [[[*o, *[(0, 0, 0, 0)] * (most - len(o))] for o in row] for row in rows]
+        chance, arrival, reward, ends = np.moveaxis(np.array(padded, float), -1, 0)
+        start = np.asarray(inner.initial_state_distrib, float).reshape(seen.n)
+    except (TypeError, ValueError, LookupError):
+        raise NoTable(
+            "its P does not list (chance, next state, reward, terminated) "
+            "for every state and action, with a chance of starting in each state"
+        ) from None
+    if not np.isfinite(reward).all():
+        wrong = reward[~np.isfinite(reward)][0]
+        raise InputError(f"{env.name} lists the reward {wrong}, which is no finite number")
+    if not np.isin(arrival, np.arange(seen.n)).all():
+        raise NoTable("its P leads to a state that is not in its observation space")
+    successor, ends = arrival.astype(int), ends > 0
+    live = _reached(chance, successor, ends, start)
+    totals = np.append(chance[live].sum(axis=-1), start.sum())
+    if not (np.abs(totals - 1).max() < 1e-5 and min(chance.min(), start.min()) >= 0):
+        raise NoTable("its chances do not sum to one")
+    if is_bandit:
+        only = [start.argmax()]
+        return Dynamics(
+            chance[only], 0 * successor[only], reward[only], np.zeros(1, bool), np.ones(1)
+        )
 
-    for _ in range(seen.n):
-        reached = successor[live][(chance[live] > 0) & (ends[live] == 0)]
-        if live[reached].all():
-            break
-        live[reached] = True
     terminal = np.zeros_like(live)
-    terminal[successor[live][(chance[live] > 0) & (ends[live] > 0)]] = True
-    if (terminal & live).any():
-        return None
+    terminal[successor[live][(chance[live] > 0) & ends[live]]] = True
+    for state in np.flatnonzero(terminal & live):
+        raise NoTable(f"some episodes end in state {state}, and others go on from it")
     successor[terminal], reward[terminal] = np.flatnonzero(terminal)[:, None, None], 0
-    return Dynamics(chance, successor, reward, terminal, np.asarray(start, float))
+    return Dynamics(chance, successor, reward, terminal, start)
+
+
+def _reached(
+    chance: np.ndarray, successor: np.ndarray, ends: np.ndarray, start: np.ndarray
+) -> Bool[np.ndarray, " state"]:
+    """Mark the states in which an agent may have to choose."""
+    live = start > 0
+    while not live[onward := successor[live][(chance[live] > 0) & ~ends[live]]].all():
+        live[onward] = True
+    return live
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, ClassVar, Literal, TypedDict
+from typing import Annotated, Any, ClassVar, Literal, TypedDict
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -37,6 +37,10 @@ class Facts(TypedDict, total=False):
     reward_range: list[float] | None
     action_names: list[str]
     single_task: bool
+    # The rule that held its test tasks out of training, or None if tasks never repeat.
+    split: dict[str, Any] | None
+    # In an evaluation: a hash of a checkpoint's other rules, whose training tasks it avoids.
+    avoided: str
     ends_early: bool
     # Whether its states are numbered in a way that the environment's own logs are not.
     own_states: bool
@@ -105,8 +109,6 @@ class Family(ABC):
     hidden_features: ClassVar[bool] = False
     # Whether a state and an action always have the same outcome in a task.
     deterministic: ClassVar[bool] = False
-    # Whether an episode can end before its horizon. Idle steps then fill it.
-    ends_early: ClassVar[bool] = False
     # Options that keep their letter case.
     verbatim: ClassVar[tuple[str, ...]] = ()
     # Whether it rests on outside code or files, so that records must keep its `facts`.
@@ -115,6 +117,11 @@ class Family(ABC):
     baselines_only: ClassVar[str] = ""
     # How many tasks it has, if it numbers them.
     identities: ClassVar[int] = 0
+
+    @property
+    def ends_early(self) -> bool:
+        """Whether an episode can end before its horizon. Idle steps then fill it."""
+        return False
 
     @property
     def stationary(self) -> bool:

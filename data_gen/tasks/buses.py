@@ -82,13 +82,17 @@ class BusFamily(Family):
     def problem(self, episodes: int | None = None) -> Problem:
         size = buses.MAP_AT + len(ORDERS) * (not self.distracting)
         spaces = Spaces((size,), ACTIONS, self.horizon, "vector")
-        return Problem(spaces, self.horizon * (episodes or 2), BusPrior(self.distracting))
+        steps = self.horizon * (episodes or 2)
+        return Problem(spaces, steps, BusPrior(self.distracting), ends_early=True)
 
     def sample(self, count: int, rng: np.random.Generator) -> BusTasks:
         return self.sample_split("train", count, rng)
 
     def sample_split(self, split: Split, count: int, rng: np.random.Generator) -> BusTasks:
-        return BusTasks(self.distracting, self.horizon, rng.choice(self.layouts(split), count))
+        layouts = self.layouts(split)
+        tasks = BusTasks(self.distracting, self.horizon, rng.choice(layouts, count))
+        tasks.cluster = tasks.identity if len(layouts) < self.identities else None
+        return tasks
 
 
 @options

@@ -52,8 +52,12 @@ class RoomFamily(Family):
         return self.sample_split("train", count, rng)
 
     def sample_split(self, split: Split, count: int, rng: np.random.Generator) -> RoomTasks:
+        variants = self.variants()[split]
         # Spread evenly, as in the paper.
-        return self.build(np.resize(rng.permutation(self.variants()[split]), count))
+        tasks = self.build(chosen := np.resize(rng.permutation(variants), count))
+        # A split of one room is the task itself, and no sample of others.
+        tasks.cluster = chosen if len(variants) > 1 else None
+        return tasks
 
 
 @options

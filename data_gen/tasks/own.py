@@ -1,6 +1,9 @@
 """The user's own family: a function that samples arms' means, or whole MDPs."""
 
+import math
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -11,20 +14,24 @@ from baselines.options import options
 from baselines.planning import MDPs
 from baselines.protocol import Problem, Spaces
 from data_gen.own_code import blaming, fingerprint, resolve
-from data_gen.tasks.base import Facts, Family, Noise
+from data_gen.tasks.base import Facts, Noise
+from data_gen.tasks.splits import ANY_TASK, Pool, Rule, SplitFamily, Stored, digest
 from data_gen.tasks.tabular import TabularTasks, nominal_range
 
 # Unlike any likely number of arms or states, so that a misplaced axis shows.
 PROBE_TASKS = 509
 HORIZON = 20
+# A survey of so many tasks meets a repeat among ten million. Large tasks get a shorter one.
+SURVEY_TASKS, SURVEY_VALUES = 16 * PROBE_TASKS, 4_000_000
+# Values are hashed in steps of about a millionth. No round number lies between two steps.
+STEPS_PER_UNIT = 1e6 / math.sqrt(2)
 
 
 @options
-class OwnFamily(Family):
+class OwnFamily(SplitFamily):
     """Calls `function(count, rng, **arguments)`."""
 
     exchangeable_actions: ClassVar[bool] = False
-    external: ClassVar[bool] = True
     verbatim: ClassVar[tuple[str, ...]] = ("family",)
 
     family: str
@@ -54,10 +61,51 @@ class OwnFamily(Family):
         return TabularTasks(mdps, self._horizon(mdps), self.noise)
 
     def facts(self) -> Facts:
-        single = all((part == part[0]).all() for part in self._probe)
-        return super().facts() | Facts(
-            fingerprint=fingerprint(*self._probe), single_task=single
-        )
+        return super().facts() | Facts(fingerprint=fingerprint(*self._probe))
+
+    @cached_property
+    def pool(self) -> Pool | None:
+        contents = [
+            hash(each.transitions.tobytes() + each.rewards.tobytes()) for each in self.survey()
+        ]
+        if len(set(contents)) == len(contents):
+            return None
+        # In this unit, the rewards' origin and scale change no task's split.
+        rewards = self._probe.rewards
+        unit = (0.0, 1.0) if self.noise == "bernoulli" else nominal_range(rewards, digits=12)
+        hashing = {"shape": list(rewards.shape[1:]), "range": list(unit)}
+        return Pool.of(hashing, (self.key(each, hashing) for each in self.survey()))
+
+    def draws(self, count: int, rng: np.random.Generator) -> Iterator[MDPs]:
+        while True:
+            batch = self.sample(max(count, PROBE_TASKS), rng).mdps
+            # Copies, so that one task does not keep its whole batch in memory.
+            yield from (MDPs(p.copy(), r.copy()) for p, r in zip(*batch, strict=True))
+
+    def survey(self) -> Iterator[MDPs]:
+        affordable = SURVEY_VALUES // self._probe.transitions[0].size
+        # More than one call, since a function may repeat itself only from call to call.
+        count = min(max(affordable, 2 * PROBE_TASKS), SURVEY_TASKS)
+        return islice(self.draws(PROBE_TASKS, np.random.default_rng(0)), count)
+
+    def key(self, drawn: MDPs, rule: Rule) -> int:
+        low, high = rule["range"]
+        values = np.append(drawn.transitions, (drawn.rewards - low) / (high - low))
+        # Adding zero removes the sign of a zero.
+        return digest((np.rint(values * STEPS_PER_UNIT) + 0.0).tobytes())
+
+    def build(self, drawn: list[MDPs]) -> TabularTasks:
+        mdps = MDPs(*map(np.stack, zip(*drawn, strict=True)))
+        return TabularTasks(mdps, self._horizon(mdps), self.noise)
+
+    def rule_of(self, trained: Stored) -> Rule | None:
+        facts = trained.get("facts", {})
+        if "split" in facts:
+            rule, shape = facts["split"], list(self._probe.rewards.shape[1:])
+            return rule if rule and rule.get("shape") == shape else None
+        # A record without a rule held nothing out.
+        is_same = facts.get("fingerprint") == fingerprint(*self._probe)
+        return ANY_TASK if is_same or trained["family"] == self.family else None
 
     def _horizon(self, mdps: MDPs) -> int:
         is_bandit = mdps.rewards.shape[1] == 1

@@ -83,8 +83,8 @@ class TabularTasks(Tasks):
         return q.max(axis=-1, keepdims=True) - q
 
 
-def nominal_range(rewards: Float[np.ndarray, "*any"]) -> tuple[float, float]:
-    """Return Rmin and Rmax, to six digits of their difference, which machines agree on."""
+def nominal_range(rewards: Float[np.ndarray, "*any"], digits: int = 6) -> tuple[float, float]:
+    """Return Rmin and Rmax, to so many digits of their difference, which machines agree on."""
     low, span = float(rewards.min()), float(np.ptp(rewards)) or 1.0
-    digits = 5 - math.floor(math.log10(span))
-    return round(low, digits), round(low + span, digits)
+    places = digits - 1 - math.floor(math.log10(span))
+    return round(low, places), round(low + span, places)

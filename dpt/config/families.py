@@ -5,11 +5,19 @@ from typing import Any
 from baselines.errors import InputError
 from data_gen.gym.family import PREFIX, GymFamily
 from data_gen.own_code import is_import_path, typed
+from data_gen.storage import first_difference
 from data_gen.tasks.base import Family
 from data_gen.tasks.own import OwnFamily
 from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import FACTS, options_of
 from dpt.config.checking import as_section, construct, field_names, suggest
+
+# Options that leave the tasks as they are: where a table lies, and how an environment is read.
+FORM = ("file", "black_box", "any_rewards")
+# The facts that say which tasks a family has. The others are derived, and may be revised.
+CONTENT = ("fingerprint", "action_names", "cells")
+# The facts that say which of them a model met.
+HISTORY = ("split", "single_task")
 
 
 def family_name(text: Any) -> str:
@@ -51,3 +59,33 @@ def task_settings(name: str, task: Family) -> dict[str, Any]:
         # Their None stands for a default, and not for a task without resets.
         settings["horizon"] = task.problem().spaces.horizon
     return settings | ({FACTS: task.facts()} if task.external else {})
+
+
+def task_difference(there: dict[str, Any], here: dict[str, Any]) -> str:
+    """Describe how a stored task differs from a recipe's, or return an empty string.
+
+    The spaces in which agents are shown it are for the caller to compare.
+    """
+
+    def essence(task: dict[str, Any]) -> dict[str, Any]:
+        content = {key: value for key, value in task.get(FACTS, {}).items() if key in CONTENT}
+        return {key: value for key, value in task.items() if key not in FORM} | {FACTS: content}
+
+    return first_difference(essence(there), essence(here), "task")
+
+
+def as_trained(there: dict[str, Any], here: dict[str, Any]) -> dict[str, Any]:
+    """Return the recipe's task, but with the split by which a dataset of it was made."""
+    if FACTS not in here:
+        return here
+    facts = {key: value for key, value in here[FACTS].items() if key not in HISTORY}
+    return here | {FACTS: facts | {k: there[FACTS][k] for k in HISTORY if k in there[FACTS]}}
+
+
+def misfit_hint(there: dict[str, Any], task: Family) -> str:
+    """Name the remedy, if the same environment was read as a black box there and not here."""
+    then, now = there.get(FACTS, {}), task.facts() if task.external else {}
+    is_same = then.get("own_states") and then["fingerprint"] == now.get("fingerprint")
+    if is_same and not now.get("own_states"):
+        return "; task.black_box=true shows this environment as it was shown then"
+    return ""

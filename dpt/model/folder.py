@@ -10,6 +10,7 @@ from baselines.protocol import Spaces
 from data_gen.storage import checksum, read_json
 from data_gen.tasks.base import Family
 from dpt.config.agents import FACTS
+from dpt.config.families import misfit_hint
 from dpt.config.fit import serves
 from dpt.config.settings import ModelSettings
 
@@ -74,6 +75,7 @@ class CheckpointRecord:
             raise InputError(
                 f"checkpoint {self.folder} was made for {self.recipe['task']['family']} "
                 f"({self.spaces}), and does not fit {family} ({spaces})"
+                f"{misfit_hint(self.recipe['task'], task)}"
             )
 
 

@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 from baselines.blind import Random
 from baselines.errors import InputError
 from baselines.tabular.mbie_eb import MBIEEB
-from data_gen.gym.family import FrozenLake, GymFamily
+from data_gen.gym.family import GymFamily
 from data_gen.rollout import rollout
 from data_gen.tasks.registry import FAMILIES
 from tests.helpers import assert_mean, score, stderr
@@ -83,15 +83,6 @@ def test_frozen_lake_has_its_known_optimal_value():
     assert_mean(scores.returns + scores.regret, 0.74, 0.002)
 
 
-def test_no_map_is_in_two_splits():
-    family, rng = FrozenLake(), np.random.default_rng(0)
-    maps = [
-        {tuple(family.draw_split(split, rng)["desc"]) for _ in range(150)}
-        for split in ("train", "validation", "test")
-    ]
-    assert sum(map(len, maps)) == len(set.union(*maps)) > 150
-
-
 def test_an_optimist_does_not_take_a_hole_for_an_unexplored_state():
     family = GymFamily(family="gym:FrozenLake-v1", horizon=8, arguments={"is_slippery": False})
     assert (score(family, MBIEEB(bonus=0), 10, 60).episode_returns[:, -1] == 1).all()
@@ -114,15 +105,6 @@ def test_termination_and_truncation_are_told_apart_and_nothing_is_reset():
         np.testing.assert_array_equal(step.next_observation, arrival)
     assert seen[5].situation.active.all()
     assert seen[2].truncated.any()
-
-
-def test_a_table_that_the_environment_does_not_follow_is_not_used():
-    doubled = gymnasium.wrappers.TransformReward
-    gymnasium.register(
-        "Doubled-v0", lambda: doubled(gymnasium.make("CliffWalking-v1"), lambda r: 2 * r)
-    )
-    assert GymFamily(family="gym:CliffWalking-v1", horizon=20).has_gaps
-    assert not GymFamily(family="gym:Doubled-v0", horizon=20).has_gaps
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from baselines.planning import MDPs
 from baselines.tabular.psrl import TruePriorPSRL
 from data_gen.dataset import load_examples
 from data_gen.rollout import rollout
+from data_gen.tasks.buses import BusMap, DistractingBus
 from data_gen.tasks.dark_rooms import (
     HELD_OUT_GOALS,
     ROOM,
@@ -80,6 +81,24 @@ def test_per_episode_posterior_sampling_on_key_to_door():
 )
 def test_splits_share_out_every_task_once(family, count):
     assert sorted(np.concatenate(list(family.variants().values()))) == list(range(count))
+
+
+@pytest.mark.parametrize(
+    ("family", "count"),
+    [(DarkRoom(), 20), (DarkRoomPermuted(), 20), (KeyToDoor(), 1000), (DistractingBus(), 471)],
+)
+def test_held_out_tasks_have_the_same_clusters_under_every_seed(family, count):
+    found = set()
+    for seed in range(2):
+        tasks = family.sample_split("test", 4000, np.random.default_rng(seed))
+        parts = [tasks.identity] if family.identities else [tasks.targets, tasks.moves]
+        found |= set(map(tuple, np.column_stack([tasks.cluster, *parts])))
+    assert len(found) == len({row[0] for row in found}) == count
+
+
+@pytest.mark.parametrize("family", [DarkRoomStitching(), BusMap()])
+def test_a_whole_population_has_no_clusters(family):
+    assert family.sample_split("test", 5, np.random.default_rng(0)).cluster is None
 
 
 def test_no_shard_holds_a_held_out_goal(tmp_path):

@@ -1,0 +1,132 @@
+"""What an environment is, from playing some of its tasks: its spaces, rewards and table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Discrete, flatdim, flatten
+from jaxtyping import Float
+
+from baselines.errors import InputError
+from baselines.protocol import Spaces
+from data_gen.gym.checked import Checked
+from data_gen.gym.keys import Arguments, checksum
+from data_gen.gym.table import NoTable
+from data_gen.gym.trial import Verdict, trusted_table
+from data_gen.gym.views import Cells, View, choose_view
+from data_gen.gym.walk import STEPS, random_walk, time_limit
+from data_gen.own_code import fingerprint
+
+# The first few tasks' tables are tried for so many steps, which shows a slight departure.
+THOROUGH_TASKS, THOROUGH_STEPS = 4, 24_000
+# Pulls that must all pay 0 or 1 before a bandit without a table is taken to pay only those.
+BINARY_PULLS = 40_000
+
+
+class Reading(NamedTuple):
+    """The user's say in how an environment is read; `GymFamily` explains each."""
+
+    cells: int | None = None
+    black_box: bool = False
+    any_rewards: bool = False
+
+
+class Probe(NamedTuple):
+    view: View
+    spaces: Spaces
+    # Why no table is used, or nothing if one is.
+    no_table: str
+    # Those that its tables list, or else those that it paid.
+    rewards: Float[np.ndarray, " value"]
+    noisy: bool
+    binary: bool
+    ends_early: bool
+    fingerprint: str
+    remark: str
+
+    @property
+    def exact(self) -> bool:
+        return not self.no_table
+
+
+def probe_tasks(
+    make: Callable[[Arguments], Checked],
+    played: Sequence[Arguments],
+    distinct: Sequence[Arguments],
+    rng: np.random.Generator,
+    reading: Reading,
+) -> Probe:
+    """Play the first tasks at random, and try the tables of the distinct ones."""
+    envs = [make(arguments) for arguments in played]
+    check_spaces(envs)
+    env, steps = envs[0], [step for each in envs for step in random_walk(each, rng)]
+    space, actions = env.observation_space, int(flatdim(env.action_space))
+    paid = np.array([step.reward for step in steps], float)
+    path = np.array([flatten(space, step.arrival) for step in steps])
+    keys = "".join(sorted(set(map(checksum, played))))
+    identity = fingerprint(paid, path, np.frombuffer(keys.encode(), np.uint8))
+
+    cells, black_box, any_rewards = reading
+    shown = np.array([flatten(space, step.seen) for step in steps])
+    is_blind = not black_box and bool((shown == shown[0]).all())
+    is_bandit = is_blind and all(step.terminated or step.truncated for step in steps)
+    horizon = 1 if is_bandit else time_limit(env, steps)
+    if horizon is None:
+        raise InputError(f"{env.name} has no time limit; set task.horizon")
+    if is_bandit:
+        view: View = Cells(Discrete(1))
+        spaces = Spaces((1,), actions, horizon)
+    else:
+        view = choose_view(space, [step.seen for step in steps], cells)
+        spaces = view.spaces(actions, horizon)
+    remarks = [f"Agents do not see {', '.join(env.unseen)}."] if env.unseen else []
+    if is_blind and not is_bandit:
+        remarks.append("Its observation never changed; task.horizon=1 makes it a bandit.")
+
+    try:
+        if black_box:
+            raise NoTable("task.black_box is set")
+        each_steps = THOROUGH_STEPS // min(len(distinct), THOROUGH_TASKS)
+        verdicts = [
+            trusted_table(make(each), horizon, is_bandit, each_steps * (task < THOROUGH_TASKS))
+            for task, each in enumerate(distinct)
+        ]
+    except NoTable as error:
+        binary = is_bandit and not any_rewards and is_binary(paid) and np.ptp(paid) > 0
+        if binary:
+            pulls = max(BINARY_PULLS // len(distinct), STEPS)
+            more = [s.reward for each in distinct for s in random_walk(make(each), rng, pulls)]
+            binary = is_binary(paid := np.append(paid, more))
+        remarks.append(f"There is no regret, since no transition table can be used: {error}.")
+        if isinstance(view, Cells) and view.centres is not None:
+            remarks.append(f"Agents see which of {len(view)} cells an observation is in.")
+        found = np.unique(paid), False, bool(binary), not is_bandit
+        return Probe(view, spaces, str(error), *found, identity, " ".join(remarks))
+
+    tables = [verdict.table for verdict in verdicts]
+    # A table has its own terminal states.
+    spaces = replace(spaces, observation_shape=tables[0].start.shape)
+    listed = np.unique(np.concatenate([table.reward[table.possible()] for table in tables]))
+    noisy = any(verdict.noisy is not None for verdict in verdicts)
+    ends_early = any(table.terminal.any() for table in tables)
+    found = listed, noisy, not any_rewards and all(map(pays_binary, verdicts)), ends_early
+    return Probe(view, spaces, "", *found, identity, " ".join(remarks))
+
+
+def is_binary(rewards: np.ndarray) -> bool:
+    return bool(np.isin(rewards, (0, 1)).all())
+
+
+def pays_binary(verdict: Verdict) -> bool:
+    table, noisy = verdict
+    return is_binary(table.reward[table.possible()] if noisy is None else noisy)
+
+
+def check_spaces(envs: Sequence[Checked]) -> None:
+    name, seen, chosen = envs[0].name, envs[0].observation_space, envs[0].action_space
+    if not isinstance(chosen, Discrete):
+        raise InputError(f"{name} has the actions {chosen}, which are not Discrete")
+    for env in envs:
+        if env.action_space != chosen or flatdim(env.observation_space) != flatdim(seen):
+            raise InputError(f"the tasks of {name} must all have the same spaces")

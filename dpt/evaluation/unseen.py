@@ -1,0 +1,39 @@
+"""Test tasks that a checkpoint never trained on, however its own tasks were split."""
+
+import itertools
+from collections.abc import Iterator
+
+from data_gen.own_code import typed
+from data_gen.tasks.base import Family
+from data_gen.tasks.splits import SplitFamily, Stored
+from dpt.config.agents import FACTS
+from dpt.config.changes import dotted
+from dpt.config.families import family_name
+from dpt.config.reading import merge, nest
+from dpt.evaluation.lineage import Stage, stages
+from dpt.model.folder import CheckpointRecord
+
+
+def unseen_by(record: CheckpointRecord | None, task: Family) -> Family:
+    """Return the family to test on. If nothing unseen is left, `memory_of` says so."""
+    if record is None or not isinstance(task, SplitFamily):
+        return task
+    return task.apart_from([each for stage in stages(record.recipe) for each in _tasks(stage)])
+
+
+def memory_of(task: Family) -> str:
+    """Return "memorised" or "may have memorised", unless the test tasks are unseen."""
+    return task.pool.met if isinstance(task, SplitFamily) and task.pool else ""
+
+
+def _tasks(stage: Stage) -> Iterator[Stored]:
+    if "mixed" in stage:
+        yield from stage["mixed"]
+        return
+    # Without the mix's own records, all that is known of its tasks is their options.
+    for grid in map(dotted, stage.get("finetune", {}).get("mix") or [{}]):
+        axes = [values if isinstance(values, list) else [values] for values in grid.values()]
+        for point in itertools.product(*axes):
+            change = typed(nest(dict(zip(grid, point, strict=True))).get("task", {}))
+            task = merge({k: v for k, v in stage["task"].items() if k != FACTS}, change)
+            yield task | {"family": family_name(task["family"])} if change else stage["task"]
