@@ -46,8 +46,10 @@ class ModelPlanner(TallyLearner):
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         steps_left = self.problem.spaces.period - situation.step
-        if (self.every_step and situation.active.any()) or situation.step == 0:
-            self.plan(steps_left)
+        if self.every_step and self.discount is None and not situation.active.all():
+            return self._act_where_active(situation, steps_left)
+        if self.every_step or situation.step == 0:
+            self.q = self.plan(self.tally, steps_left)
         q = self.q if self.discount is not None else self.q[:, -steps_left]
         return best_action(q, situation.observation, self.rng)
 
@@ -59,14 +61,27 @@ class ModelPlanner(TallyLearner):
             transition = replace(transition, situation=replace(situation, active=kept))
         super().observe(transition)
 
-    def plan(self, steps_left: int) -> None:
-        mdps = self.model(self.tally)
+    def plan(
+        self, tally: Tally, steps_left: int
+    ) -> Float[np.ndarray, "task *step state action"]:
+        mdps = self.model(tally)
         if self.discount is None:
-            self.q = planning.finite_horizon(mdps, steps_left)
-        else:
-            if self.policy is None:
-                self.policy = mdps.rewards.argmax(axis=-1)
-            self.q = planning.discounted(mdps, self.discount, guess=self.policy)
+            return planning.finite_horizon(mdps, steps_left)
+        if self.policy is None:
+            self.policy = mdps.rewards.argmax(axis=-1)
+        return planning.discounted(mdps, self.discount, guess=self.policy)
+
+    def _act_where_active(
+        self, situation: Situation, steps_left: int
+    ) -> Int[np.ndarray, " task"]:
+        """Planning for episodes that have ended would be most of the work."""
+        # A history's idle steps stay as varied as the others.
+        action = self.rng.integers(self.problem.spaces.actions, size=len(self.rows))
+        active = situation.active
+        if active.any():
+            q = self.plan(Tally(*(totals[active] for totals in self.tally)), steps_left)
+            action[active] = best_action(q[:, 0], situation.observation[active], self.rng)
+        return action
 
 
 class EnsemblePlanner(ModelPlanner):
@@ -86,9 +101,11 @@ class EnsemblePlanner(ModelPlanner):
         self.belief, self.draws, self.combine = belief, draws, combine
         self.prior = problem.describe(belief)
 
-    def plan(self, steps_left: int) -> None:
-        models = islice(self.belief.samples(self.tally, self.rng), self.draws)
-        self.q = reduce(self.combine, (planning.finite_horizon(m, steps_left) for m in models))
+    def plan(
+        self, tally: Tally, steps_left: int
+    ) -> Float[np.ndarray, "task step state action"]:
+        models = islice(self.belief.samples(tally, self.rng), self.draws)
+        return reduce(self.combine, (planning.finite_horizon(m, steps_left) for m in models))
 
 
 class DoublingPlanner(TallyLearner):

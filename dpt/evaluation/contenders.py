@@ -20,6 +20,7 @@ from dpt.evaluation.results import Entry
 from dpt.evaluation.scoring import Arena, Scores
 from dpt.evaluation.search import Values
 from dpt.evaluation.tuning import Record, Tuned
+from dpt.evaluation.unseen import memory_of
 from dpt.logs.replay import ReplayArena
 from dpt.model.folder import CheckpointRecord
 
@@ -119,7 +120,7 @@ def _model(
     if "finetune" in record.recipe and record.settings.xi and "every episode" in updates:
         updates += ", and sees its path within one"
     details = {
-        "prior": prior_of(record.recipe),
+        "prior": prior_of(record.recipe, memory_of(arena.family)),
         "updates": updates,
         "checkpoint": record.fingerprint,
         "seed": record.recipe["seed"],

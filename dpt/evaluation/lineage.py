@@ -25,7 +25,7 @@ def signal(stage: Stage) -> str:
     return SIGNALS.get(settings["signal"]) or f"teacher {settings['teacher']}"
 
 
-def prior_of(recipe: Stage) -> str:
+def prior_of(recipe: Stage, memory: str = "") -> str:
     """Name the families that it met, and any help that fine-tuning had."""
     names = dict.fromkeys(name for stage in stages(recipe) for name in _families(stage))
     single = {
@@ -34,7 +34,7 @@ def prior_of(recipe: Stage) -> str:
         if stage["task"].get(FACTS, {}).get("single_task")
     }
     memorised = all(n in single or issubclass(family_class(n), FixedInstance) for n in names)
-    prior = f"{'memorised' if memorised else 'learned on'} {', '.join(names)}"
+    prior = f"{'memorised' if memorised else memory or 'learned on'} {', '.join(names)}"
     signals = list(dict.fromkeys(signal(s) for s in stages(recipe) if "finetune" in s))
     if not signals:
         return prior

@@ -14,6 +14,8 @@ def notes(summary: Summary) -> list[str]:
     agents, seeds = summary["agents"], ", ".join(map(str, summary["eval_seeds"]))
     distinct = summary.get("distinct_tasks") or summary["tasks"]
     units = f"the {distinct:,} distinct tasks" if distinct < summary["tasks"] else "tasks"
+    if distinct == 1:
+        units = "runs on the one test task, and says nothing of any other"
     lines = [
         f"Task: {_pairs(summary['task'])}.",
         f"± is one standard error over {units}; test seed {seeds}.",

@@ -21,18 +21,19 @@ class Run(NamedTuple):
 
 
 def count_clusters(clusters: Clusters) -> int | None:
-    """Return None where each run is its own unit: on fresh tasks, or all on a single one."""
-    if clusters is None or (clusters == FRESH).any():
-        return None
-    return count if (count := len(np.unique(clusters))) > 1 else None
+    """Return None for tasks that are drawn afresh."""
+    return None if clusters is None or (clusters == FRESH).any() else len(np.unique(clusters))
 
 
 def standard_error(
     values: Float[np.ndarray, " task *point"], clusters: Clusters = None
 ) -> Float[np.ndarray, "*point"]:
-    """Liang and Zeger's (1986) sandwich, which for single runs is the usual error."""
+    """Liang and Zeger's (1986) sandwich, which for single runs is the usual error.
+
+    With only one cluster, it is the error on that task alone.
+    """
     residuals = values - values.mean(axis=0)
-    if clusters is not None and (count := count_clusters(clusters)):
+    if clusters is not None and (count := count_clusters(clusters) or 0) > 1:
         totals = np.zeros((count, *values.shape[1:]))
         np.add.at(totals, np.unique(clusters, return_inverse=True)[1], residuals)
         residuals = totals
@@ -64,7 +65,7 @@ def interval(runs: Sequence[Run]) -> list[float]:
     """
     rng, means = stream(0, "bootstrap"), []
     # Every test seed draws from the same pool, if there is one.
-    pooled = all(count_clusters(run.clusters) for run in runs)
+    pooled = all((count_clusters(run.clusters) or 0) > 1 for run in runs)
     for seed in [None] if pooled else sorted({run.test_seed for run in runs}):
         group = [run for run in runs if seed in (None, run.test_seed)]
         units: list[Any] = [r.clusters if pooled else np.arange(len(r.values)) for r in group]

@@ -38,7 +38,7 @@ def title(summary: Summary) -> str:
         subject = f"{summary['assumed']['family']}, {summary['case']}"
     distinct = summary.get("distinct_tasks") or summary["tasks"]
     runs = f"{summary['tasks']:,} runs on " * (distinct < summary["tasks"])
-    return f"{subject}: {run}, {runs}{distinct:,} test tasks"
+    return f"{subject}: {run}, {runs}{distinct:,} test task{'s' * (distinct > 1)}"
 
 
 def ranking(summary: Summary) -> list[str]:

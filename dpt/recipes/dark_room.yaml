@@ -19,7 +19,7 @@ train:
   validation_tasks: 50
 eval:
   tasks: 400
-  agents: [psrl_true_prior, psrl_refuted, random]
+  agents: [psrl_true_prior, psrl_refuted, room_search, random]
 offline:
   sources: [uniform_pairs, expert]
   sizes: [0, 1, 2, 4]

@@ -12,4 +12,4 @@ train:
   steps: 4000
   batch_size: 512
 eval:
-  agents: [psrl_true_prior, psrl, mbie_eb, ucrl2, random]
+  agents: [psrl_true_prior, greedy_true_prior, psrl, mbie_eb, ucrl2, random]

@@ -1,5 +1,7 @@
 task:
   family: river
+agents:
+  greedy_true_prior: {draws: 32}
 data:
   tasks: 20000
   collectors: {psrl: 1, mbie_eb: 1, psrl_true_prior: 1}
@@ -13,7 +15,7 @@ train:
   batch_size: 128
   validate_every: 1500
 eval:
-  agents: [psrl_true_prior, psrl, mbie_eb, euler, ucrl2, epsilon_greedy, random]
+  agents: [psrl_true_prior, greedy_true_prior, psrl, mbie_eb, ucrl2, epsilon_greedy, random]
 offline:
   agents: [psrl_true_prior, psrl, greedy]
 shift:

@@ -1,6 +1,8 @@
 # One fixed task, so a model that is pretrained on it only memorises its policy.
 task:
   family: riverswim
+agents:
+  greedy_true_prior: {draws: 32}
 data:
   tasks: 200
   collectors: {psrl: 1, random: 1}
@@ -10,4 +12,4 @@ train:
 eval:
   tasks: 100
   tuning_tasks: 100
-  agents: [psrl, mbie_eb, ucrl2, epsilon_greedy, random]
+  agents: [greedy_river_prior, psrl, mbie_eb, ucrl2, epsilon_greedy, random]

@@ -7,6 +7,7 @@ import pytest
 from baselines.priors.base import BanditPrior
 from data_gen.storage import first_difference
 from dpt.commands import load_recipe
+from dpt.config.families import task_difference
 from dpt.config.settings import COLDEST
 from dpt.evaluation.scoring import Arena
 from dpt.evaluation.studies import offline_arenas
@@ -29,7 +30,8 @@ def test_checkpoints_are_small_and_come_from_their_recipes(name):
         assert record.training["tokens"] <= 50e6
         assert sum(file.stat().st_size for file in folder.iterdir()) < 2e6
         expected = recipe.settings("data", "model", "train")
-        assert first_difference(record.recipe, expected) == ""
+        assert task_difference(record.recipe["task"], expected["task"]) == ""
+        assert first_difference(record.recipe | {"task": expected["task"]}, expected) == ""
 
 
 @pytest.mark.parametrize(

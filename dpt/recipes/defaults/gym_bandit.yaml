@@ -3,8 +3,6 @@ data:
   tasks: 10000
   collectors: {thompson: 1, sharpened_thompson: 1}
   contexts: 16
-agents:
-  ucb_tuned: {kind: ucb, bonus: [0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.5, 2, 3]}
 model: {width: 32, context_layers: 2, query_layers: 1}
 train:
   batch_size: 256

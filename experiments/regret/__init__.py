@@ -1,0 +1,1 @@
+"""Every shipped checkpoint beside every baseline."""
