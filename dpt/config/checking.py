@@ -9,8 +9,11 @@ from typing import Any, TypeVar
 import pydantic
 
 from baselines.errors import InputError
+from data_gen.spelling import appearance
+from data_gen.text import printable
 
 T = TypeVar("T")
+GROUPED = re.compile(r"[1-9]\d{0,2}([, ']\d{3})+")
 
 
 def suggest(word: str, known: Collection[str], prefix: str = "") -> str:
@@ -36,11 +39,12 @@ def construct(cls: type[T], settings: Any, section: str) -> T:
     prefix = f"{section}." if section else ""
     for key, value in values.items():
         if key not in known:
-            raise InputError(f"unknown setting {prefix}{key}; {suggest(key, known, prefix)}")
+            hint = suggest(key, known, prefix)
+            raise InputError(printable(f"unknown setting {prefix}{key}; {hint}"))
         if isinstance(value, str) and key not in getattr(cls, "verbatim", ()):
             values[key] = _normalise(value)
     try:
-        return cls(**values)
+        made = cls(**values)
     except pydantic.ValidationError as error:
         first, *others = error.errors()
         if not first["loc"]:
@@ -48,12 +52,29 @@ def construct(cls: type[T], settings: Any, section: str) -> T:
         key = str(first["loc"][0])
         if first["type"] == "missing":
             raise InputError(f"{prefix}{key} must be set") from None
+        if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+            raise InputError(f"{prefix}{key}: {cause}") from None
         # A union fails once for each of its members.
         needs = [first, *(other for other in others if other["loc"][:1] == (key,))]
+        text = appearance(values[key]) if isinstance(values[key], str) else ""
+        # Only in a count is 1,500 sure to be 1500.
+        if GROUPED.fullmatch(text) and any(need["type"] == "int_parsing" for need in needs):
+            return construct(cls, values | {key: re.sub(r"\D", "", text)}, section)
         wanted = ", or ".join(dict.fromkeys(need["msg"].lower() for need in needs))
-        raise InputError(f"{prefix}{key} cannot be {first['input']}: {wanted}") from None
+        if re.fullmatch(r"-?\d*,\d+", text):
+            wanted = "write decimals with a point, and a list in brackets"
+        shown = printable(str(first["input"]))
+        raise InputError(f"{prefix}{key} cannot be {shown}: {wanted}") from None
+    for key, value in values.items():
+        is_count = isinstance(getattr(made, key), int) and isinstance(value, str)
+        if is_count and re.fullmatch(r"[1-9]\d{0,2}\.000", value):
+            raise InputError(
+                f"{prefix}{key} cannot be {value}: write {value[:-4]} or {value[:-4]}000"
+            )
+    return made
 
 
 def _normalise(text: str) -> str | float:
     """Choices ignore letter case, and a count may be written as 1e5."""
+    text = text.replace("−", "-")
     return float(text) if re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", text) else text.lower()

@@ -4,44 +4,122 @@ Scalars stay strings here. The typed options convert them, so YAML's guesses (`n
 false, `010` as eight, `1e-3` as text) never apply.
 """
 
-from collections.abc import Mapping
-from typing import Any
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NoReturn
 
 import yaml
 
 from baselines.errors import InputError
+from data_gen.spelling import decode
+from data_gen.text import printable
 from dpt.config.agents import KINDS
 
 Settings = dict[str, Any]
+
+DEEPEST, MOST_VALUES = 30, 10_000
+TOO_DEEP = f"has lists or settings nested more than {DEEPEST} deep"
+COMMAS = "write numbers as 1000 or 0.5, and put a space after every comma between them"
+# Invisible characters that come along with text from a web page.
+PASTED = "\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+OWN_OPTION = re.compile(r"\btask\.arguments\.|^agents\.[^.]+\.", re.IGNORECASE)
 
 
 class _Whole(dict[str, Any]):
     """A mapping that replaces the one it overrides, instead of merging with it."""
 
 
-class _Loader(yaml.BaseLoader):
-    def construct_scalar(self, node: Any) -> Any:
-        text = super().construct_scalar(node).strip()
-        return None if text.lower() in ("", "~", "none", "null") else text
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
-                problem = f"'{key.value}' appears twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-        return mapping
-
-
-def parse_yaml(text: str | bytes, origin: str) -> Any:
+def parse_yaml(content: str | bytes, origin: str) -> Any:
+    """Read a file, or the value of the flag `origin`."""
+    text = _untangled(decode(content) if isinstance(content, bytes) else content)
+    flag = origin[2:] if origin.startswith("--") else ""
     try:
-        return yaml.load(text, _Loader)
+        root = yaml.compose(text, yaml.BaseLoader)
+        return None if root is None else _value(root, (flag,), itertools.count())
+    except RecursionError:
+        raise InputError(f"{origin} {TOO_DEEP}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{origin}{line} is not valid YAML: {error.problem}") from None
+        cause = str(error.problem)
+        if "'\\t' that cannot start" in cause:
+            cause = "it has a tab; indent every line with spaces"
+        raise InputError(printable(f"{origin}{line} is not valid YAML: {cause}")) from None
     except yaml.YAMLError:
-        raise InputError(f"{origin} is not UTF-8 text") from None
+        raise InputError(f"{origin} is not text: it has control characters") from None
+
+
+def _untangled(text: str) -> str:
+    """Undo what editors and web pages do to the space around values, and to nothing else."""
+    text = re.sub("\r\n?", "\n", text)
+    # Beside spaces, a tab has no agreed width.
+    if not re.search(r"(?m)^ +[^\s#]", text):
+        text = re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(), text)
+
+    def spaces(found: re.Match[str]) -> str:
+        return re.sub(r"\s", " ", re.sub(f"[{PASTED}]", "", found[0]))
+
+    blank = rf"(?:[^\S\n]|[{PASTED}])"
+    text = re.sub(rf"(?m)^(?:(?!\t){blank})+", spaces, text)
+    return re.sub(
+        rf"(?m)(?<=[:,\[{{-]){blank}+|(?<!{blank}){blank}+(?=[#:,\]}}]|$)", spaces, text
+    )
+
+
+def _value(node: yaml.Node, path: tuple[str, ...], count: Iterator[int]) -> Any:
+    # Aliases let a few lines stand for billions of values, or for a list within itself.
+    if len(path) > DEEPEST:
+        raise RecursionError
+    if next(count) > MOST_VALUES:
+        _refuse(node, f"the whole has more than {MOST_VALUES:,} values, counting its aliases")
+    if isinstance(node, yaml.ScalarNode):
+        return _scalar(node, ".".join(filter(None, path)))
+    if isinstance(node, yaml.SequenceNode):
+        _check_commas(node.value)
+        return [_value(item, (*path, ""), count) for item in node.value]
+    _check_commas([part for pair in node.value for part in pair])
+    mapping = {}
+    for key, item in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            _refuse(key, "a setting's name must be plain text")
+        if (name := _text(key)) in mapping:
+            _refuse(key, f"'{name}' appears twice")
+        mapping[name] = _value(item, (*path, name), count)
+    return mapping
+
+
+def _text(node: yaml.ScalarNode) -> str:
+    text = node.value.strip().strip(PASTED).strip()
+    # A word processor's quotes.
+    found = None if node.style else re.fullmatch("[“”„](.*)[“”]|[‘’‚](.*)[‘’]", text)
+    return (found[1] or found[2] or "").strip() if found else text
+
+
+def _scalar(node: yaml.ScalarNode, key: str) -> str | None:
+    text = _text(node)
+    # The user's own code has no types to convert by, and would take the text "no" as true.
+    if OWN_OPTION.search(key) and not node.style and text.lower() in ("yes", "no"):
+        return str(text.lower() == "yes")
+    return None if text.lower() in ("", "~", "none", "null") else text
+
+
+def _check_commas(items: list[yaml.Node]) -> None:
+    """Within brackets, YAML reads 1,000 as 1 and 000, and 0,5 as 0 and 5."""
+    pairs = [
+        (a, b, b.start_mark.index - a.end_mark.index) for a, b in itertools.pairwise(items)
+    ]
+    is_spaced = any(gap > 1 for _, _, gap in pairs)
+    for first, second, gap in pairs:
+        both = isinstance(first.value, str) and isinstance(second.value, str)
+        number = f"{first.value},{second.value}" if both and gap == 1 else ""
+        if re.fullmatch(r"-?\d+,0\d+", number) or (
+            is_spaced and re.fullmatch(r"-?(\d+,\d{3}|0,\d+)", number)
+        ):
+            _refuse(first, f"{number} may be one number or two; {COMMAS}")
+
+
+def _refuse(node: yaml.Node, problem: str) -> NoReturn:
+    raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
 def agent_label(name: str) -> str:
@@ -56,6 +134,8 @@ def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
     for dotted, value in settings.items():
         key, _, rest = str(dotted).partition(".")
         key = _spelling(key, path)
+        if _is_deeper(value, DEEPEST - len(path)):
+            raise InputError(f"{(*path, key)[0]} {TOO_DEEP}")
         if rest:
             value = {rest: value}
         if isinstance(value, Mapping):
@@ -64,6 +144,12 @@ def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
                 value = _Whole(value)
         nested = _join(nested, {key: value}, path)
     return nested
+
+
+def _is_deeper(value: Any, limit: int) -> bool:
+    parts = value.values() if isinstance(value, Mapping) else value
+    is_nested = isinstance(value, Mapping | list | tuple)
+    return limit < 0 or (is_nested and any(_is_deeper(part, limit - 1) for part in parts))
 
 
 def _spelling(key: str, path: tuple[str, ...]) -> str:
