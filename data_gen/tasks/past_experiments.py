@@ -1,12 +1,15 @@
 """A bandit family made from a table of past experiments."""
 
 import hashlib
+import math
+import os
+import re
 from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from pydantic import PlainValidator
 from scipy.special import expit
 
 from baselines.errors import InputError
@@ -15,7 +18,7 @@ from baselines.protocol import Problem, Spaces
 from data_gen.denoising import Counts, posterior_log_odds
 from data_gen.own_code import fingerprint
 from data_gen.seeding import stream
-from data_gen.tables import read_table
+from data_gen.tables import Table, Tabular, read_table
 from data_gen.tasks.bandits import bandits
 from data_gen.tasks.base import Facts, Family, Split
 from data_gen.tasks.tabular import TabularTasks
@@ -27,12 +30,31 @@ HEADINGS = {
     "successes": ["successes"],
 }
 FEWEST_TASKS = 20
+# The cap on the default length, which keeps a default run to minutes.
+LONGEST_RUN = 10_000
+# Up to this length, the bandit recipe's histories fit in the default `train.memory`.
+SHORT_RUN = 1000
 
 
 class Experiments(NamedTuple):
     arms: list[str]
     trials: Counts
     successes: Counts
+
+
+class _InMemory(str):
+    """A name that records can keep for a table with no file, and the table's content."""
+
+    experiments: Experiments
+
+
+def _named(source: Tabular) -> str:
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source)
+    table = read_table(source, HEADINGS)
+    name = _InMemory(table.path)
+    name.experiments = _read(table)
+    return name
 
 
 @options
@@ -43,8 +65,8 @@ class PastExperiments(Family):
     external: ClassVar[bool] = True
     verbatim: ClassVar[tuple[str, ...]] = ("file",)
 
-    # With the columns task, arm, trials and successes.
-    file: str
+    # With the columns task, arm, trials and successes. In Python, also a table itself.
+    file: Annotated[str, PlainValidator(_named)]
 
     @property
     def defaults(self) -> str:
@@ -52,7 +74,28 @@ class PastExperiments(Family):
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((1,), len(self.experiments.arms), horizon=1)
-        return Problem(spaces, episodes or 100, None, binary_rewards=True)
+        usual = min(self.typical_pulls, LONGEST_RUN)
+        return Problem(spaces, episodes or usual, None, binary_rewards=True)
+
+    def long_run_defaults(self, steps: int) -> dict[str, int]:
+        """Keep the dataset's pulls and prefixes, in fewer histories.
+
+        With fewer histories, the usual training would memorise each one's best arm.
+        """
+        if steps <= SHORT_RUN:
+            return {}
+        share = SHORT_RUN / min(steps, LONGEST_RUN)
+        return {
+            "data.tasks": round(50_000 * share),
+            "data.contexts": round(16 / share),
+            "train.steps": round(2000 * math.sqrt(share)),
+        }
+
+    @property
+    def typical_pulls(self) -> int:
+        """The median experiment's trials, over all its arms."""
+        pulls = self.experiments.trials.sum(axis=1)
+        return math.ceil(np.median(pulls[pulls > 0]))
 
     def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
         return self.sample_split("train", count, rng)
@@ -65,8 +108,10 @@ class PastExperiments(Family):
         tasks = (rng.permutation(count) + rng.integers(pool.shape[1])) % pool.shape[1]
         log_odds = pool[rng.integers(len(pool), size=count), tasks].astype(float)
         if split == "train":
-            log_odds = _smoothed(log_odds, pool, rng)
-        return bandits(expit(log_odds), "bernoulli")
+            return bandits(expit(_smoothed(log_odds, pool, rng)), "bernoulli")
+        held_out = bandits(expit(log_odds), "bernoulli")
+        held_out.cluster = self.rows(split)[tasks]
+        return held_out
 
     def rows(self, split: Split) -> Int[np.ndarray, " task"]:
         total = len(self.experiments.trials)
@@ -75,40 +120,49 @@ class PastExperiments(Family):
 
     def facts(self) -> Facts:
         arms, *counts = self.experiments
+        remark = (
+            f"Test tasks are redrawn from {len(self.rows('test'))} held-out experiments, "
+            f"and ± counts those. The median experiment had {self.typical_pulls:,} pulls."
+        )
         return super().facts() | Facts(
-            fingerprint=fingerprint(*counts),
-            action_names=arms,
-            remark=f"Test tasks are redrawn from {len(self.rows('test'))} held-out "
-            "experiments; ± leaves out the luck of which ones those are.",
+            fingerprint=fingerprint(*counts), action_names=arms, remark=remark
         )
 
     @cached_property
     def experiments(self) -> Experiments:
-        """Tasks are shuffled by a hash of their names, so the rows' order changes nothing."""
-        table = read_table(Path(self.file), HEADINGS)
-        trials, successes = (table.numbers(c, whole=True) for c in ("trials", "successes"))
-        table.require(trials >= 0, "trials", "is negative")
-        possible = (successes >= 0) & (successes <= trials)
-        table.require(possible, "successes", "is not between 0 and the trials")
-        hashes = [hashlib.sha256(name.encode()).hexdigest() for name in table.names("task")]
-        tasks, task = np.unique(hashes, return_inverse=True)
-        arms, arm = np.unique(table.names("arm"), return_inverse=True)
+        if isinstance(self.file, _InMemory):
+            return self.file.experiments
+        if re.fullmatch(r"<\w+>", self.file):
+            raise InputError(f"task.file was a table in memory, {self.file}; give it again")
+        return _read(read_table(self.file, HEADINGS))
 
-        first = np.zeros(len(table), bool)
-        first[np.unique(task * len(arms) + arm, return_index=True)[1]] = True
-        table.require(first, "arm", "already has a row in this task; merge or remove one")
-        if len(tasks) < FEWEST_TASKS or len(arms) < 2:
-            raise InputError(
-                f"{self.file} has {len(tasks)} tasks and {len(arms)} arms, "
-                f"and a prior needs at least {FEWEST_TASKS} and 2"
-            )
-        shared = np.bincount(arm, trials > 0)[arm] >= len(tasks) / 4
-        table.require(
-            shared, "arm", "was tried in under a quarter of the tasks; they share arms"
+
+def _read(table: Table) -> Experiments:
+    """Tasks are shuffled by a hash of their names, so the rows' order changes nothing."""
+    trials, successes = (table.numbers(c, whole=True) for c in ("trials", "successes"))
+    table.require(trials >= 0, "trials", "is negative")
+    possible = (successes >= 0) & (successes <= trials)
+    table.require(possible, "successes", "is not between 0 and the trials")
+    hashes = [hashlib.sha256(name.encode()).hexdigest() for name in table.names("task")]
+    tasks, task = np.unique(hashes, return_inverse=True)
+    arms, arm = np.unique(table.names("arm"), return_inverse=True)
+
+    first = np.zeros(len(table), bool)
+    first[np.unique(task * len(arms) + arm, return_index=True)[1]] = True
+    table.require(first, "arm", "already has a row in this task; merge or remove one")
+    if len(tasks) < FEWEST_TASKS or len(arms) < 2:
+        raise InputError(
+            f"{table.path} has {len(tasks)} tasks and {len(arms)} arms, "
+            f"and a prior needs at least {FEWEST_TASKS} and 2"
         )
-        counts = np.zeros((2, len(tasks), len(arms)))
-        counts[:, task, arm] = trials, successes
-        return Experiments(arms.tolist(), *counts)
+    shared = np.bincount(arm, trials > 0)[arm] >= len(tasks) / 4
+    table.require(shared, "arm", "was tried in under a quarter of the tasks; they share arms")
+    counts = np.zeros((2, len(tasks), len(arms)))
+    counts[:, task, arm] = trials, successes
+    is_total = (2 * counts == counts.sum(axis=-1, keepdims=True)).all(axis=(0, 1))
+    if len(arms) > 2:
+        table.require(~is_total[arm], "arm", "is the total of the other arms; remove its rows")
+    return Experiments(arms.tolist(), *counts)
 
 
 @lru_cache(maxsize=3)

@@ -1,10 +1,16 @@
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
+import yaml
 from scipy.special import expit, logit
 
 from baselines.errors import InputError
 from data_gen.denoising import posterior_log_odds
 from data_gen.tasks.past_experiments import PastExperiments
+from dpt.config.changes import read_change
+from dpt.config.loading import load_recipe
 from experiments.past_experiments import write_history
 from tests.helpers import assert_mean
 
@@ -47,6 +53,15 @@ def test_held_out_rows_never_reach_training_and_order_does_not_matter(tmp_path):
     assert near.any(axis=1).all()
     tested = {f"drug {task}" for task in np.flatnonzero(near.mean(axis=0) > 0.1)}
     assert len(tested) == 6
+    # Under any seed, a cluster is one experiment.
+    drawn = [first.sample_split("test", 50, RNG(seed)) for seed in (1, 2)]
+    pairs = {
+        (cluster, abs(true - mean).max(axis=-1).argmin())
+        for tasks in drawn
+        for cluster, mean in zip(tasks.cluster, tasks.mdps.rewards[:, 0], strict=True)
+    }
+    assert {f"drug {task}" for _, task in pairs} == tested
+    assert len(pairs) == len({cluster for cluster, _ in pairs}) == 6
 
     header, *rows = (tmp_path / "a.csv").read_text().splitlines()
     rows = [r.rpartition(",")[0] + ",7" if r.partition(",")[0] in tested else r for r in rows]
@@ -70,3 +85,50 @@ def test_impossible_rows_are_refused(row, cause, tmp_path):
     path.write_text(f"{path.read_text()}\n{row}")
     with pytest.raises(InputError, match=cause):
         PastExperiments(file=str(path)).problem()
+
+
+def history(trials):
+    rows = [(f"test {t}", arm, trials, t % 5) for t in range(20) for arm in ("a", "b")]
+    return pd.DataFrame(rows, columns=["task", "arm", "trials", "successes"])
+
+
+def test_subtotals_are_no_arm():
+    table = history(9)
+    sums = table.groupby("task", as_index=False).sum().assign(arm="All")
+    with pytest.raises(InputError, match="row 41: arm 'All' is the total"):
+        load_recipe("past_experiments", {"task.file": pd.concat([table, sums])})
+
+
+@pytest.mark.parametrize(
+    ("trials", "given", "expected"),
+    [
+        (20, {}, (40, 50_000, 16, 2000)),
+        (2000, {}, (4000, 12_500, 64, 1000)),
+        (10**7, {}, (10_000, 5000, 160, 632)),
+        (10**7, {"eval.episodes": 100}, (100, 50_000, 16, 2000)),
+        (2000, {"data.tasks": 10, "train.steps": 3}, (4000, 10, 64, 3)),
+    ],
+)
+def test_the_median_experiment_sets_the_length_and_the_size(trials, given, expected):
+    table = history(trials)
+    table.loc[0, "trials"] *= 1000
+    recipe = load_recipe("past_experiments", {"task.file": table} | given)
+    data = recipe.data
+    assert (data.episodes, data.tasks, data.contexts, recipe.train.steps) == expected
+    assert recipe.eval.episodes == data.episodes
+
+
+def test_a_table_in_memory_serves_as_its_file_does(tmp_path):
+    history(9).to_csv(tmp_path / "h.csv")
+    stored = load_recipe("past_experiments", {"task.file": tmp_path / "h.csv"})
+    table = history(9).replace("test 3", "test\xa0 3").groupby(["task", "arm"]).sum()
+    recipe = load_recipe("past_experiments", {"task.file": table})
+    changed = read_change(recipe, {"eval": {"episodes": 5}}, "shift").task
+    for task in (recipe.task, changed, pickle.loads(pickle.dumps(recipe.task))):
+        assert task.facts() == stored.task.facts()
+
+    (tmp_path / "r.yaml").write_text(yaml.safe_dump(recipe.settings("eval")))
+    with pytest.raises(InputError, match="was a table in memory"):
+        load_recipe(tmp_path / "r.yaml")
+    with pytest.raises(InputError, match=r"task\.file: expected a file's path.*not a dict"):
+        load_recipe("past_experiments", {"task.file": table.to_dict("list")})
