@@ -1,4 +1,4 @@
-"""Rebuild `docs/reference-figures.md`, and fail if a figure disagrees without a note."""
+"""Rebuild `docs/reference-figures.md`, and fail if a figure disagrees."""
 
 import sys
 from functools import partial

@@ -8,7 +8,9 @@ from baselines.bandit.ucb import UCB, UCB1, BayesUCB
 from baselines.greedy import Greedy
 from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit, NormalBandit
 from experiments.reference.checks import (
+    EPSILONS,
     Check,
+    Known,
     LowestIndexTies,
     exact,
     ordered,
@@ -21,9 +23,9 @@ RL2_AGENTS = {
     "random": {},
     "gittins": {},
     "thompson": {},
-    "optimistic_thompson": {},
-    "ucb1": {"pseudo_counts": True},
-    "epsilon_greedy": {"pseudo_counts": True},
+    "optimistic_thompson": {"draws": [4, 8, 16, 32]},
+    "ucb1": {"pseudo_counts": True, "bonus": [0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0]},
+    "epsilon_greedy": {"pseudo_counts": True, "epsilon": EPSILONS},
     "greedy": {"pseudo_counts": True},
 }
 # Total reward by pulls and arms, in the order of RL2_AGENTS.
@@ -38,7 +40,15 @@ RL2_TABLE = {
     (500, 10): (249.0, 437.8, 429.5, 438.9, 437.1, 408.0, 395.0),
     (500, 50): (249.6, 463.7, 427.2, 437.6, 457.6, 413.6, 402.8),
 }
-RL2_NOTES = {"greedy": "B", "epsilon_greedy": "B", "optimistic_thompson": "C"}
+RL2_KNOWN = {
+    (100, 10, "optimistic_thompson"): Known("C", 82.92, 0.25),
+    (100, 10, "epsilon_greedy"): Known("B", 79.07, 0.29),
+    (100, 10, "greedy"): Known("B", 79.11, 0.30),
+    (100, 50, "optimistic_thompson"): Known("C", 77.47, 0.42),
+    (100, 50, "epsilon_greedy"): Known("B", 81.12, 0.52),
+    (500, 50, "optimistic_thompson"): Known("C", 458.30, 0.95),
+    (500, 50, "greedy"): Known("B", 413.1, 2.7),
+}
 
 
 def exact_values(quick: bool) -> list[Check]:
@@ -93,8 +103,8 @@ def rl2_bandits(quick: bool) -> list[Check]:
                 run(family, agent, tasks, pulls).returns,
                 f"{pulls} pulls, {arms} arms: `{name}`",
             )
-            note = RL2_NOTES.get(name, "") if arms > 5 else ""
-            checks.append(sampled(case, returns, reward, runs=1000, rounding=0.05, note=note))
+            known = RL2_KNOWN.get((pulls, arms, name))
+            checks.append(sampled(case, returns, reward, runs=1000, rounding=0.05, known=known))
     return checks
 
 

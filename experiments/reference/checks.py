@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,17 @@ from dpt.evaluation.scoring import Arena, Scores
 from dpt.evaluation.summary import estimate
 from dpt.evaluation.table import with_error
 
+# The values that ε-greedy tries, in bandits and in MDPs.
+EPSILONS = [0.0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7]
+
+
+class Known(NamedTuple):
+    """Our own figure, where it differs from a paper's for the cause that a note gives."""
+
+    note: str
+    mean: float
+    stderr: float
+
 
 @dataclass(frozen=True)
 class Check:
@@ -23,16 +34,18 @@ class Check:
     reference: str
     ours: str
     agrees: bool
-    # The page's note that explains a known disagreement with a paper.
-    note: str = ""
+    # Where a note explains a difference from the paper, `agrees` is with our own figure.
+    known: Known | None = None
 
     @property
     def failed(self) -> bool:
-        return not self.agrees and not self.note
+        return not self.agrees
 
     def cells(self) -> list[str]:
-        differs = f"differs: note {self.note}" if self.note else "**DISAGREES**"
-        return [self.case, self.reference, self.ours, "agrees" if self.agrees else differs]
+        verdict = "agrees" if self.agrees else "**DISAGREES**"
+        if self.known:
+            verdict += f" with our {self.known.mean:,g}: note {self.known.note}"
+        return [self.case, self.reference, self.ours, verdict]
 
 
 # Called with `quick`, which asks for a version that is small enough for the tests.
@@ -52,20 +65,22 @@ def sampled(
     error: float | None = None,
     runs: int | None = None,
     rounding: float = 0.0,
-    note: str = "",
+    known: Known | None = None,
 ) -> Check:
     """Agree within three combined standard errors, plus the reference's rounding.
 
     Where the source gives only its number of `runs`, its error follows from our spread.
+    A `known` figure is expected in place of the reference.
     """
     ours = estimate(samples)
     if error is None:
         error = samples.std(ddof=1) / math.sqrt(runs) if runs else 0.0
-    tolerance = 3 * math.hypot(ours["stderr"], error) + rounding
     shown = f"{reference:,g} ± {error:,.2g}" if 0 < error < 100 else f"{reference:,g}"
-    return Check(
-        case, shown, with_error(ours), abs(ours["mean"] - reference) <= tolerance, note
-    )
+    if known:
+        reference, error, rounding = known.mean, known.stderr, 0.0
+    tolerance = 3 * math.hypot(ours["stderr"], error) + rounding
+    agrees = abs(ours["mean"] - reference) <= tolerance
+    return Check(case, shown, with_error(ours), agrees, known)
 
 
 def ordered(case: str, *samples: np.ndarray) -> Check:
@@ -94,7 +109,10 @@ def run(family: Family, baseline: Baseline, tasks: int, episodes: int | None = N
 
 
 def tuned(family: Family, kind: str, tasks: int, episodes: int, **settings: object) -> Baseline:
-    """Return the agent with the constants that do best on validation tasks."""
+    """Return the agent with the constants that do best on validation tasks.
+
+    `settings` lists the values to try, for exactly the options that the paper tuned.
+    """
     arena = Arena(family, family.problem(episodes), 0, "validation", tasks)
     candidates = AgentChoice.parse(kind, settings).candidates
     if len(candidates) == 1:

@@ -13,9 +13,31 @@ from data_gen.tasks.random_mdp import RandomMDP
 from data_gen.tasks.riverswim import RiverSwim
 from data_gen.tasks.six_arms import SixArms
 from dpt.evaluation.scoring import Arena
-from experiments.reference.checks import Check, LowestIndexTies, ordered, run, sampled, tuned
+from experiments.reference.checks import (
+    EPSILONS,
+    Check,
+    Known,
+    LowestIndexTies,
+    ordered,
+    run,
+    sampled,
+    tuned,
+)
+from experiments.reference.osband_ucrl2 import OsbandUCRL2
 
-RL2_AGENTS = ("random", "psrl", "optimistic_psrl", "ucrl2", "beb", "epsilon_greedy", "greedy")
+UCRL2_VALUES = {
+    "bonus": [0.0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.3, 1.0],
+    "untried": ["optimistic", "zero"],
+}
+RL2_AGENTS = {
+    "random": {},
+    "psrl": {},
+    "optimistic_psrl": {"draws": [2, 4, 10]},
+    "ucrl2": UCRL2_VALUES,
+    "beb": {"bonus": [0.0, 0.1, 0.3, 0.6, 1.0, 2.0, 3.0, 5.0, 10.0]},
+    "epsilon_greedy": {"epsilon": EPSILONS},
+    "greedy": {},
+}
 # Total reward by episodes, in the order of RL2_AGENTS.
 RL2_TABLE = {
     10: (100.1, 138.1, 144.1, 146.6, 150.2, 132.8, 134.8),
@@ -24,7 +46,24 @@ RL2_TABLE = {
     75: (749.9, 1417.1, 1449.2, 1427.6, 1422.6, 1293.9, 1172.9),
     100: (999.4, 1939.5, 1973.9, 1942.1, 1935.1, 1778.2, 1578.5),
 }
-RL2_NOTES = {"psrl": "D", "optimistic_psrl": "D", "beb": "D", "ucrl2": "E"}
+RL2_KNOWN = {
+    (10, "psrl"): Known("D", 134.00, 0.82),
+    (10, "optimistic_psrl"): Known("D", 135.27, 0.78),
+    (10, "ucrl2"): Known("E", 152.11, 0.83),
+    (10, "beb"): Known("D", 156.41, 0.86),
+    (25, "optimistic_psrl"): Known("D", 410.7, 1.9),
+    (25, "ucrl2"): Known("E", 434.6, 1.9),
+    (25, "beb"): Known("D", 447.0, 2.0),
+    (50, "optimistic_psrl"): Known("D", 909.1, 3.8),
+    (50, "ucrl2"): Known("E", 951.2, 3.8),
+    (50, "beb"): Known("D", 954.3, 3.9),
+    (75, "optimistic_psrl"): Known("D", 1425.1, 5.7),
+    (75, "ucrl2"): Known("E", 1479.7, 5.7),
+    (75, "beb"): Known("D", 1474.1, 5.7),
+    (100, "optimistic_psrl"): Known("D", 1947.0, 7.6),
+    (100, "ucrl2"): Known("E", 2009.6, 7.6),
+    (100, "beb"): Known("D", 1998.1, 7.6),
+}
 
 
 def strehl(quick: bool) -> list[Check]:
@@ -43,20 +82,34 @@ def strehl(quick: bool) -> list[Check]:
 
 def osband(quick: bool) -> list[Check]:
     checks = []
-    for case, family, optimum, published in (
-        ("Episodes of 20", RiverSwim(), 500 * 3.397264, (68.8, 1260)),
-        ("No resets", RiverSwim(horizon=None), 10_000 * 0.428622, (106, 3640)),
+    for case, family, optimum, published, known in (
+        (
+            "Episodes of 20",
+            RiverSwim(),
+            500 * 3.397264,
+            (68.8, 1260),
+            Known("A", 1660.02, 0.30),
+        ),
+        (
+            "No resets",
+            RiverSwim(horizon=None),
+            10_000 * 0.428622,
+            (106, 3640),
+            Known("A", 4257.06, 0.40),
+        ),
     ):
         # The paper's regret is the optimal value less the reward collected.
         psrl, ucrl2 = (
             optimum - run(family, a, 100 if quick else 500).returns for a in (PSRL(), UCRL2())
         )
+        theirs = optimum - run(family, OsbandUCRL2(), 20 if quick else 500).returns
         checks += [
             sampled(f"{case}: `psrl`", psrl, published[0], runs=20),
-            sampled(f"{case}: `ucrl2`", ucrl2, published[1], runs=20, note="A"),
+            sampled(f"{case}: the paper's UCRL2", theirs, published[1], runs=20),
+            sampled(f"{case}: `ucrl2`", ucrl2, published[1], runs=20, known=known),
             ordered(f"{case}: `psrl` < `ucrl2`", psrl, ucrl2),
         ]
-    shrunk = tuned(RiverSwim(), "ucrl2", 10 if quick else 100, 500)
+    shrunk = tuned(RiverSwim(), "ucrl2", 10 if quick else 100, 500, **UCRL2_VALUES)
     regrets = (run(RiverSwim(), agent, 100).regret for agent in (shrunk, PSRL()))
     checks.append(ordered("Episodes of 20, by gaps: tuned `ucrl2` < `psrl`", *regrets))
     return checks
@@ -66,9 +119,10 @@ def rl2_mdps(quick: bool) -> list[Check]:
     family, checks = RandomMDP(), []
     for episodes in [10] if quick else RL2_TABLE:
         for name, reward in zip(RL2_AGENTS, RL2_TABLE[episodes], strict=True):
-            returns = run(family, tuned(family, name, 250, episodes), 1000, episodes).returns
-            case, note = f"{episodes} episodes: `{name}`", RL2_NOTES.get(name, "")
-            checks.append(sampled(case, returns, reward, runs=1000, note=note))
+            agent = tuned(family, name, 250, episodes, **RL2_AGENTS[name])
+            returns = run(family, agent, 1000, episodes).returns
+            case, known = f"{episodes} episodes: `{name}`", RL2_KNOWN.get((episodes, name))
+            checks.append(sampled(case, returns, reward, runs=1000, known=known))
     return checks
 
 
@@ -88,7 +142,7 @@ def rl2_variants(quick: bool) -> list[Check]:
         )
         for name, (how, agent) in variants.items():
             published, case = (
-                RL2_TABLE[episodes][RL2_AGENTS.index(name)],
+                RL2_TABLE[episodes][list(RL2_AGENTS).index(name)],
                 f"{episodes} episodes: `{name}`, {how}",
             )
             checks.append(sampled(case, arena.score(agent.build).returns, published, runs=1000))
