@@ -23,7 +23,7 @@ from data_gen.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
-    from python_calamine import CalamineSheet
+    from python_calamine import CalamineWorkbook
 
 
 class Frame(Protocol):
@@ -127,10 +127,7 @@ def _read_workbook(path: Path, content: bytes, wanted: Wanted) -> Table:
         book = load_workbook(io.BytesIO(content))
         # Calamine cannot read the merged cells of .ods, which are then reported as missing.
         merges = path.suffix.lower() != ".ods"
-        sheets = {
-            name: _unmerged(book.get_sheet_by_name(name, load_merged_cells=merges))
-            for name in book.sheet_names
-        }
+        sheets = {name: _cells(book, name, merges) for name in book.sheet_names}
     except CalamineError as error:
         hint = "if it is a zip archive, unpack it"
         raise InputError(f"{path} cannot be read as a workbook: {error}; {hint}") from None
@@ -149,10 +146,11 @@ def _read_workbook(path: Path, content: bytes, wanted: Wanted) -> Table:
     return Table(path, columns, [row + 1 for row in rows])
 
 
-def _unmerged(sheet: "CalamineSheet") -> list[list[Any]]:
+def _cells(book: "CalamineWorkbook", name: str, merges: bool) -> list[list[Any]]:
     """A cell that spans rows, as a task's name often does, is in each of them."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
     cells = sheet.to_python(skip_empty_area=False) or [[]]
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
         for row in cells[top + 1 : bottom + 1]:
             row[column : column + 1] = cells[top][column : column + 1]
     return cells
