@@ -153,6 +153,10 @@ class Family(ABC):
     @abstractmethod
     def sample(self, count: int, rng: np.random.Generator) -> Tasks: ...
 
+    def long_run_defaults(self, steps: int) -> dict[str, int]:
+        """Return dotted settings that replace its recipe's, for histories of this length."""
+        return {}
+
     def check_installed(self) -> None:  # noqa: B027
         """Raise `InputError` if it needs an optional package that is missing."""
 

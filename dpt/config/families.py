@@ -55,6 +55,8 @@ def make_family(name: str, settings: dict[str, Any]) -> Family:
 
 def task_settings(name: str, task: Family) -> dict[str, Any]:
     settings = {"family": name, **options_of(task)}
+    # A record keeps the name of a table in memory, and not the table that rides on it.
+    settings |= {key: str(value) for key, value in settings.items() if isinstance(value, str)}
     if task.external and "horizon" in settings:
         # Their None stands for a default, and not for a task without resets.
         settings["horizon"] = task.problem().spaces.horizon

@@ -92,6 +92,8 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
     merged, usual = merge(built_in, settings), _names(built_in["eval"]["agents"])
     everybody = [*everyone(task.problem(), usual), *usual, *_own_labels(settings)]
     recipe = _build(family, task, merged, everybody)
+    if scaled := nest(task.long_run_defaults(recipe.data_problem.steps)):
+        recipe = _build(family, task, merge(merge(built_in, scaled), settings), everybody)
     if "labels" not in (settings.get("data") or {}) and not posterior_for(recipe.data_problem):
         # The task has no posterior, or its options took away the built-in recipe's.
         labels: Labels = "optimal" if task.has_labels else "learner"

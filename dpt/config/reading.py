@@ -15,6 +15,7 @@ from baselines.errors import InputError
 from data_gen.spelling import decode
 from data_gen.text import printable
 from dpt.config.agents import KINDS
+from dpt.config.rivals import VARIANTS
 
 Settings = dict[str, Any]
 
@@ -125,14 +126,14 @@ def _refuse(node: yaml.Node, problem: str) -> NoReturn:
 def agent_label(name: str) -> str:
     """Built-in names ignore letter case; the user's own labels stay as typed."""
     name = name.strip()
-    return name.lower() if name.lower() in KINDS else name
+    return name.lower() if name.lower() in KINDS | VARIANTS else name
 
 
 def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
     """Expand dotted keys, and lower-case all keys but the user's own."""
     nested: Settings = {}
     for dotted, value in settings.items():
-        key, _, rest = str(dotted).partition(".")
+        key, rest = _split(str(dotted), value, path)
         key = _spelling(key, path)
         if _is_deeper(value, DEEPEST - len(path)):
             raise InputError(f"{(*path, key)[0]} {TOO_DEEP}")
@@ -144,6 +145,15 @@ def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
                 value = _Whole(value)
         nested = _join(nested, {key: value}, path)
     return nested
+
+
+def _split(dotted: str, value: Any, path: tuple[str, ...]) -> tuple[str, str]:
+    """A label may hold dots, as `ucb_0.5` does. No option starts with a digit."""
+    is_label = path == ("agents",) and isinstance(value, Mapping) and "kind" in value
+    if is_label or path == ("data", "collectors"):
+        return dotted, ""
+    key, *rest = re.split(r"\.(?!\d)" if path == ("agents",) else r"\.", dotted, maxsplit=1)
+    return key, "".join(rest)
 
 
 def _is_deeper(value: Any, limit: int) -> bool:

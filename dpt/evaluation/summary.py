@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 
 from baselines.protocol import Spaces
 from dpt.config.agents import MODEL
 from dpt.evaluation.lineage import network_of
-from dpt.evaluation.statistics import Run, count_clusters, estimate, interval, tail_terms
 from dpt.evaluation.results import FORMAT_VERSION, Entry, Results
 from dpt.evaluation.scoring import Scores
+from dpt.evaluation.statistics import Run, count_clusters, estimate, interval, tail_terms
 
 Summary = dict[str, Any]
 

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from baselines.errors import InputError
 from data_gen.history import History
+from data_gen.spelling import appearance
 from data_gen.tables import Table, Tabular, read_table
 from data_gen.tasks.base import Facts
 from dpt.model.scope import Scope, can_pay, pays
@@ -65,7 +66,7 @@ def on_offer(table: Table, scope: Scope) -> list[str]:
 
 
 def number_actions(table: Table, names: Sequence[str]) -> Int[np.ndarray, " row"]:
-    index = {name.casefold(): place for place, name in enumerate(names)}
+    index = {appearance(name).casefold(): place for place, name in enumerate(names)}
     actions = np.array([index.get(name.casefold(), -1) for name in table.names("action")], int)
     table.require(actions >= 0, "action", f"is not one of {', '.join(names)}")
     return actions

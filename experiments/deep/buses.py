@@ -10,7 +10,7 @@ from baselines.protocol import AgentFactory, Transition
 from data_gen.parallel import in_parallel
 from dpt import commands
 from dpt.evaluation.comparison import online_arena
-from dpt.evaluation.summary import estimate
+from dpt.evaluation.statistics import estimate
 from dpt.evaluation.table import with_error
 from dpt.model.checkpoint import load_model, player
 from dpt.model.folder import read_record

@@ -14,7 +14,7 @@ from data_gen.parallel import in_parallel
 from data_gen.tasks.deep_sea import DeepSea
 from dpt import commands
 from dpt.evaluation.scoring import Arena
-from dpt.evaluation.summary import estimate
+from dpt.evaluation.statistics import estimate
 from dpt.evaluation.table import with_error
 from dpt.model.checkpoint import load_model, player
 from experiments.deep.waiting import (

@@ -13,8 +13,9 @@ from baselines.protocol import Agent, Baseline, Problem
 from data_gen.tasks.base import Family
 from dpt.config.agents import AgentChoice
 from dpt.evaluation.scoring import Arena, Scores
-from dpt.evaluation.summary import estimate
+from dpt.evaluation.statistics import estimate
 from dpt.evaluation.table import with_error
+from dpt.evaluation.tuning import best_of
 
 # The values that ε-greedy tries, in bandits and in MDPs.
 EPSILONS = [0.0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7]
@@ -114,7 +115,4 @@ def tuned(family: Family, kind: str, tasks: int, episodes: int, **settings: obje
     `settings` lists the values to try, for exactly the options that the paper tuned.
     """
     arena = Arena(family, family.problem(episodes), 0, "validation", tasks)
-    candidates = AgentChoice.parse(kind, settings).candidates
-    if len(candidates) == 1:
-        return candidates[0]
-    return min(candidates, key=lambda each: arena.score(each.build).regret.mean())
+    return best_of([AgentChoice.parse(kind, settings | {"tune": False}, arena.problem)], arena)

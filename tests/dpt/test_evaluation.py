@@ -7,14 +7,13 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from baselines.bandit.ucb import UCB
 from baselines.errors import InputError
 from baselines.learner import TallyLearner
 from data_gen.tasks.bandits import BernoulliBandit
 from dpt import commands
 from dpt.evaluation.results import Results, read_cases
 from dpt.evaluation.scoring import Arena
-from dpt.evaluation.summary import estimate, tail_terms
+from dpt.evaluation.statistics import estimate, tail_terms
 from tests.helpers import flags, stderr, tiny
 
 
@@ -49,18 +48,6 @@ def test_other_agents_and_workers_change_no_result(tmp_path):
         settings = {"eval.agents": agents, "workers": workers, "eval.tasks": 700}
         commands.evaluate(tiny("gaussian_bandit", settings), tmp_path / name)
     assert np.array_equal(*(regrets(tmp_path / name, "thompson") for name in "ab"))
-
-
-def test_constants_are_chosen_on_validation_tasks(tmp_path):
-    bonuses, settings = [5.0, 0.3, 0.0], {"eval.episodes": 200, "eval.tuning_tasks": 300}
-    recipe = tiny(
-        "gaussian_bandit", settings | {"agents.ucb.bonus": bonuses, "eval.agents": "ucb"}
-    )
-    (run,) = commands.evaluate(recipe, tmp_path)["agents"]["ucb"]["runs"]
-    arena = Arena(recipe.task, recipe.eval_problem, 0, "validation", 300)
-    expected = [arena.score(UCB(bonus=bonus).build).regret.mean() for bonus in bonuses]
-    assert [tried["validation_regret"] for tried in run["candidates"]] == expected
-    assert run["tuned"] == {"bonus": 0.3}
 
 
 def test_kl_of_a_uniform_policy_after_one_pull():

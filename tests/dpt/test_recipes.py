@@ -41,7 +41,7 @@ def test_recipe_runs_and_has_a_baseline_that_updates_like_the_model(
         request.getfixturevalue("without_figures")
     recipe = tiny(family, settings)
     agents = commands.run(recipe, tmp_path)["agents"]
-    model = agents.pop("dpt")
+    model, _ = agents.pop("dpt"), agents.pop("dpt_tuned")
     assert model["regret"]["mean"] > 0
     assert model["updates"].partition(",")[0] in {agent["updates"] for agent in agents.values()}
     resolved = load_recipe(tmp_path / "eval" / "recipe.yaml")
@@ -64,9 +64,9 @@ def test_a_flag_for_one_collector_keeps_the_others():
 
 
 def test_a_built_in_agent_that_no_longer_fits_is_left_out_with_a_message(caplog):
-    assert "euler" in load_recipe("river").eval.agents
-    assert "euler" not in load_recipe("river", {"task.horizon": None}).eval.agents
-    assert "euler does not fit river" in caplog.text
+    assert "greedy_true_prior" in load_recipe("river").eval.agents
+    assert "greedy_true_prior" not in load_recipe("river", {"task.horizon": None}).eval.agents
+    assert "greedy_true_prior does not fit river" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_recipes_as_people_type_them(typed, tmp_path):
     [
         (CLEAN + "seed: 2\n", "line 7.*'seed' appears twice"),
         (CLEAN + "task.states: 5\n", "task.states is set twice"),
-        (CLEAN.replace("  ", "\t"), "line 3 is not valid YAML"),
+        (CLEAN.replace("  ", "\t", 1), "line 3 .*a tab"),
         (CLEAN.replace("0.001", "0,001"), "train.adam_rate cannot be 0,001"),
         ("", "must hold settings"),
         ("seed: 1", "sets no task.family"),
