@@ -7,14 +7,14 @@ recipe=$(dirname "$0")/recipe.yaml
 shard='--shard=$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT'
 
 data=$(sbatch --parsable --array=0-15 --cpus-per-task=8 --mem=16G --time=1:00:00 \
-    --wrap "dpt generate '$recipe' --out '$out/data' $shard")
+    --wrap "exec dpt generate '$recipe' --out '$out/data' $shard")
 
-# Slurm sends SIGTERM at the time limit, and the run saves.
+# Slurm sends SIGTERM at the time limit, and the run saves. Without exec, the shell would get it.
 model=$(sbatch --parsable --dependency="afterok:$data" --gpus-per-node=4 --cpus-per-task=16 \
     --mem=64G --time=4:00:00 \
-    --wrap "torchrun --standalone --nproc-per-node=4 -m dpt train '$recipe' \
+    --wrap "exec torchrun --standalone --nproc-per-node=4 -m dpt train '$recipe' \
         --data '$out/data' --out '$out/model'")
 
 sbatch --dependency="afterok:$model" --array=0-3 --gpus-per-node=1 --cpus-per-task=8 \
     --mem=16G --time=1:00:00 \
-    --wrap "dpt eval '$recipe' --model '$out/model' --out '$out/eval' $shard"
+    --wrap "exec dpt eval '$recipe' --model '$out/model' --out '$out/eval' $shard"
