@@ -1,8 +1,10 @@
 """Fitting work into this machine's memory before it starts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -24,11 +26,42 @@ from dpt.evaluation.scoring import BLOCK_TASKS
 HEADROOM = 2
 # A worker's own libraries.
 WORKER_BYTES = 250e6
+# For cgroups v2 and v1: the controller, its limit and usage, and the prefix of its statistics.
+CGROUPS = (
+    ("", "memory.max", "memory.current", ""),
+    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+)
 
 
 def free_memory() -> float:
     """This process's part of it, in bytes."""
-    return psutil.virtual_memory().available / team.on_this_machine().count
+    free = min([psutil.virtual_memory().available, *room_in_cgroups()])
+    return free / team.on_this_machine().count
+
+
+def room_in_cgroups(root: Path = Path("/")) -> Iterator[int]:
+    """Yield the bytes left under each limit that a container or a scheduler has set."""
+    listing = root / "proc/self/cgroup"
+    lines = (
+        [line.split(":", 2) for line in listing.read_text().splitlines()]
+        if listing.exists()
+        else []
+    )
+    groups = {name: Path(group) for _, names, group in lines for name in names.split(",")}
+    for controller, limit, usage, prefix in CGROUPS:
+        group = groups.get(controller, Path("/"))
+        # Any ancestor may hold the limit, and a container sees its own group as the top.
+        for each in (group, *group.parents):
+            folder = root / "sys/fs/cgroup" / controller / each.relative_to("/")
+            # A group without a limit has no such files, or says "max".
+            with suppress(OSError, ValueError):
+                room = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                # The kernel gives up its cache of files on demand.
+                cache = sum(
+                    int(stats.get(f"{prefix}{k}_file", 0)) for k in ("active", "inactive")
+                )
+                yield max(room + cache, 0)
 
 
 def require(needed: float, what: str, remedy: str) -> None:

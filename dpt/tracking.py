@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,15 +21,25 @@ METRICS = "metrics.jsonl"
 PATIENCE = 20
 
 
-def wandb_mode() -> Literal["offline"] | None:
+def wandb_mode() -> Literal["offline", "disabled"] | None:
     """Return the mode to force on W&B, so that it never asks anyone to log in."""
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    os.environ.setdefault("WANDB_SILENT", "true")
+    if wandb.run is None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        os.environ.setdefault("WANDB_SILENT", "true")
     mode = os.environ.get("WANDB_MODE")
-    if mode in ("offline", "dryrun", "disabled"):
+    if mode == "disabled":
+        return "disabled"
+    if mode in ("offline", "dryrun"):
         return None
     if mode not in (None, "online", "shared"):
         raise InputError(f"WANDB_MODE must be online, offline or disabled, not '{mode}'")
+    # While the caller has a run, `wandb.login` says nothing of the account.
+    if wandb.run is not None:
+        if not (wandb.run.offline or wandb.run.disabled):
+            return None
+        if mode:
+            raise InputError(f"WANDB_MODE is {mode}, but your program's own W&B run is not")
+        return "offline"
     try:
         if wandb.login(prompt=False, verify=False):
             return None
@@ -48,7 +59,8 @@ class Tracker:
         self.path = folder / METRICS
         _forget_from(self.path, first_step)
         self.run: wandb.Run | None = None
-        for mode in (wandb_mode(), "offline"):
+        # A disabled run would take the place of the caller's, as `wandb.run`.
+        for mode in () if (first := wandb_mode()) == "disabled" else (first, "offline"):
             with _tolerating(f"W&B did not start{' offline' * (mode == 'offline')}"):
                 self.run = _start(folder, job, config, mode)
                 break
@@ -94,6 +106,9 @@ class Tracker:
 
 def _start(folder: Path, job: str, config: Mapping[str, Any], mode: Any) -> wandb.Run:
     patience = float(os.environ.get("WANDB_INIT_TIMEOUT", PATIENCE))
+    settings = wandb.Settings(console="off", init_timeout=patience, finish_timeout=patience)
+    if wandb.run:
+        settings.silent = True
     run = wandb.init(
         project=os.environ.get("WANDB_PROJECT", "decision-pretrained-transformer"),
         group=config["task"]["family"],
@@ -101,8 +116,10 @@ def _start(folder: Path, job: str, config: Mapping[str, Any], mode: Any) -> wand
         config=dict(config),
         dir=folder,
         mode=mode,
+        # WANDB_RUN_ID, if set, is the caller's.
+        id=uuid.uuid4().hex[:8] if wandb.run else None,
         reinit="create_new",
-        settings=wandb.Settings(console="off", init_timeout=patience, finish_timeout=patience),
+        settings=settings,
     )
     # W&B's own step cannot go back, as ours does on resuming.
     run.define_metric("*", step_metric="step")

@@ -1,5 +1,6 @@
 """A deep agent's long run on one task, which is saved between episodes."""
 
+import hashlib
 import json
 import time
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 
 from baselines.deep.agents import DeepBaseline
@@ -57,7 +59,8 @@ def learn(
                 bar.update(bar.n < settings.steps)
 
         while progress["step"] < settings.steps:
-            began, world_rng = time.perf_counter(), stream(recipe.seed, "learn", len(scores))
+            began = time.perf_counter()
+            world_rng = stream(recipe.seed, "learn", "episode", len(scores))
             scores.append(0.0)
             rollout(tasks, agent, episode, world_rng, [count])
             progress["seconds"] += time.perf_counter() - began
@@ -92,18 +95,36 @@ def learn(
 def _save(path: Path, agent: DeepLearner, progress: Mapping[str, Any]) -> None:
     record = {"format_version": FORMAT_VERSION, "code_version": CODE_VERSION}
     record |= {"progress": progress, "rng": agent.rng.bit_generator.state}
+    arrays, text = take_snapshot(agent), json.dumps(record)
     with replacing(path) as partial:
-        safetensors.numpy.save_file(take_snapshot(agent), partial, {"dpt": json.dumps(record)})
+        metadata = {"dpt": text, "sha256": _digest(arrays, text)}
+        safetensors.numpy.save_file(arrays, partial, metadata)
 
 
 def _restore(path: Path, agent: DeepLearner) -> dict[str, Any]:
     try:
         with safetensors.safe_open(path, "np") as file:
-            record = json.loads(file.metadata()["dpt"])
+            metadata = file.metadata()
+        record = json.loads(text := metadata["dpt"])
         if record["format_version"] != FORMAT_VERSION:
             raise InputError(f"{path} was written by a later dpt, {record['code_version']}")
-        restore_snapshot(agent, safetensors.numpy.load_file(path))
+        arrays = safetensors.numpy.load_file(path)
+        # Releases up to 0.4.0 kept no checksum.
+        whole = metadata in ({"dpt": text}, {"dpt": text, "sha256": _digest(arrays, text)})
+        if whole:
+            restore_snapshot(agent, arrays)
     except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError):
-        raise InputError(f"{path} is damaged; learn into another --out") from None
+        whole = False
+    if not whole:
+        raise InputError(f"{path} is damaged; learn into another --out")
     agent.rng.bit_generator.state = record["rng"]
     return record["progress"]
+
+
+def _digest(arrays: Mapping[str, np.ndarray], record: str) -> str:
+    """Array by array, since a replay may fill half of the memory."""
+    digest = hashlib.sha256(record.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()

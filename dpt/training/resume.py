@@ -13,8 +13,10 @@ import safetensors.torch
 import torch
 
 from baselines.errors import InputError
-from data_gen.storage import write_atomically
+from data_gen.storage import CODE_VERSION, write_atomically
 from dpt.model.folder import RESUME
+
+FORMAT_VERSION = 1
 
 
 def save_state(
@@ -28,6 +30,7 @@ def save_state(
         for parameter, state in optimizer.state_dict()["state"].items():
             tensors |= {f"{number}/{parameter}/{key}": value for key, value in state.items()}
     metadata = {"progress": json.dumps(progress)}
+    metadata |= {"format_version": str(FORMAT_VERSION), "code_version": CODE_VERSION}
     metadata["sha256"] = _digest(tensors, metadata["progress"])
     write_atomically(folder / RESUME, safetensors.torch.save(tensors, metadata))
 
@@ -40,6 +43,12 @@ def restore_state(
         with safetensors.safe_open(folder / RESUME, "pt") as file:
             tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
             metadata = file.metadata()
+        # Releases up to 0.4.0 wrote version 1 without saying so.
+        if (found := (metadata or {}).get("format_version", "1")) != str(FORMAT_VERSION):
+            raise InputError(
+                f"{folder / RESUME} has format version {found}, "
+                f"and this dpt reads {FORMAT_VERSION}"
+            )
         whole = metadata["sha256"] == _digest(tensors, metadata["progress"])
     except (safetensors.SafetensorError, KeyError, TypeError):
         whole = False

@@ -10,11 +10,16 @@ import sys
 from pathlib import Path
 
 import pytest
+import safetensors.torch
+import torch
+import wandb
 
-from dpt import commands
+from baselines.errors import InputError
+from dpt import commands, memory
 from dpt.cli import main
-from dpt.model.folder import read_record
-from dpt.training import trainer
+from dpt.model.folder import RESUME, read_record
+from dpt.tracking import Tracker, wandb_mode
+from dpt.training import resume, trainer
 from experiments.faults import outcome
 from tests.helpers import flags, tiny
 
@@ -78,6 +83,59 @@ def test_a_signal_saves_the_very_next_step(number, tiny_run, tmp_path, monkeypat
     assert signal.getsignal(number) == before
     commands.train(tiny("river"), tiny_run / "data", tmp_path)
     assert outcome(tmp_path) == outcome(tiny_run / "model")
+
+
+def test_a_resume_file_of_a_later_version_is_refused_and_one_without_any_opens(tmp_path):
+    model, path = torch.nn.Linear(1, 1), tmp_path / RESUME
+    resume.save_state(tmp_path, model, [], {"step": 3})
+    with safetensors.safe_open(path, "pt") as file:
+        metadata, tensors = file.metadata(), safetensors.torch.load(path.read_bytes())
+    assert metadata.pop("format_version") == "1"
+    safetensors.torch.save_file(tensors, path, metadata)
+    assert resume.restore_state(tmp_path, model, []) == {"step": 3}
+    safetensors.torch.save_file(tensors, path, metadata | {"format_version": "2"})
+    with pytest.raises(InputError, match="has format version 2"):
+        resume.restore_state(tmp_path, model, [])
+
+
+@pytest.mark.parametrize(
+    ("listing", "folder", "names"),
+    [
+        ("0::/job/step", "job", ("max", "current", "")),
+        ("0::/", "", ("max", "current", "")),
+        ("4:memory:/job\n0::/", "memory/job", ("limit_in_bytes", "usage_in_bytes", "total_")),
+        ("4:cpu,memory:/docker/a", "memory", ("limit_in_bytes", "usage_in_bytes", "total_")),
+    ],
+)
+def test_a_containers_limit_bounds_the_free_memory(
+    listing, folder, names, tmp_path, monkeypatch
+):
+    limit, usage, prefix = names
+    files = {
+        "proc/self/cgroup": listing,
+        "sys/fs/cgroup/job/step/memory.max": "max",
+        f"sys/fs/cgroup/{folder}/memory.{limit}": "1000\n",
+        f"sys/fs/cgroup/{folder}/memory.{usage}": "700\n",
+        f"sys/fs/cgroup/{folder}/memory.stat": f"anon 650\n{prefix}inactive_file 50\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    rooms = list(memory.room_in_cgroups(tmp_path))
+    monkeypatch.setattr(memory, "room_in_cgroups", lambda: rooms)
+    assert memory.free_memory() == 350
+
+
+def test_a_callers_wandb_run_is_no_login_and_stays_its_own(tmp_path, monkeypatch):
+    with wandb.init(mode="disabled") as theirs:
+        with Tracker(tmp_path, "eval", {"task": {"family": "river"}}) as tracker:
+            tracker.log(0, {"ours": 1})
+        wandb.log({"theirs": 2})
+        assert wandb.run is theirs
+        assert dict(theirs.summary) == {"theirs": 2}
+        monkeypatch.delenv("WANDB_MODE")
+        monkeypatch.setattr(wandb, "login", lambda **_: True)
+        assert wandb_mode() == "offline"
 
 
 def test_training_goes_on_when_wandb_does_not_answer(tiny_run, tmp_path):

@@ -125,6 +125,40 @@ def test_what_cannot_be_learned_is_refused(flags, cause, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_no_episode_shares_its_stream_with_the_task_or_the_agent(tmp_path, monkeypatch):
+    stream, states = learning.stream, []
+
+    def noting(*purpose):
+        # The first one's children draw the task and serve the agent.
+        rngs = [stream(*purpose)] if states else stream(*purpose).spawn(2)
+        states.extend(rng.random() for rng in rngs)
+        return stream(*purpose)
+
+    monkeypatch.setattr(learning, "stream", noting)
+    commands.learn(commands.load_recipe("river", {"learn.steps": 60}), tmp_path)
+    assert len(set(states)) == 2 + 3
+
+
+def test_one_changed_byte_of_a_learner_shows_and_one_without_a_checksum_opens(tmp_path):
+    recipe, path = (
+        commands.load_recipe("river", {"learn.steps": 20}),
+        tmp_path / learning.LEARNER,
+    )
+    summary, whole = commands.learn(recipe, tmp_path), path.read_bytes()
+    for damaged in (
+        whole[:-1] + bytes([whole[-1] ^ 1]),
+        whole.replace(b'step\\": 20', b'step\\": 21'),
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="is damaged"):
+            commands.learn(recipe, tmp_path)
+    path.write_bytes(whole)
+    with safetensors.safe_open(path, "np") as file:
+        record = file.metadata()["dpt"]
+    safetensors.numpy.save_file(safetensors.numpy.load(whole), path, {"dpt": record})
+    assert commands.learn(recipe, tmp_path) == summary
+
+
 def test_a_damaged_checkpoint_is_named_and_kept(tmp_path):
     recipe = commands.load_recipe("river", {"learn.steps": 20})
     commands.learn(recipe, tmp_path)
