@@ -6,6 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from baselines.errors import InputError
 from data_gen import dataset, shards
 from data_gen.cards import write_dataset_card
 from data_gen.collect import Columns, Source
@@ -39,10 +43,13 @@ def write_dataset(
     settings: Mapping[str, Any],
     workers: int | None = None,
     share: Share = WHOLE,
+    own_code: bool = False,
 ) -> bool:
     """Write this share of the shards, where `out` lacks them. Return whether it has them all.
 
-    `settings` describes the other arguments; a folder made with others is refused.
+    `settings` describes the other arguments; a folder made with others is refused. They
+    cannot describe the user's `own_code`, so with that, finished shards are made again to see
+    that they are the same.
     """
     sizes: dict[Split, int] = {"validation": held_out(tasks), "train": tasks - held_out(tasks)}
     plan = {
@@ -69,12 +76,18 @@ def write_dataset(
         # A shard is whole once it has its name, even if a kill kept it out of the manifest.
         manifest = _record(out, blank, kept)
 
-        missing = [name for name in own if name not in kept]
-        jobs = [partial(_make_shard, source, seed, *plan[name]) for name in missing]
-        made = in_parallel(jobs, workers, "Generating")
-        for content, name in zip(made, missing, strict=True):
-            write_atomically(out / name, content)
-            manifest = _record(out, blank, {name: checksum(out / name)})
+        due = [*(kept if own_code else ()), *(name for name in own if name not in kept)]
+        jobs = [partial(_make_shard, source, seed, *plan[name]) for name in due]
+        for content, name in zip(in_parallel(jobs, workers, "Generating"), due, strict=True):
+            if name not in kept:
+                write_atomically(out / name, content)
+                manifest = _record(out, blank, {name: checksum(out / name)})
+            elif not pq.read_table(pa.BufferReader(content)).equals(pq.read_table(out / name)):
+                raise InputError(
+                    f"{out} holds a different run: your code now makes other data than {name}. "
+                    "It or a file that it reads has changed, or it draws from a generator "
+                    "that it was not given; choose another --out"
+                )
         if finished := all(entry["sha256"] for entry in manifest["shards"].values()):
             with taking_turns(out):
                 write_dataset_card(out, manifest)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from baselines.errors import InputError
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
@@ -25,17 +25,19 @@ class OwnAgent(Baseline):
             agent = cls(problem, tasks, rng, **dict(self.options))
         if missing := [method for method in ("act", "observe") if not hasattr(agent, method)]:
             raise InputError(f"{self.path} has no method {missing[0]}")
-        return _Checked(agent, self.path, tasks, problem.spaces.actions)
+        states_policy = callable(getattr(agent, "action_probabilities", None))
+        wrapper = _CheckedPolicy if states_policy else _Checked
+        return wrapper(agent, self.path, tasks, problem.spaces.actions)
 
     def fingerprint(self) -> str:
-        """Changes with its file, so that results from before an edit are not reused."""
+        """Changes with its file, if it has one. What else it reads is not known."""
         module = inspect.getmodule(resolve(self.path))
-        file = getattr(module, "__file__", None)
-        return checksum(Path(file))[:16] if file else ""
+        file = Path(getattr(module, "__file__", None) or "")
+        return checksum(file)[:16] if file.is_file() else ""
 
 
 class _Checked:
-    def __init__(self, agent: Agent, path: str, tasks: int, actions: int) -> None:
+    def __init__(self, agent: Any, path: str, tasks: int, actions: int) -> None:
         self.agent, self.path, self.tasks, self.actions = agent, path, tasks, actions
         self.prior, self.updates = (
             str(getattr(agent, name, "not stated")) for name in ("prior", "updates")
@@ -58,3 +60,23 @@ class _Checked:
     def observe(self, transition: Transition) -> None:
         with blaming(self.path):
             self.agent.observe(transition)
+
+
+class _CheckedPolicy(_Checked):
+    def action_probabilities(self, situation: Situation) -> Float[np.ndarray, "task action"]:
+        with blaming(self.path):
+            policy = np.array(self.agent.action_probabilities(situation), float)
+        if policy.shape != (self.tasks, self.actions):
+            raise InputError(
+                f"{self.path} must return the shape ({self.tasks}, {self.actions}) from "
+                f"action_probabilities, and gave {policy.shape}"
+            )
+        sound = (policy >= 0).all(axis=1) & (abs(policy.sum(axis=1) - 1) < 1e-3)
+        if len(wrong := policy[situation.active & ~sound]):
+            raise InputError(
+                f"{self.path} gave the action_probabilities {wrong[0]}, which must be at "
+                "least zero and sum to one"
+            )
+        # An idle task's row may hold anything.
+        policy[~sound] = 1
+        return policy / policy.sum(axis=1, keepdims=True)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from baselines.errors import InputError
+from data_gen import own_modules
 
 
 def is_import_path(text: str) -> bool:
@@ -19,6 +20,9 @@ def is_import_path(text: str) -> bool:
 
 
 def resolve(path: str) -> Callable[..., Any]:
+    visit = own_modules.current()
+    if path in visit.found:
+        return visit.found[path]
     file, _, name = path.rpartition(":")
     module = file.removesuffix(".py").replace("/", ".")
     if not all(part.isidentifier() for part in (*module.split("."), name)):
@@ -35,14 +39,17 @@ def resolve(path: str) -> Callable[..., Any]:
             ) from None
     if not callable(found):
         raise InputError(f"cannot import {path}: {module} has no function or class {name}")
+    visit.note(module)
+    visit.found[path] = found
     return found
 
 
 @contextmanager
 def blaming(path: str) -> Iterator[None]:
-    """Report a fault in the user's code by its file and line."""
+    """Run the user's code, and report a fault in it by its file and line."""
     try:
-        yield
+        with own_modules.running():
+            yield
     except (InputError, MemoryError):
         raise
     except Exception as error:

@@ -17,8 +17,16 @@ OWNER = "run.json"
 LOCK = ".lock"
 
 
-def check_output(folder: Path, command: str, settings: Mapping[str, Any]) -> None:
-    """Refuse a folder unless it is new, empty, or holds this very run."""
+def check_output(
+    folder: Path,
+    command: str,
+    settings: Mapping[str, Any],
+    inputs: Mapping[str, Any] | None = None,
+) -> None:
+    """Refuse a folder unless it is new, empty, or holds this very run.
+
+    `inputs` is what was found outside the settings. It counts where both runs have it.
+    """
     if not folder.exists():
         return
     if not folder.is_dir():
@@ -31,20 +39,31 @@ def check_output(folder: Path, command: str, settings: Mapping[str, Any]) -> Non
             )
         return
     owner = read_json(folder / OWNER, 1, "command", "settings")
+    then, now = owner.get("inputs", {}), dict(inputs or {})
     if owner["command"] != command:
         cause = f"it was written by `dpt {owner['command']}`"
     else:
-        cause = first_difference(owner["settings"], json.loads(json.dumps(settings)))
+        # A default may follow an input, as `eval.window` follows the checkpoint's.
+        here = json.loads(json.dumps(settings))
+        cause = first_difference(now | owner["settings"], now | here)
+    if not cause and (
+        changed := [name for name in now if then.get(name, now[name]) != now[name]]
+    ):
+        cause = f"{changed[0]} has changed since"
     if cause:
         raise InputError(f"{folder} holds a different run: {cause}; choose another --out")
 
 
 @contextmanager
 def claim_output(
-    folder: Path, command: str, settings: Mapping[str, Any], share: Share = WHOLE
+    folder: Path,
+    command: str,
+    settings: Mapping[str, Any],
+    share: Share = WHOLE,
+    inputs: Mapping[str, Any] | None = None,
 ) -> Iterator[None]:
     """Take a folder, and keep out every process but those with the run's other shares."""
-    check_output(folder, command, settings)
+    check_output(folder, command, settings, inputs)
     folder.mkdir(parents=True, exist_ok=True)
     suffix = f"-of-{share.count}"
     own = folder / (LOCK if share == WHOLE else f"{LOCK}-{share.index}{suffix}")
@@ -58,10 +77,10 @@ def claim_output(
                 held.enter_context(FileLock(own, blocking=False))
             except Timeout:
                 raise InputError(f"another process is writing to {folder}") from None
-            check_output(folder, command, settings)
+            check_output(folder, command, settings, inputs)
             if not (folder / OWNER).exists():
                 owner = {"format_version": 1, "command": command, "settings": settings}
-                write_json(folder / OWNER, owner)
+                write_json(folder / OWNER, owner | ({"inputs": inputs} if inputs else {}))
         yield
 
 

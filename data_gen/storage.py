@@ -12,9 +12,21 @@ from typing import Any
 from safetensors import SafetensorError
 
 from baselines.errors import InputError
+from data_gen.defaults import in_full
 
 CODE_VERSION = version("decision-pretrained-transformer")
 PARTIAL = ".partial"
+
+
+def as_path(value: object, name: str) -> Path:
+    """Read an argument that must name a file or a folder."""
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} must be a path, and is {kind_of(value)}")
+    return Path(value)
+
+
+def kind_of(value: object) -> str:
+    return "None" if value is None else f"of type {type(value).__name__}"
 
 
 @contextmanager
@@ -69,13 +81,19 @@ def checksum(path: Path) -> str:
 
 
 def first_difference(there: Any, here: Any, key: str = "") -> str:
-    """Describe where two nested settings first differ, or return an empty string.
+    """Describe where two records' settings, or their sections `key`, first differ, if at all.
 
-    A setting is off by default when it is introduced, so one that is absent was off.
+    Typing a default is no difference.
     """
+    there, here = (in_full({key: each} if key else each) for each in (there, here))
+    return _difference(there, here, "")
+
+
+def _difference(there: Any, here: Any, key: str) -> str:
+    """A setting is off by default when it is introduced, so one that is absent was off."""
     if isinstance(there, dict) and isinstance(here, dict):
         differences = (
-            first_difference(there.get(name), here.get(name), f"{key}.{name}".lstrip("."))
+            _difference(there.get(name), here.get(name), f"{key}.{name}".lstrip("."))
             for name in {**there, **here}
             if (name in there and name in here) or there.get(name) or here.get(name)
         )

@@ -1,16 +1,20 @@
 """The `dpt` command line."""
 
 import argparse
+import io
+import logging
 import os
 import re
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from baselines.errors import InputError
+from data_gen.own_modules import folders_for, visiting
 from data_gen.share import is_lead
+from data_gen.text import printable
 
 LOG = "a CSV or Parquet file with the columns action (or arm) and reward"
 ACTIONS: dict[str, Any] = {
@@ -21,28 +25,67 @@ ACTIONS: dict[str, Any] = {
 SHARD_DONE = "This shard is done. The last one to finish completes the folder."
 
 
+class _Once(argparse.Action):
+    """Store a flag's value, where argparse would let a second replace the first."""
+
+    def __call__(self, parser: Any, parsed: Any, value: Any, flag: str | None = None) -> None:
+        if getattr(parsed, self.dest) is not None:
+            raise _repeated(self.dest)
+        setattr(parsed, self.dest, value)
+
+
+class _Parser(argparse.ArgumentParser):
+    def add_argument(self, *names: str, **options: Any) -> argparse.Action:
+        options.setdefault("action", _Once)
+        return super().add_argument(*names, **options)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
+def _repeated(flag: str) -> InputError:
+    return InputError(f"--{flag} is given twice, and takes one value")
+
+
+def _make_printable(record: logging.LogRecord) -> bool:
+    record.msg, record.args = printable(record.getMessage()), ()
+    return True
+
+
+def _say(text: str) -> None:
+    print(printable(text))
+
+
+def _stop(cause: str) -> NoReturn:
+    sys.exit(f"dpt: {printable(cause)}")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Not every terminal's encoding has ε, or the user's names.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logging.getLogger("dpt").addFilter(_make_printable)
     try:
         with redirect_stdout(sys.stdout if is_lead() else None):
             _dispatch(sys.argv[1:] if arguments is None else arguments)
     except InputError as error:
-        sys.exit(f"dpt: {error}")
+        _stop(str(error))
     except OSError as error:
-        sys.exit(f"dpt: {error}. Once that is put right, the same command continues the run")
+        _stop(f"{error}. Once that is put right, the same command continues the run")
     except (MemoryError, RuntimeError) as error:
         # Torch has no common class for running out of memory.
         if isinstance(error, RuntimeError) and not re.search(
             "(out of|allocate) memory", str(error)
         ):
             raise
-        sys.exit(f"dpt: these settings need more memory than there is. {error}")
+        _stop(f"these settings need more memory than there is. {error}")
     except KeyboardInterrupt:
         print("\ndpt: interrupted; the same command continues the run", file=sys.stderr)
         sys.exit(130)
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "dpt",
         description="Pretrain a transformer to explore, and compare it with the baselines.",
         allow_abbrev=False,
@@ -101,6 +144,8 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
             continue
         if not equals and (value := next(remaining, "--")).startswith("--"):
             raise InputError(f"--{key} needs a value, as in --{key}=VALUE")
+        if key in overrides:
+            raise _repeated(key)
         overrides[key] = value
     return rest, overrides
 
@@ -113,9 +158,12 @@ def _dispatch(arguments: Sequence[str]) -> None:
         raise InputError(f"{parsed.command} takes no --{next(iter(overrides))}")
     if parsed.command == "list":
         return _list()
-    if is_act:
-        return _act(parsed)
+    # One visit spans the loading and the command, so the user's code is imported once.
+    with visiting(folders_for(getattr(parsed, "recipe", None) or "")):
+        return _act(parsed) if is_act else _perform(parsed, overrides)
 
+
+def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
     from dpt import commands
     from dpt.config.reading import parse_yaml
 
@@ -129,13 +177,13 @@ def _dispatch(arguments: Sequence[str]) -> None:
     if os.environ.get("WANDB_SWEEP_ID"):
         out /= os.environ.get("WANDB_RUN_ID", "")
     if parsed.command == "generate":
-        print(f"Dataset: {out}" if commands.generate(recipe, out) else SHARD_DONE)
+        _say(f"Dataset: {out}" if commands.generate(recipe, out) else SHARD_DONE)
     elif parsed.command == "train":
         commands.train(recipe, parsed.data, out)
-        print(f"Checkpoint: {out}")
+        _say(f"Checkpoint: {out}")
     elif parsed.command == "finetune":
         commands.finetune(recipe, out, parsed.model)
-        print(f"Checkpoint: {out}")
+        _say(f"Checkpoint: {out}")
     elif parsed.command == "learn":
         _show_learning(commands.learn(recipe, out), out)
     elif parsed.command == "run":
@@ -168,8 +216,8 @@ def _show(summary: dict[str, Any] | None, folder: Path) -> None:
 
     print_tables(summary)
     for figure in sorted(folder.glob("*.png")):
-        print(f"Figure: {figure}")
-    print(f"Report: {folder / 'report.html'}")
+        _say(f"Figure: {figure}")
+    _say(f"Report: {folder / 'report.html'}")
 
 
 def _show_learning(summary: dict[str, Any], folder: Path) -> None:
@@ -180,7 +228,7 @@ def _show_learning(summary: dict[str, Any], folder: Path) -> None:
     )
     if summary["rooms"]:
         print(f"Rooms visited: {summary['rooms']}")
-    print(f"Checkpoint and log: {folder}")
+    _say(f"Checkpoint and log: {folder}")
 
 
 def _list() -> None:

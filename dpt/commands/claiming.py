@@ -25,7 +25,12 @@ def refuse_sharing(recipe: Recipe, what: str) -> None:
 
 @contextmanager
 def claiming(
-    recipe: Recipe, out: Path, command: str, identity: Settings, share: Share | None = None
+    recipe: Recipe,
+    out: Path,
+    command: str,
+    identity: Settings,
+    share: Share | None = None,
+    inputs: Settings | None = None,
 ) -> Iterator[None]:
     """Take the folder, unless it or this machine does not suit the run.
 
@@ -33,7 +38,7 @@ def claiming(
     """
     claims = share is not None or is_lead()
     if claims:
-        check_output(out, command, identity)
+        check_output(out, command, identity, inputs)
     from dpt.tracking import wandb_mode
 
     wandb_mode()
@@ -42,7 +47,11 @@ def claiming(
         from dpt.model.devices import choose_device
 
         choose_device(recipe.device)
-    with claim_output(out, command, identity, share or WHOLE) if claims else nullcontext():
+    with (
+        claim_output(out, command, identity, share or WHOLE, inputs)
+        if claims
+        else nullcontext()
+    ):
         team.wait()
         yield
         team.wait()

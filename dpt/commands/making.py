@@ -1,5 +1,6 @@
 """The commands that make datasets and checkpoints."""
 
+import hashlib
 import logging
 from dataclasses import asdict
 from pathlib import Path
@@ -12,14 +13,17 @@ from data_gen.generate import write_dataset
 from data_gen.share import is_lead
 from data_gen.storage import first_difference
 from dpt import memory, team
+from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
+from dpt.commands.own_inputs import rests_on_own_code, traces
 from dpt.config.fit import check_finetune, check_model, learning_agent, require_pretrainable
-from dpt.config.mix import read_mix
+from dpt.config.mix import Case, read_mix
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import RECORD, RESUME, read_record
 
 
+@command
 def generate(recipe: Recipe, out: str | Path) -> bool:
     """Roll out the recipe's collectors, and write their labelled histories.
 
@@ -28,12 +32,14 @@ def generate(recipe: Recipe, out: str | Path) -> bool:
     source, settings = recipe.source(), recipe.settings("data")
     recipe.task.check_installed()
     workers, tasks = memory.for_generation(recipe).workers, recipe.data.tasks
+    own_code = rests_on_own_code(settings, recipe.task)
     finished = write_dataset(
-        Path(out), source, tasks, recipe.seed, settings, workers, recipe.share
+        Path(out), source, tasks, recipe.seed, settings, workers, recipe.share, own_code
     )
     return any(team.total(finished))
 
 
+@command
 def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
     """Pretrain a DPT on a dataset or on fresh tasks, or meta-train DREAM."""
     require_pretrainable(recipe)
@@ -61,7 +67,15 @@ def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
         recipe, recipe.model, recipe.train.validation_tasks, "train.validation_tasks"
     )
 
-    with claiming(recipe, out, "train", identity):
+    if is_dream or data is None:
+        case = Case(recipe.family, recipe.task, recipe.data_problem)
+        inputs = traces(recipe, settings["agents"], [case])
+    else:
+        # The same settings may have made other data, with other code.
+        own_code = rests_on_own_code(settings, recipe.task)
+        inputs = {"the dataset": _content(Path(data))} if own_code else {}
+
+    with claiming(recipe, out, "train", identity, inputs=inputs):
         if not _is_trained(out):
             from dpt.training.dreaming import Dreaming
             from dpt.training.pretraining import Pretraining
@@ -76,6 +90,7 @@ def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
             )
 
 
+@command
 def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> None:
     """Train a checkpoint further on its own runs, or without one, random weights."""
     refuse_shards(recipe, "finetune")
@@ -94,7 +109,8 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     settings["start"] = start.recipe if start else None
     earlier = {"checkpoint": start.fingerprint, **start.training} if start else None
     identity = {"checkpoint": start.fingerprint if start else None} | settings
-    with claiming(recipe, out, "finetune", identity):
+    inputs = traces(recipe, recipe.finetune.teachers, cases)
+    with claiming(recipe, out, "finetune", identity, inputs=inputs):
         if not _is_trained(out):
             from dpt.training.finetuning import Finetuning
             from dpt.training.trainer import optimise
@@ -102,12 +118,14 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
             optimise(Finetuning(recipe, cases, start), recipe, out, settings, earlier)
 
 
+@command
 def learn(recipe: Recipe, out: str | Path) -> dict[str, Any]:
     """Train one deep agent on one task, for a long time. Returns its `summary.json`."""
     refuse_sharing(recipe, "learn")
     out, baseline, settings = Path(out), learning_agent(recipe), recipe.settings("learn")
     memory.check_learning(recipe, baseline)
-    with claiming(recipe, out, "learn", settings):
+    inputs = traces(recipe, (), [Case(recipe.family, recipe.task, recipe.task.problem(1))])
+    with claiming(recipe, out, "learn", settings, inputs=inputs):
         from dpt.training import learning
 
         return learning.learn(recipe, baseline, out, settings)
@@ -129,6 +147,11 @@ def _on_dataset(recipe: Recipe, data: Path) -> tuple[Settings, Settings]:
     # The checkpoint records how its data was really made, whatever this recipe says.
     settings |= {"data": made_with["data"], "agents": made_with["agents"]}
     return settings, settings | {"data_seed": made_with["seed"]}
+
+
+def _content(data: Path) -> str:
+    checksums = [shard["sha256"] for shard in read_manifest(data)["shards"].values()]
+    return hashlib.sha256(repr(checksums).encode()).hexdigest()
 
 
 def _is_trained(out: Path) -> bool:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dpt import memory
+from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.judging import evaluate
 from dpt.commands.making import generate, train
@@ -11,6 +12,7 @@ from dpt.config.recipe import Recipe
 from dpt.evaluation.summary import Summary
 
 
+@command
 def run(recipe: Recipe, out: str | Path) -> Summary | None:
     """Generate, train and evaluate, into `out/data`, `out/model` and `out/eval`."""
     out, settings = Path(out), recipe.settings("data", *recipe.model_sections, "eval")

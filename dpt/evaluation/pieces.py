@@ -22,13 +22,15 @@ class Pieces:
     folder: Path
     workers: int | None
     share: Share = WHOLE
+    # If earlier pieces cannot be trusted: those that this process has made since it started.
+    made: set[Path] | None = None
 
     def within(self, name: str) -> Self:
         return replace(self, folder=self.folder / name)
 
     def own(self, names: Sequence[str]) -> list[str]:
         """Return those of this process's share that are still to do."""
-        return [name for name in self.share.of(names) if not (self.folder / name).exists()]
+        return [name for name in self.share.of(names) if not self._is_done(name)]
 
     def make(self, jobs: Mapping[str, Job], title: str, all_needed: bool = False) -> None:
         """Do this share's jobs and, if all are needed, then any that the others have not."""
@@ -37,7 +39,12 @@ class Pieces:
             names += [
                 n for n in replace(self, share=WHOLE).own(list(jobs))[::-1] if n not in names
             ]
-        runs = [partial(_unless_done, self.folder / name, jobs[name]) for name in names]
+        runs: list[Callable[[], Sequence[np.ndarray] | None]] = [
+            partial(_unless_done, self.folder / name, jobs[name])
+            if self.made is None
+            else jobs[name]
+            for name in names
+        ]
         for arrays, name in zip(in_parallel(runs, self.workers, title), names, strict=True):
             if arrays is not None:
                 self.keep(name, arrays)
@@ -47,6 +54,8 @@ class Pieces:
         numbered = {str(i): np.ascontiguousarray(array) for i, array in enumerate(arrays)}
         with replacing(self.folder / name, writer=f"-{self.share.index}") as path:
             path.write_bytes(safetensors.numpy.save(numbered))
+        if self.made is not None:
+            self.made.add(self.folder / name)
 
     def has(self, names: Iterable[str]) -> bool:
         return all((self.folder / name).exists() for name in names)
@@ -54,6 +63,10 @@ class Pieces:
     def read(self, name: str) -> list[np.ndarray]:
         numbered = safetensors.numpy.load_file(self.folder / name)
         return [numbered[str(i)] for i in range(len(numbered))]
+
+    def _is_done(self, name: str) -> bool:
+        path = self.folder / name
+        return path.exists() if self.made is None else path in self.made
 
 
 def _unless_done(path: Path, job: Job) -> Sequence[np.ndarray] | None:

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +14,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from baselines.errors import InputError
+from data_gen.own_code import is_import_path
 from data_gen.shards import from_numpy, to_numpy
 from data_gen.storage import first_difference, write_atomically
+from dpt.config.agents import FACTS
 from dpt.evaluation.scoring import Scores
 
 FORMAT_VERSION = 1
 RESULTS = "results.parquet"
+# Text with a folder or a suffix.
+FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,26 @@ class Entry:
     def description(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "scores"}
 
+    def method(self) -> dict[str, Any]:
+        """Return what its runs must share. An own agent's files may differ, as seeds do."""
+        if not is_import_path(self.definition.get("kind", "")):
+            return self.definition
+        options = {k: v for k, v in self.definition.items() if k != FACTS}
+        return {k: v if k == "kind" else _without_files(v) for k, v in options.items()}
+
+    def is_copy_of(self, other: Self) -> bool:
+        """Whether it is the same run again, whatever a machine's last digits are."""
+        ours, theirs = (
+            (e.agent, e.eval_seed, e.details.get("checkpoint"), e.scores.curve.shape)
+            for e in (self, other)
+        )
+        return (
+            ours == theirs
+            and not first_difference(self.definition, other.definition)
+            and np.allclose(self.scores.returns, other.scores.returns, rtol=1e-9, atol=0)
+            and np.allclose(self.scores.curve, other.scores.curve, 1e-9, 1e-12, equal_nan=True)
+        )
+
 
 @dataclass(frozen=True)
 class Results:
@@ -47,12 +73,14 @@ class Results:
         return {name: [e for e in self.entries if e.agent == name] for name in agents}
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(self._header().encode()).hexdigest()[:16]
+        return _digest(self._header().encode())[:16].decode()
 
     def write(self, path: Path) -> None:
         table = pa.concat_tables(_rows(*numbered) for numbered in enumerate(self.entries))
         sink = pa.BufferOutputStream()
-        table = table.replace_schema_metadata({"dpt": self._header()})
+        header = self._header().encode()
+        # Parquet's own checksums cover only the pages of data.
+        table = table.replace_schema_metadata({"dpt": header, "sha256": _digest(header)})
         pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
         write_atomically(path, sink.getvalue().to_pybytes())
 
@@ -64,8 +92,8 @@ class Results:
             )
         try:
             table = pq.read_table(path, page_checksum_verification=True)
-            header = json.loads(table.schema.metadata[b"dpt"])
-        except (OSError, ValueError, KeyError, TypeError):
+            header = _checked_header(table.schema.metadata)
+        except (OSError, ValueError, KeyError, TypeError, pa.ArrowException):
             raise InputError(f"{path} is damaged; delete it and evaluate again") from None
         if header["format_version"] != FORMAT_VERSION:
             raise InputError(
@@ -87,22 +115,25 @@ class Results:
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        """Pool evaluations, provided that every agent still meets the same tasks."""
-        entries: dict[tuple[str, int, str | None], Entry] = {}
+        """Pool evaluations, provided that every agent still meets the same tasks.
+
+        Every result is kept. Copies of one, such as a baseline that runs share, count once.
+        """
+        entries: list[Entry] = []
         for part in parts:
             _require_same(parts[0].protocol, part.protocol, "the evaluations")
             for entry in part.entries:
-                key = entry.agent, entry.eval_seed, entry.details.get("checkpoint")
-                # A baseline that two runs share has the same scores in both.
-                kept = entries.setdefault(key, entry)
-                _require_same(kept.definition, entry.definition, f"the {entry.agent} agents")
-        merged = cls(parts[0].protocol, list(entries.values()))
+                if not any(entry.is_copy_of(kept) for kept in entries):
+                    entries.append(entry)
+        merged = cls(parts[0].protocol, entries)
 
-        everyone = {(e.eval_seed, len(e.scores.returns)) for p in parts for e in p.entries}
+        everyone = {(e.eval_seed, len(e.scores.returns)) for e in entries}
+        # More tasks under one seed are neither the same ones nor all new.
+        overlap = len(dict(everyone)) < len(everyone)
         for name, group in merged.by_agent().items():
             for entry in group:
-                _require_same(group[0].definition, entry.definition, f"the {name} agents")
-            if {(e.eval_seed, len(e.scores.returns)) for e in group} != everyone:
+                _require_same(group[0].method(), entry.method(), f"the {name} agents")
+            if overlap or {(e.eval_seed, len(e.scores.returns)) for e in group} != everyone:
                 raise InputError(
                     f"cannot merge: {name} did not meet all of the test tasks; "
                     "give the runs the same eval.seed and eval.tasks"
@@ -147,6 +178,25 @@ def _rows(number: int, entry: Entry) -> pa.Table:
             "episode_returns": from_numpy(scores.episode_returns),
         }
     )
+
+
+def _digest(header: bytes) -> bytes:
+    return hashlib.sha256(header).hexdigest().encode()
+
+
+def _checked_header(metadata: dict[bytes, bytes]) -> dict[str, Any]:
+    # Releases up to 0.4.0 kept no checksum.
+    header = metadata[b"dpt"]
+    if metadata not in ({b"dpt": header}, {b"dpt": header, b"sha256": _digest(header)}):
+        raise ValueError
+    return json.loads(header)
+
+
+def _without_files(option: Any) -> Any:
+    if isinstance(option, list | tuple):
+        return [_without_files(each) for each in option]
+    is_file = isinstance(option, str) and (FILE_NAME.search(option) or os.path.lexists(option))
+    return "a file" if is_file else option
 
 
 def _require_same(first: dict[str, Any], second: dict[str, Any], what: str) -> None:

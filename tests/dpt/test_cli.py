@@ -1,11 +1,15 @@
+import io
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
 
+import pyarrow as pa
 import pytest
 
+from baselines.errors import InputError
+from dpt import commands
 from dpt.cli import main
 from tests.helpers import ROOT, flags, snapshot
 
@@ -53,11 +57,95 @@ def refusal(*arguments):
         ("digits --eval.episodes=2000", "1,797 images"),
         ("digits", "`dpt eval digits --out DIR` compares them"),
         ("river --data.labels=posterior", "posterior does not fit"),
+        (
+            "river --eval.episodes=1000000000",
+            "eval.episodes cannot be 1,000,000,000: the limit",
+        ),
+        ("gaussian_bandit --task.arms=10000000", "task.arms cannot be 10,000,000: the limit"),
+        ("six_arms --eval.steps=1e12", "eval.steps cannot be"),
+        ("river --eval.tasks=1e12", "eval.tasks cannot be"),
+        ("river --eval.tuning_tasks=1e12", "eval.tuning_tasks cannot be"),
+        ("river --data.tasks=1e12", "data.tasks cannot be"),
+        ("river --task.states=1e6", "task.states cannot be"),
+        ("river --task.horizon=1e9", "task.horizon cannot be"),
+        ("river --task.horizon=1e6 --eval.episodes=1e6", "eval.episodes × the steps"),
+        ("deep_sea --task.horizon=5000", "task.horizon cannot be 5,000"),
+        ("random_mdp --task.states=4000 --task.actions=900", "task.states² × task.actions"),
+        ("river --model.width=4e6", "model.width cannot be"),
+        ("river --train.batch_size=1e9", "train.batch_size cannot be"),
+        ("river --offline.sizes=[1,10000000000]", "offline.sizes cannot be"),
+        ("river --workers=100000", "workers cannot be"),
+        ("river --agents.dqn.width=1e7", "agents.dqn.width cannot be"),
     ],
 )
 def test_bad_settings_are_refused_before_anything_is_written(arguments, cause, tmp_path):
     assert cause in refusal("run", *arguments.split(), "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_million_pulls_are_within_the_limits():
+    settings = {"eval.episodes": 10**6, "eval.agents": "thompson"}
+    assert commands.load_recipe("bernoulli_bandit", settings).eval_problem.steps == 10**6
+
+
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("eval river --out o --model A --model B", "--model"),
+        ("eval river --out=o --out p", "--out"),
+        ("train river --out o --data A --data=B", "--data"),
+        ("run river --train.steps=1 --train.steps 2", "--train.steps"),
+        ("run river --seed=1 --SEED 2", "seed"),
+        ("run river --train={steps:\t1} --train.steps=2", "train.steps"),
+        ("replay river log --out o --actions a,b --actions b,a", "--actions"),
+        ("report a --out o --out p", "--out"),
+        ("act log --model A --state 0 --state 1", "--state"),
+        ("act log --mod A --model B", "--model"),
+    ],
+)
+def test_a_repeated_flag_is_refused(line, flag, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    message = refusal(*(word.replace("\t", " ") for word in line.split(" ")))
+    assert message.startswith(f"dpt: {flag} is ")
+    assert "twice" in message
+
+
+@pytest.mark.parametrize("wrong", [pa.table({"a": [1]}), {"a": 1}, len, None])
+def test_what_is_no_path_or_recipe_is_refused(wrong, tmp_path):
+    recipe = commands.load_recipe("river")
+    calls = [
+        ("name or file", commands.load_recipe, wrong),
+        ("recipe", commands.run, wrong, tmp_path),
+        ("out", commands.generate, recipe, wrong),
+        ("out", commands.learn, recipe, wrong),
+        ("model", commands.act, wrong, "log.csv"),
+        ("folders", commands.report, wrong, tmp_path),
+        ("folders", commands.report, [wrong], tmp_path),
+    ]
+    if wrong is not None:
+        calls += [("data", commands.train, recipe, wrong, tmp_path)]
+        calls += [("model", commands.evaluate, recipe, tmp_path, wrong)]
+    for name, function, *arguments in calls:
+        with pytest.raises(InputError, match=f"{name} must"):
+            function(*arguments)
+
+
+def test_control_characters_do_not_reach_the_terminal(tmp_path, capsys, caplog):
+    assert "a\\x1b[2J is neither" in refusal("run", "a\x1b[2J")
+    with pytest.raises(SystemExit):
+        main(["list", "\x1b[2J"])
+    assert "\\x1b[2J" in capsys.readouterr().err
+    main(["generate", "river", *flags(), "--out", str(tmp_path / "\x1b[2J")])
+    assert capsys.readouterr().out == f"Dataset: {tmp_path}/\\x1b[2J\n"
+    refusal("train", "river", "--model.kind=dream", "--data", "\x1b[2J", "--out", tmp_path)
+    assert "\\x1b[2J is not read" in caplog.records[-1].getMessage()
+
+
+def test_a_terminal_without_greek_letters_is_served(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    main(["list"])
+    sys.stdout.flush()
+    assert sys.stdout.buffer.getvalue().rstrip().endswith(b"gym:ID.")
 
 
 def test_data_and_checkpoints_of_other_spaces_are_refused(tiny_run, tmp_path):

@@ -20,7 +20,6 @@ MDP = "rng.dirichlet(np.ones(3), (count, 3, 2))"
 def module(tmp_path, monkeypatch):
     """Write a module in the current folder, under a name that is not yet imported."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])
 
     def write(source):
         name = f"Mine_{uuid.uuid4().hex}"

@@ -1,0 +1,42 @@
+"""What every command does with its arguments, before it reads any."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from typing import ParamSpec, TypeVar, get_args
+
+from baselines.errors import InputError
+from data_gen.own_modules import visiting
+from data_gen.storage import as_path, kind_of
+from dpt.commands.own_inputs import is_own
+from dpt.config.recipe import Recipe
+
+P = ParamSpec("P")
+T = TypeVar("T")
+PATHS = ("out", "data", "model")
+
+
+def command(function: Callable[P, T]) -> Callable[P, T]:
+    """Refuse what is no path or recipe, and run with the recipe's code as it is now."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        call = signature.bind(*args, **kwargs)
+        for name, value in call.arguments.items():
+            if value is None and type(None) in get_args(signature.parameters[name].annotation):
+                continue
+            if name in PATHS:
+                as_path(value, name)
+            elif name == "recipe" and not isinstance(value, Recipe):
+                raise InputError(f"recipe must come from load_recipe, and is {kind_of(value)}")
+        if (recipe := call.arguments.get("recipe")) is None:
+            return function(*args, **kwargs)
+        with visiting(recipe.folders) as is_new:
+            if is_new and (is_own(recipe.task) or hasattr(recipe.task, "file")):
+                # A copy has forgotten what was found in code and files at loading.
+                call.arguments["recipe"] = replace(recipe, task=replace(recipe.task))
+            return function(*call.args, **call.kwargs)
+
+    return checked

@@ -1,0 +1,61 @@
+"""Which work rests on the user's code, whose files and modules no setting describes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import gymnasium
+
+from data_gen import own_modules
+from data_gen.gym.family import GymFamily
+from data_gen.own_code import fingerprint, is_import_path
+from data_gen.storage import checksum
+from data_gen.tasks.base import Family
+from data_gen.tasks.own import OwnFamily
+from dpt.config.mix import Case
+from dpt.config.recipe import Recipe
+from dpt.evaluation.scoring import Arena
+
+# Whole runs by which an own agent is recognised.
+PROBE_TASKS = 64
+
+
+def is_own(task: Family) -> bool:
+    if not isinstance(task, GymFamily):
+        return isinstance(task, OwnFamily)
+    module, _, name = task.env_id().rpartition(":")
+    if module:
+        own_modules.current().note(module)
+        return True
+    entry = gymnasium.registry[name].entry_point if name in gymnasium.registry else None
+    if isinstance(entry, str) and entry.startswith("gymnasium."):
+        return task.per_task is not None
+    # The user's program registered it, so no other process can make it.
+    own_modules.current().is_local = True
+    return True
+
+
+def rests_on_own_code(settings: dict[str, Any], *tasks: Family) -> bool:
+    """`settings` are those of one command, and so name only the agents that it uses."""
+    own = [is_own(task) for task in tasks]
+    return any(own) or any(is_import_path(a["kind"]) for a in settings["agents"].values())
+
+
+def traces(recipe: Recipe, labels: Iterable[str], cases: Sequence[Case]) -> dict[str, Any]:
+    """Describe the outside code and files of a training that stores none of its data.
+
+    Training again would cost too much, so a change must show in one of these.
+    """
+    agents = [label for label in labels if is_import_path(recipe.agents[label].kind)]
+    own_tasks = [case for case in cases if is_own(case.task)]
+    found: dict[str, Any] = {
+        f"task {number} of the mix": task.facts().get("fingerprint")
+        for number, (_, task, _) in enumerate(cases)
+        if task.external and task != recipe.task
+    }
+    arenas = [Arena(c.task, c.problem, 0, "train", PROBE_TASKS) for c in cases]
+    for label in agents:
+        runs = [a.score(c.build) for a in arenas for c in recipe.agents[label].candidates]
+        found[f"the play of {label}"] = fingerprint(*(run.episode_returns for run in runs))
+    if own_tasks or agents:
+        found |= {f"module {n}": checksum(file) for n, file in own_modules.sources().items()}
+    return found
