@@ -19,6 +19,7 @@ from data_gen.shards import from_numpy, to_numpy
 from data_gen.storage import first_difference, write_atomically
 from dpt.config.agents import FACTS
 from dpt.evaluation.scoring import Scores
+from dpt.evaluation.statistics import FRESH
 
 FORMAT_VERSION = 1
 RESULTS = "results.parquet"
@@ -107,6 +108,9 @@ class Results:
         # Release 0.1.0 did not keep them.
         kept = "episode_returns" in table.column_names
         columns.append(to_numpy(table["episode_returns"]) if kept else columns[0] * np.nan)
+        # Nor did releases up to 0.4.0 keep these.
+        named = "cluster" in table.column_names
+        columns.append(to_numpy(table["cluster"]) if named else np.full(len(table), FRESH))
         entries = [
             Entry(**described, scores=Scores(*(c[numbers == number] for c in columns)))
             for number, described in enumerate(header["entries"])
@@ -170,6 +174,7 @@ def _rows(number: int, entry: Entry) -> pa.Table:
             "entry": np.full(tasks, number),
             "agent": pa.repeat(entry.agent, tasks),
             "task": np.arange(tasks),
+            "cluster": scores.cluster,
             "regret": pa.array(scores.regret, from_pandas=True),
             "return": scores.returns,
             "kl": pa.array(scores.kl, from_pandas=True),
