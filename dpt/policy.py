@@ -9,6 +9,7 @@ from jaxtyping import Float
 from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
 from data_gen.seeding import stream
+from data_gen.storage import as_path
 from dpt.config.agents import MODEL
 from dpt.config.loading import load_recipe
 from dpt.logs.adviser import Adviser
@@ -33,8 +34,8 @@ class Policy:
         recipe: str | Path | None = None,
         seed: int | None = None,
     ) -> None:
-        assumed = load_recipe(recipe) if recipe else None
-        scope = Scope.of(read_record(Path(checkpoint)), assumed, episodes)
+        assumed = load_recipe(recipe) if recipe is not None else None
+        scope = Scope.of(read_record(as_path(checkpoint, "checkpoint")), assumed, episodes)
         self._scope = scope = scope if actions is None else _offering(scope, actions)
         self._spaces, self._time = scope.problem.spaces, 0
         self._rng = np.random.default_rng() if seed is None else stream(seed, "policy")

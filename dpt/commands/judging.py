@@ -1,21 +1,25 @@
 """The commands that judge agents, and that report on them."""
 
 from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 from baselines.errors import InputError
 from data_gen.ownership import claim_output
-from data_gen.storage import as_path, first_difference
+from data_gen.storage import as_path
 from data_gen.tables import Tabular
 from dpt.commands.arguments import command
 from dpt.commands.sitting import judge, write_report
+from dpt.config.families import task_difference
 from dpt.config.fit import check_offline, check_playing, require_pretrainable
+from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.config.shifts import read_shifts
 from dpt.evaluation.pieces import Pieces
 from dpt.evaluation.results import Results, read_cases, write_cases
 from dpt.evaluation.summary import Summary
+from dpt.evaluation.unseen import unseen_by
 from dpt.logs.advice import Advice, advise
 from dpt.model.folder import CheckpointRecord, read_record
 from dpt.model.scope import Scope
@@ -30,6 +34,7 @@ def evaluate(
     Returns the content of `summary.json`, or None if another process is to write it.
     """
     record = _checkpoint(recipe, model, "eval")
+    recipe = replace(recipe, task=unseen_by(record, recipe.task))
 
     def play(folder: Path, pieces: Pieces) -> None:
         from dpt.evaluation.comparison import compare
@@ -43,6 +48,7 @@ def evaluate(
 def offline(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> Summary:
     """Give every agent the same contexts, of each source and size, and score one episode."""
     record = _checkpoint(recipe, model, "offline")
+    recipe = replace(recipe, task=unseen_by(record, recipe.task))
     check_offline(recipe)
 
     def play(folder: Path, pieces: Pieces) -> None:
@@ -58,14 +64,15 @@ def offline(recipe: Recipe, out: str | Path, model: str | Path | None = None) ->
 def shift(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> Summary:
     """Evaluate on each of the recipe's altered tasks, without telling any agent."""
     record, shifts = _checkpoint(recipe, model, "eval"), read_shifts(recipe)
-    settings = recipe.settings("eval") | {"shift": list(recipe.shift)}
-    if record and (cause := first_difference(record.recipe["task"], settings["task"], "task")):
+    settings: Settings = recipe.settings("eval") | {"shift": list(recipe.shift)}
+    if record and (cause := task_difference(record.recipe["task"], settings["task"])):
         raise InputError(
             f"the baselines would not assume what checkpoint {model} was trained on: {cause}"
         )
     if record:
         for each in shifts:
             record.check_fit(each.task, each.family)
+    shifts = [each._replace(task=unseen_by(record, each.task)) for each in shifts]
 
     def play(folder: Path, pieces: Pieces) -> None:
         from dpt.evaluation.studies import run_study, shift_cases
@@ -109,7 +116,7 @@ def act(
     episodes: int | None = None,
     recipe: Recipe | None = None,
 ) -> Advice:
-    """Return what the model and posterior sampling would each do after this log."""
+    """Advise on the next action after this log."""
     scope = Scope.of(read_record(Path(model)), recipe, episodes)
     return advise(scope, log, state, actions)
 

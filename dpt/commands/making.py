@@ -11,11 +11,11 @@ from baselines.protocol import Spaces
 from data_gen.dataset import check_shards, read_manifest
 from data_gen.generate import write_dataset
 from data_gen.share import is_lead
-from data_gen.storage import first_difference
 from dpt import memory, team
 from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code, traces
+from dpt.config.families import as_trained, misfit_hint, task_difference, task_settings
 from dpt.config.fit import check_finetune, check_model, learning_agent, require_pretrainable
 from dpt.config.mix import Case, read_mix
 from dpt.config.reading import Settings
@@ -107,6 +107,9 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
 
     settings = recipe.settings("finetune") | {"model": asdict(architecture)}
     settings["start"] = start.recipe if start else None
+    if recipe.finetune.mix and (outside := [case for case in cases if case.task.external]):
+        # Their facts say which of their tasks it meets.
+        settings["mixed"] = [task_settings(case.family, case.task) for case in outside]
     earlier = {"checkpoint": start.fingerprint, **start.training} if start else None
     identity = {"checkpoint": start.fingerprint if start else None} | settings
     inputs = traces(recipe, recipe.finetune.teachers, cases)
@@ -135,17 +138,20 @@ def _on_dataset(recipe: Recipe, data: Path) -> tuple[Settings, Settings]:
     """Check a dataset. Returns the checkpoint's recipe, and the identity of its folder."""
     manifest, settings = read_manifest(data), recipe.settings("model", "train")
     made_with = manifest["settings"]
-    if difference := first_difference(made_with["task"], settings["task"], "task"):
+    spaces = Spaces.from_json(manifest["spaces"])
+    difference = task_difference(made_with["task"], settings["task"])
+    if difference or (recipe.task.external and spaces != recipe.data_problem.spaces):
         raise InputError(
-            f"dataset {data} was made for {made_with['task']['family']} "
-            f"({Spaces.from_json(manifest['spaces'])}), and does not fit {recipe.family} "
-            f"({recipe.data_problem.spaces}): {difference}"
+            f"dataset {data} was made for {made_with['task']['family']} ({spaces}), and does "
+            f"not fit {recipe.family} ({recipe.data_problem.spaces}): "
+            f"{difference or 'the spaces differ'}{misfit_hint(made_with['task'], recipe.task)}"
         )
     check_model(recipe, made_with["data"]["labels"])
     if is_lead():
         check_shards(data)
     # The checkpoint records how its data was really made, whatever this recipe says.
     settings |= {"data": made_with["data"], "agents": made_with["agents"]}
+    settings["task"] = as_trained(made_with["task"], settings["task"])
     return settings, settings | {"data_seed": made_with["seed"]}
 
 

@@ -11,6 +11,7 @@ import pydantic
 from baselines.errors import InputError
 from data_gen.spelling import appearance
 from data_gen.text import printable
+from dpt.config.limits import within_limits
 
 T = TypeVar("T")
 GROUPED = re.compile(r"[1-9]\d{0,2}([, ']\d{3})+")
@@ -44,7 +45,7 @@ def construct(cls: type[T], settings: Any, section: str) -> T:
         if isinstance(value, str) and key not in getattr(cls, "verbatim", ()):
             values[key] = _normalise(value)
     try:
-        made = cls(**values)
+        made = within_limits(cls(**values), section)
     except pydantic.ValidationError as error:
         first, *others = error.errors()
         if not first["loc"]:

@@ -11,6 +11,7 @@ from data_gen.tasks.own import OwnFamily
 from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import FACTS, options_of
 from dpt.config.checking import as_section, construct, field_names, suggest
+from dpt.config.limits import check_task
 
 # Options that leave the tasks as they are: where a table lies, and how an environment is read.
 FORM = ("file", "black_box", "any_rewards")
@@ -50,7 +51,8 @@ def make_family(name: str, settings: dict[str, Any]) -> Family:
             )
         arguments = typed(as_section(options.get("arguments"), "task.arguments"))
         options |= {"family": name, "arguments": arguments}
-    return construct(cls, options, "task")
+    check_task(name, task := construct(cls, options, "task"))
+    return task
 
 
 def task_settings(name: str, task: Family) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import sys
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from importlib.resources import files
@@ -17,14 +16,17 @@ from baselines.protocol import Problem
 from baselines.registry import AGENTS
 from data_gen.labels import Labels
 from data_gen.own_code import is_import_path
+from data_gen.own_modules import folders_for, visiting
 from data_gen.posteriors import posterior_for
 from data_gen.share import Share
+from data_gen.storage import as_path, kind_of
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
 from dpt import team
 from dpt.config.agents import MODEL, TUNED_MODEL, AgentChoice
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.families import family_name, make_family
+from dpt.config.limits import check_length
 from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
 from dpt.config.recipe import Recipe
 from dpt.config.rivals import ALL, VARIANTS, everyone, with_variant
@@ -65,7 +67,14 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
 
     Overrides beat the file, which beats its family's built-in recipe.
     """
-    folder = Path()
+    folders = folders_for(as_path(source, "a recipe's name or file"))
+    if not isinstance(overrides, Mapping | None):
+        raise InputError(f"overrides must be a dict of settings, and is {kind_of(overrides)}")
+    with visiting(folders):
+        return replace(_load(source, overrides), folders=folders)
+
+
+def _load(source: str | Path, overrides: Mapping[str, Any] | None) -> Recipe:
     if Path(source).is_file() and str(source).lower() not in FAMILIES:
         folder = Path(source).parent
         settings = _read(Path(source).read_bytes(), str(source))
@@ -80,7 +89,6 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
         raise InputError(f"{source} is neither a file nor a built-in recipe; {hint}")
     settings = merge(settings, nest(overrides or {}))
     _check_top_level_keys(settings)
-    sys.path += [p for p in map(str, (folder.resolve(), Path.cwd())) if p not in sys.path]
 
     options = as_section(settings.get("task"), "task")
     if not options.get("family"):
@@ -228,6 +236,8 @@ def _with_sizes(settings: OfflineSettings, evaluation: EvalSettings) -> OfflineS
 
 def _with_fitting_agents(recipe: Recipe, given: Settings) -> Recipe:
     """Refuse an agent that does not fit, unless only `all` or the built-in recipe names it."""
+    check_length(recipe.eval_problem, "eval.episodes")
+    check_length(recipe.data_problem, "data.episodes")
     for label in recipe.data.collectors:
         recipe.agents[label].check_fit(recipe.data_problem, recipe.family, collects=True)
     online, offline = (_names((given.get(s) or {}).get("agents")) for s in ("eval", "offline"))

@@ -1,7 +1,7 @@
 """A recipe: everything that determines a run."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from baselines.protocol import Problem
 from data_gen.collect import Collector, Source
@@ -47,6 +47,8 @@ class Recipe:
     offline: OfflineSettings
     # Changes to the task, as written. `dpt.config.shifts` checks them.
     shift: tuple[Settings, ...]
+    # Where the user's own modules are looked for.
+    folders: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def eval_problem(self) -> Problem:

@@ -50,9 +50,11 @@ def network_of(recipe: Stage) -> str:
     if model.get("kind") == "dream":
         return "recurrent network (DREAM)"
     layers = model["context_layers"] + model["query_layers"]
-    what = f"{layers}-layer transformer on {'a tally' if model['encoding'] == 'tally' else 'transitions'}"
+    reads = "a tally" if model["encoding"] == "tally" else "transitions"
+    what = f"{layers}-layer transformer on {reads}"
     if model["encoding"] == "graph":
-        what = f"value-iteration network with {layers or 'no'} transformer layer{'s' * (layers > 1)}"
+        what = f"value-iteration network with {layers or 'no'} transformer layer"
+        what += "s" * (layers > 1)
     return what + ", without pretraining" * ("finetune" in stages(recipe)[0])
 
 

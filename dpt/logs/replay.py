@@ -23,7 +23,7 @@ from dpt.logs.reading import STEP, TASK, name_actions, number_actions, read_rewa
 SPARE = 5
 # Below this p-value, the arms' counts (by χ²) rule out a uniform log.
 UNLIKELY = 1e-6
-# With fewer clicks for each agent, or fewer runs, an error from the runs' spread is mostly luck.
+# With fewer clicks for each agent, or fewer runs, the runs' spread is mostly luck.
 FEWEST_EVENTS, FEWEST_RUNS = 30, 5
 
 

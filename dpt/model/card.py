@@ -37,7 +37,8 @@ def write_model_card(record: CheckpointRecord) -> None:
         "Training": f"{steps:,} of {planned_steps(recipe):,} steps, seed {recipe['seed']}",
     }
     is_planner = model.encoding == "graph" and record.kind == "dpt"
-    title = f"{'Value-iteration network' if is_planner else record.kind.upper()} for {recipe['task']['family']}"
+    name = "Value-iteration network" if is_planner else record.kind.upper()
+    title = f"{name} for {recipe['task']['family']}"
     write_card(
         record.folder, METADATA, title, facts, TEXT if record.kind == "dpt" else DREAM_TEXT
     )

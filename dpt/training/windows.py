@@ -12,15 +12,13 @@ import numpy as np
 
 from data_gen.collect import Columns
 from data_gen.dataset import Examples, load_examples, shard_sizes
+from data_gen.defaults import MEMORY
 from data_gen.generate import SHARD_TASKS, collect_shard, held_out
 from data_gen.parallel import in_parallel
 from data_gen.seeding import block_sizes, stream
 from dpt import team
 from dpt.config.recipe import Recipe
 from dpt.memory import held_bytes
-
-# The default of `train.memory`, in gigabytes.
-MEMORY = 0.4
 
 
 class Windows(ABC):

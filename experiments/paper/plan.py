@@ -31,6 +31,8 @@ class Experiment:
 
     def recipe(self, seed: int, extra: dict[str, Any] | None = None) -> Recipe:
         settings = {"seed": seed, "eval.seed": 0, "workers": 1, **self.overrides}
+        # The paper samples at a temperature of 1.
+        settings["eval.tune_temperature"] = False
         return commands.load_recipe(RECIPES / f"{self.file}.yaml", settings | (extra or {}))
 
 

@@ -93,7 +93,7 @@ SUITES = {
         },
         TABULAR,
     ),
-    # Regret never falls, so these episodes alone rule out the agents that lack the room's prior.
+    # Regret never falls, so these episodes alone rule out the agents without the room's prior.
     "dark_room_start": Suite(
         "`dark_room`, 3 episodes",
         "dark_room",

@@ -1,5 +1,6 @@
 """Families and agents in the user's own files."""
 
+import json
 import sys
 import uuid
 
@@ -144,6 +145,20 @@ def test_a_gymnasium_environment_runs(name, exact, module, tmp_path):
         other = tiny("gym:Acrobot-v1", settings)
         with pytest.raises(InputError, match="knows other cells"):
             commands.evaluate(other, tmp_path / "other", tmp_path / "run/model")
+
+
+def test_a_model_is_tested_on_the_rest_of_a_list_unless_it_met_them_all(module, tmp_path):
+    name = module(returning("np.eye(8)[rng.integers(8, size=count)]"))
+    recipe = tiny(f"{name}:sample", {"eval.agents": ["random"]})
+    summary = commands.run(recipe, "run")
+    assert summary["agents"]["dpt"]["prior"] == f"learned on {name}:sample"
+    # As in a dataset that was made with nothing held out.
+    manifest = json.loads((path := tmp_path / "run/data/manifest.json").read_text())
+    del manifest["settings"]["task"]["facts"]["split"]
+    path.write_text(json.dumps(manifest))
+    commands.train(recipe, "run/data", "model")
+    summary = commands.evaluate(recipe, "eval", "model")
+    assert summary["agents"]["dpt"]["prior"] == f"memorised {name}:sample"
 
 
 def test_a_history_of_correlated_arms_beats_thompson_sampling(tmp_path):

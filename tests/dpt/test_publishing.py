@@ -12,7 +12,7 @@ from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
 from dpt import commands
 from dpt.cli import main
-from dpt.evaluation.bootstrap import interval
+from dpt.evaluation.statistics import Run, interval
 from dpt.model.folder import read_record
 from tests.helpers import ROOT, flags, tiny
 
@@ -34,7 +34,7 @@ def test_exports_keep_the_numbers_and_keep_names_as_text(tmp_path):
 def test_an_interval_counts_both_seeds_and_tasks():
     rng, seeds, tasks = np.random.default_rng(0), 30, 200
     by_seed, by_task = rng.normal(0, 1, seeds), rng.normal(0, 3, tasks)
-    low, high = interval([(0, luck + by_task) for luck in by_seed])
+    low, high = interval([Run(0, luck + by_task) for luck in by_seed])
     error = np.sqrt(by_seed.var() / seeds + by_task.var() / tasks)
     assert (high - low) / 2 == pytest.approx(1.96 * error, rel=0.1)
     assert (high + low) / 2 == pytest.approx(by_seed.mean() + by_task.mean(), abs=0.2 * error)
@@ -79,7 +79,8 @@ def test_the_sweep_runs_as_its_agent_would_run_it(tmp_path, monkeypatch):
         }
         monkeypatch.setenv("WANDB_RUN_ID", end)
         arguments = create_sweep_command_args({"args": chosen})["args"]
-        main([*sweep["command"][4:-1], *flags(), *arguments])
+        rest = [flag for flag in flags() if flag[2:].partition("=")[0] not in chosen]
+        main([*sweep["command"][4:-1], *rest, *arguments])
         out = tmp_path / "runs/river-sweep" / end
         for key, setting in chosen.items():
             section, name = key.split(".")

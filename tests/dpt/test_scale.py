@@ -143,7 +143,7 @@ def test_a_batch_that_does_not_fit_is_split_and_gives_the_same_gradient(monkeypa
     "command",
     [
         ["run", "random_mdp", "--task.states=3000"],
-        ["generate", "river", "--data.episodes=1e8"],
+        ["generate", "river", "--data.episodes=1e7"],
         ["eval", "deep_sea", "--task.horizon=100", "--eval.agents=psrl", "--eval.tasks=500"],
         [
             "run",
