@@ -16,7 +16,7 @@ from data_gen.own_modules import folders_for, visiting
 from data_gen.share import is_lead
 from data_gen.text import printable
 
-LOG = "a CSV or Parquet file with the columns action (or arm) and reward"
+LOG = "a table, such as a CSV file, with the columns action (or arm) and reward"
 ACTIONS: dict[str, Any] = {
     "type": lambda text: [name.strip() for name in text.split(",")],
     "metavar": "A,B,...",
@@ -123,7 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
     report.add_argument("folders", nargs="+", metavar="DIR", help="evaluations or runs")
     report.add_argument("--out", required=True, metavar="DIR", help="output folder")
-    act = commands.add_parser("act", help="show what a model would do after a log")
+    act = commands.add_parser("act", help="advise on the next action after a log")
     act.add_argument("log", help=f"{LOG}; in an MDP, also state and next_state")
     act.add_argument("--model", required=True, metavar="DIR", help="a checkpoint")
     act.add_argument("--state", type=int, metavar="S", help="the state to choose in")

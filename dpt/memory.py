@@ -84,7 +84,7 @@ def for_generation(recipe: Recipe) -> Recipe:
 def for_evaluation(recipe: Recipe, model: ModelSettings | None) -> Recipe:
     """The same, for a block of test or validation tasks. The model runs in this process."""
     settings, problem = recipe.eval, recipe.eval_problem
-    tunes = any(len(recipe.agents[label].candidates) > 1 for label in settings.agents)
+    tunes = any(recipe.agents[label].open for label in settings.agents)
     tasks = min(max(settings.tasks, settings.tuning_tasks * tunes), BLOCK_TASKS)
     remedy = "lower eval.tasks and eval.tuning_tasks, the run's length or the task's size"
     if model:

@@ -13,7 +13,7 @@ from baselines.tabular.psrl import TruePriorPSRL
 
 ALL = "all"
 _TUNED = ("ucb", "lints", "psrl", "thompson_resampling")
-_INFORMED = {
+_INFORMED: dict[str, dict[str, Any]] = {
     "psrl_each_step": {"kind": "psrl_true_prior", "redraw": "step"},
     "sharpened_psrl_each_step": {"kind": "sharpened_psrl", "each_step": True},
     "greedy_true_prior_each_step": {"kind": "greedy_true_prior", "each_step": True},

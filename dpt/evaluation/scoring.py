@@ -92,8 +92,8 @@ class Arena:
     def draw_block(self, block: int) -> tuple[Tasks, np.random.Generator, np.random.Generator]:
         """Return a block's tasks, and the generators of the agent and of the world."""
         size = block_sizes(self.tasks, BLOCK_TASKS)[block]
-        purpose = "arena", block, *[self.part] * bool(self.part)
-        task_rng, agent_rng, world_rng = stream(self.seed, self.split, *purpose).spawn(3)
+        place = (block, self.part) if self.part else (block,)
+        task_rng, agent_rng, world_rng = stream(self.seed, self.split, "arena", *place).spawn(3)
         return self.family.sample_split(self.split, size, task_rng), agent_rng, world_rng
 
     def score(self, build: AgentFactory) -> Scores:

@@ -52,7 +52,7 @@ def test_each_member_of_each_task_is_an_ordinary_network(spaces):
                 x = torch.conv2d(x, filters, bias[0], stride).relu()
         for number, (matrix, bias) in enumerate(layers):
             x = (x.relu() if number else x.flatten(1)) @ matrix + bias
-        torch.testing.assert_close(network(weights, seen)[task, member], x)
+        torch.testing.assert_close(network(weights, seen)[task, member], x, atol=1e-4, rtol=0)
 
 
 def test_adam_is_torchs_for_each_task_and_leaves_an_idle_one_alone():

@@ -29,7 +29,10 @@ def after_playing(family, baseline, tasks, episodes):
 
 def test_ucrl2_backup_solves_the_inner_linear_programme():
     _, _, tally = play(River(states=4), Random(), 3, 10)
-    plausible, q = ucrl2.UCRL2(bonus=0.05).plausible(tally, 1.0), np.empty((3, 2, 4, 2))
+    plausible, q = (
+        ucrl2.UCRL2(bonus=0.05).plausible(tally, River().problem()),
+        np.empty((3, 2, 4, 2)),
+    )
     ucrl2._plan_episode(plausible, q)
     eye = np.eye(4)
     for task, s, a in np.argwhere(tally.counts > 0):

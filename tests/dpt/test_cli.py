@@ -40,7 +40,7 @@ def refusal(*arguments):
         ("gaussian_bandit --task.arms=1", "task.arms cannot be 1"),
         ("river --eval.agents=[psrll]", "did you mean psrl?"),
         ("river --eval.agents=[psrl", "not valid YAML"),
-        ("river --eval.agents=[dpt]", "pass --model"),
+        ("river --eval.agents=[dpt]", "leave dpt out of eval.agents"),
         ("river --eval.agents=[thompson]", "thompson does not fit river"),
         ("river --data.collectors=[ucb]", "ucb does not fit river"),
         ("random_mdp --data.collectors.psrl=0", "positive weight"),

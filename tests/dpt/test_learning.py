@@ -106,7 +106,7 @@ def test_a_dqn_labels_an_environment_without_cells(tmp_path):
     }
     summary = commands.run(tiny("gym:CartPole-v1", settings), tmp_path)
     assert summary["spaces"]["observation_shape"] == [4]
-    assert list(summary["agents"]) == ["dpt", "dqn", "lsvi_ucb"]
+    assert list(summary["agents"]) == ["dpt", "dpt_tuned", "dqn", "lsvi_ucb"]
     assert (load_examples(tmp_path / "data", "train").optimal_arms.sum(axis=-1) == 1).all()
 
 

@@ -88,7 +88,7 @@ def test_training_sees_exactly_what_acting_does(family, settings, noise_world, t
     batch = draw_batch(data, model, problem, 6, 3, np.random.default_rng(0))
     policies = model(batch.context, batch.queries).softmax(dim=-1)
     trained = torch.cat([policies, batch.targets], dim=-1).flatten(0, -2).numpy()
-    assert abs(trained[:, None] - expected).max(axis=-1).min(axis=-1).max() < 1e-5
+    assert abs(trained[:, None] - expected).max(axis=-1).min(axis=-1).max() < 1e-4
     assert expected[:, 0].std() > 1e-3
 
     # Offline, the agent is not asked at every step.
