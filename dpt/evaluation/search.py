@@ -17,6 +17,8 @@ FEWEST_TASKS = 4
 # The search ends once its steps are this fine: on a log scale, a factor of 1.35.
 FINEST_STEP = 0.3
 MOST_MOVES = 12
+# In paired standard errors. Rare, ruinous runs can hide for a round, so the first is wide.
+HOPELESS, NOTICEABLE = 4, 1.5
 
 Values = dict[str, Any]
 Costs = Float[np.ndarray, " task"]
@@ -60,8 +62,12 @@ def search(
     for _ in range(MOST_MOVES):
         if not steps:
             break
-        moved = race.winner(_neighbours(best, steps), holder=best)
+        neighbours = list(_neighbours(best, steps))
+        moved = race.winner(neighbours, holder=best)
         if moved == best:
+            # On a plateau, finer steps would only chase noise.
+            if not any(race.is_behind(each, best, NOTICEABLE) for each in neighbours):
+                break
             steps = {place: step / 2 for place, step in steps.items() if step > FINEST_STEP}
         best = moved
     return race.trials(best)
@@ -92,9 +98,8 @@ class _Race:
         for played in range(1, self.rounds):
             field.sort(key=lambda point: self._costs(point, played).mean())
             leader = self._best([*held, *field], played)
-            # A quota alone would often drop the best of several that are close.
-            field = field[: max(math.ceil(len(field) / THINNING), 2 - len(held))]
-            field = [p for p in field if not self._is_behind(p, leader, played)]
+            field = field[: max(math.ceil(len(field) / THINNING), 2)]
+            field = [p for p in field if not self.is_behind(p, leader, HOPELESS)]
         return self._best([*held, *field], self.rounds)
 
     def trials(self, best: Point) -> list[Trial]:
@@ -108,9 +113,13 @@ class _Race:
     def _best(self, points: Sequence[Point], rounds: int) -> Point:
         return min(points, key=lambda point: self._costs(point, rounds).mean())
 
-    def _is_behind(self, point: Point, leader: Point, rounds: int) -> bool:
+    def is_behind(self, point: Point, leader: Point, errors: float) -> bool:
+        """Compare on the tasks that both have played."""
+        rounds = min(len(self.played.get(self._key(each), ())) for each in (point, leader))
+        if not rounds:
+            return False
         excess = self._costs(point, rounds) - self._costs(leader, rounds)
-        return bool(excess.mean() > 2 * excess.std(ddof=1) / math.sqrt(len(excess)))
+        return bool(excess.mean() > errors * excess.std(ddof=1) / math.sqrt(len(excess)))
 
     def _is_allowed(self, point: Point) -> bool:
         try:

@@ -7,7 +7,7 @@ from torch.nn.functional import gelu
 
 from dpt.config.settings import ModelSettings
 from dpt.model.blocks import OutputLinear
-from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence, one_hot, previous
+from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence, one_hot
 
 Pairs = Float[Tensor, "batch state action width"]
 Answers = Float[Tensor, "batch episode step width"]
@@ -35,9 +35,11 @@ class PairEncoding(nn.Module):
     def ask(self, queries: Queries, pairs: Pairs, first: int) -> Answers:
         """A query is its state's tokens, averaged, and the token of the last choice."""
         here = _lookup(pairs.mean(dim=2), queries.states[:, :, first:])
-        tokens = pairs.flatten(1, 2)
-        choice = one_hot(queries.states * pairs.shape[2] + queries.actions, tokens.shape[1])
-        last_choice = (previous(choice)[:, :, first:] * self.settings.xi) @ tokens[:, None]
+        step = torch.arange(first, queries.states.shape[-1], device=pairs.device)
+        choice = (queries.states * pairs.shape[2] + queries.actions)[..., step - 1]
+        last_choice = (
+            _lookup(pairs.flatten(1, 2), choice) * (step[:, None] > 0) * self.settings.xi
+        )
         return self.query(torch.cat([here, last_choice], -1))
 
     def candidates(
@@ -72,8 +74,14 @@ def frequencies(context: Totals) -> Float[Tensor, "batch state action next_state
 def _lookup(
     table: Float[Tensor, "batch state *item"], states: Int[Tensor, "batch episode step"]
 ) -> Float[Tensor, "batch episode step *item"]:
-    """Index by state, as a product: its gradient is faster than a scatter's."""
-    rows = one_hot(states.flatten(1), table.shape[1]) @ table.flatten(2)
+    """Index by state. In training that is a product, whose gradient is faster than a scatter."""
+    if table.requires_grad:
+        rows = one_hot(states.flatten(1), table.shape[1]) @ table.flatten(2)
+    else:
+        first = table.shape[1] * torch.arange(len(table), device=table.device)
+        rows = table.flatten(0, 1).index_select(
+            0, (first[:, None] + states.flatten(1)).flatten()
+        )
     return rows.reshape(*states.shape, *table.shape[2:])
 
 

@@ -11,10 +11,11 @@ model:
   context_layers: 2
   query_layers: 1
 train:
-  steps: 3000
+  steps: 2000
   batch_size: 128
-  validate_every: 1500
+  validate_every: 2000
 eval:
+  tuning_tasks: 500
   agents: [psrl_true_prior, greedy_true_prior, psrl, mbie_eb, ucrl2, epsilon_greedy, random]
 offline:
   agents: [psrl_true_prior, psrl, greedy]
