@@ -33,7 +33,7 @@ def _cell(agent: dict[str, Any]) -> list[str]:
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
-    rng, shared = np.random.default_rng(0), {"eval.tasks": 4000}
+    rng, shared = np.random.default_rng(0), {"eval.tasks": 4000, "eval.episodes": 100}
     write_history(WORK / "history.csv", doses(300, rng), rng.integers(10, 201, (300, 6)))
     recipe = commands.load_recipe(
         "past_experiments", shared | {"task.file": str(WORK / "history.csv")}

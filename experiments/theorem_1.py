@@ -18,9 +18,13 @@ from data_gen.rollout import rollout
 from data_gen.seeding import stream
 from data_gen.tasks.four_codes import FourCodes
 from data_gen.tasks.tabular import TabularTasks
+from dpt.evaluation.statistics import standard_error
 from dpt.model import tensors
+from dpt.model.checkpoint import load_model
 from dpt.model.inputs import Queries
 from dpt.model.network import DecisionPretrainedTransformer
+from experiments.pages import fill, markdown_table
+from experiments.pretrain import shipped
 
 FAMILY = FourCodes()
 STEPS = np.arange(FAMILY.horizon)
@@ -76,3 +80,13 @@ def _model_choices(model: DecisionPretrainedTransformer, tally: Tally, task: int
     queries = Queries(*(tensors.tensor(x[:, None], model.device) for x in columns))
     policy = model(tensors.totals(copies, problem, model.device), queries).softmax(dim=-1)
     return policy.gather(-1, queries.actions[..., None]).flatten(1).prod(dim=-1).cpu().numpy()
+
+
+if __name__ == "__main__":
+    model, rows = load_model(shipped("four_codes")[0]), []
+    for episodes in (0, 1, 2, 4, 8, 16):
+        found = distances(model, episodes, tasks=1000)
+        with_xi, without = (f"{d.mean():.4f} ± {standard_error(d):.4f}" for d in found)
+        rows.append([str(episodes), with_xi, f"{found.model.max():.3f}", without])
+    header = ["Episodes of context", "Model, with ξ", "Its worst context", "Exact, without ξ"]
+    fill("docs/results.md", "theorem", markdown_table(header, rows))

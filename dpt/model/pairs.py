@@ -74,7 +74,7 @@ def frequencies(context: Totals) -> Float[Tensor, "batch state action next_state
 def _lookup(
     table: Float[Tensor, "batch state *item"], states: Int[Tensor, "batch episode step"]
 ) -> Float[Tensor, "batch episode step *item"]:
-    """Index by state. In training that is a product, whose gradient is faster than a scatter."""
+    """Index by state. Training uses a product, whose gradient is faster than a scatter."""
     if table.requires_grad:
         rows = one_hot(states.flatten(1), table.shape[1]) @ table.flatten(2)
     else:

@@ -15,7 +15,7 @@ train:
   batch_size: 128
   validate_every: 2000
 eval:
-  tuning_tasks: 500
+  tuning_tasks: 300
   agents: [psrl_true_prior, greedy_true_prior, psrl, mbie_eb, ucrl2, epsilon_greedy, random]
 offline:
   agents: [psrl_true_prior, psrl, greedy]

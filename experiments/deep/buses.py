@@ -10,6 +10,7 @@ from baselines.protocol import AgentFactory, Transition
 from data_gen.parallel import in_parallel
 from dpt import commands
 from dpt.evaluation.comparison import online_arena
+from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import estimate
 from dpt.evaluation.table import with_error
 from dpt.model.checkpoint import load_model, player
@@ -63,11 +64,13 @@ def _cells(family: str, build: AgentFactory) -> list[str]:
             )
             first[-1] += np.array(events) * transition.situation.active
 
-    returns = np.concatenate(
-        [arena.score_block(build, b, record).returns for b in arena.blocks]
-    )
+    scores = Scores.join([arena.score_block(build, block, record) for block in arena.blocks])
     steps, rides, readings = np.concatenate(first, axis=-1)
-    cells = [with_error(estimate(returns)), f"{steps.mean():.1f}", f"{rides.mean():.1f}"]
+    cells = [
+        with_error(estimate(scores.returns, scores.cluster)),
+        f"{steps.mean():.1f}",
+        f"{rides.mean():.1f}",
+    ]
     return cells + [f"{(readings > 0).mean():.0%}"] * (family == "bus_map")
 
 

@@ -3,18 +3,15 @@
 Work is kept in runs/explorer, so the same command continues a stopped run.
 """
 
-import json
-import shutil
 from functools import partial
 from pathlib import Path
 
 from data_gen.parallel import in_parallel
 from dpt import commands
 from dpt.evaluation.summary import Summary
-from dpt.evaluation.table import ranking, table_rows, title, with_error
+from dpt.evaluation.table import with_error
 from experiments.explorer import policy, visits
 from experiments.explorer.plan import (
-    CASES,
     EVERY_SIZE,
     METHODS,
     PRETRAINED,
@@ -64,28 +61,6 @@ def rebuild(name: str) -> None:
     ship(_trained(name, SHIPPED[name]), FOLDER / name)
 
 
-def compare(name: str) -> None:
-    case, out = CASES[name], WORK / "cases" / name
-    summary = commands.evaluate(case.recipe(), out, FOLDER / case.checkpoint)
-    shutil.copy(out / "summary.json", RESULTS / f"{name}.json")
-    fill(PAGE, name, f"{title(summary)}.\n\n{markdown_table(*table_rows(summary))}")
-
-
-def headline() -> None:
-    rows = []
-    for name, case in CASES.items():
-        summary = json.loads((RESULTS / f"{name}.json").read_text())
-        agents = summary["agents"]
-        best = next(n for n in ranking(summary) if n not in ("dpt", case.sampler))
-        lead = agents[best]["regret_minus_dpt"]
-        verdict = "better" if lead["mean"] > 0 else "**worse**"
-        rivals = [f"{_regret(agents[n])} `{n}`" for n in (case.sampler, best)]
-        tied = abs(lead["mean"]) < 2 * lead["stderr"]
-        rows.append([case.title, _regret(agents["dpt"]), *rivals, "tied" if tied else verdict])
-    header = ["Case", "Fine-tuned DPT", "Posterior sampling", "Best other baseline", "DPT is"]
-    fill("README.md", "headline", markdown_table(header, rows))
-
-
 def sizes() -> None:
     jobs = [partial(_at_size, *size) for size in RL2_REWARDS]
     rows, others = [], ("ucb_tuned", "sharpened_thompson", "thompson")
@@ -121,8 +96,7 @@ def pictures() -> None:
 
 PARTS = {
     **{name: partial(rebuild, name) for name in SHIPPED},
-    **{name: partial(compare, name) for name in CASES},
-    **{part.__name__: part for part in (sizes, methods, pictures, headline)},
+    **{part.__name__: part for part in (sizes, methods, pictures)},
 }
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The shipped checkpoints, on fewer tasks than `docs/results.md` uses."""
+"""The shipped checkpoints, on fewer tasks than their published tables use."""
 
 from functools import partial
 

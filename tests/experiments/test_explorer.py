@@ -1,4 +1,4 @@
-"""The fine-tuned checkpoints, on fewer tasks than `docs/finetuning.md` uses."""
+"""The fine-tuned checkpoints, on fewer tasks than their published tables use."""
 
 import json
 from functools import partial
@@ -16,9 +16,10 @@ from dpt.evaluation.scoring import Arena
 from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
-from experiments.explorer.plan import CASES, SHIPPED
-from experiments.pages import ROOT
+from experiments.explorer.plan import SHIPPED
 from experiments.pretrain import FOLDER
+from experiments.regret import headline
+from experiments.regret.plan import SUITES
 from tests.helpers import stderr
 
 
@@ -44,7 +45,8 @@ def test_model_is_close_to_the_gittins_index(family, arms, pulls):
 
 
 def regrets(case, baseline, tasks, episodes):
-    task, model = CASES[case].recipe().task, load_model(FOLDER / CASES[case].checkpoint)
+    (checkpoint,) = next(m for n, m in SUITES[case].models.items() if n != "dpt").checkpoints
+    task, model = load_recipe(SUITES[case].family).task, load_model(FOLDER / checkpoint)
     arena = Arena(task, task.problem(episodes), 1, "test", tasks)
     return arena.score(partial(ModelAgent, model)).regret, arena.score(baseline.build).regret
 
@@ -69,8 +71,11 @@ def test_the_dark_room_model_finds_held_out_goals_about_as_fast_as_its_teacher()
     assert excess.mean() < 3 * stderr(excess)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", SUITES)
 def test_the_published_figures_are_those_of_the_shipped_checkpoints(name):
-    summary = json.loads((ROOT / f"experiments/results/explorer/{name}.json").read_text())
-    (run,) = summary["agents"]["dpt"]["runs"]
-    assert run["checkpoint"] == read_record(FOLDER / CASES[name].checkpoint).fingerprint
+    published = {n: a["checkpoints"] for n, a in headline.read(name).items() if "network" in a}
+    assert published == {
+        label + suffix: [read_record(FOLDER / each).fingerprint for each in model.checkpoints]
+        for label, model in SUITES[name].models.items()
+        for suffix in ("", "_tuned")
+    }

@@ -1,8 +1,8 @@
 task:
   family: random_mdp
 agents:
-  beb: {bonus: [1, 2, 3, 3.5, 4, 4.5, 5, 6, 8]}
-  mbie_eb: {bonus: [0, 0.1, 0.2, 0.3, 0.5], max_reward: [1.5, 2, 2.5, 3]}
+  beb: {bonus: [1, 2, 3, 3.5, 4, 4.5, 5, 6, 8], tune: false}
+  ucrl2: {bonus: [0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.3, 1]}
 # Under this prior no pair says anything about another, so the tokens need no attention.
 model: {encoding: graph, width: 32, heads: 2, context_layers: 0, query_layers: 0}
 finetune:
