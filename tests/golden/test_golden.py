@@ -1,0 +1,118 @@
+"""Figures that no reorganisation may move. `python -m tests.golden.test_golden` records them."""
+
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from baselines.blind import Random
+from data_gen.rollout import rollout
+from data_gen.shards import to_numpy
+from dpt import commands
+from dpt.config.families import make_family
+from dpt.model.checkpoint import load_model, player
+from dpt.model.folder import read_record
+from experiments.pretrain import FOLDER
+from tests.helpers import GRAPH, tiny
+
+STORED = Path(__file__).with_name("figures.json")
+SHORT = {"task.horizon": 5}
+RUNS = {
+    "gaussian_bandit": ("gaussian_bandit", {}),
+    "bernoulli_bandit": ("bernoulli_bandit", {}),
+    "contextual_bandit": ("contextual_bandit", {}),
+    "river": ("river", {}),
+    "river_graph": ("river", GRAPH),
+    "river_transitions": ("river", {"model.encoding": "transitions", "train.contexts": 2}),
+    "river_learner": ("river", {"data.labels": "learner"}),
+    "rewards": ("linear_bandit", {"model.predicts": "reward"}),
+    "distillation": ("linear_bandit", {"model.predicts": "collector", "model.positions": True}),
+    "dark_room": ("dark_room", SHORT),
+    "dark_room_permuted": ("dark_room_permuted", SHORT),
+    "key_to_door": ("key_to_door", SHORT),
+    "bus_map": ("bus_map", {"eval.episodes": 2, "dream.tasks": 8}),
+}
+SIGNALS = {"gaps": {}, "optimal": {}, "teacher": {"teacher": "psrl"}}
+
+
+def signature(values):
+    """Sums that notice a change of order."""
+    flat = np.ravel(values).astype(float)
+    return [abs(flat).sum(), abs(flat) @ np.linspace(1, 2, len(flat))]
+
+
+def losses(folder):
+    rows = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
+    return [row["train/loss"] for row in rows if "train/loss" in row]
+
+
+def pretraining(name, folder):
+    family, settings = RUNS[name]
+    recipe, found, data = tiny(family, settings | {"train.log_every": 2}), [], None
+    if family != "bus_map":
+        commands.generate(recipe, data := folder / "data")
+        table = pq.read_table(data / "train-00000.parquet").drop_columns("collector")
+        found = [x for n in sorted(table.column_names) for x in signature(to_numpy(table[n]))]
+    commands.train(recipe, data, folder / "model")
+    return found + losses(folder / "model")
+
+
+def finetuning(signal, folder):
+    sizes = {"steps": 4, "round_steps": 4, "tasks": 8, "batch_size": 8, "log_every": 1}
+    sizes |= {"validation_tasks": 2, "mix": [{"eval.episodes": [3, 4]}]}
+    recipe = tiny("river", {"finetune": sizes | {"signal": signal} | SIGNALS[signal]})
+    commands.finetune(recipe, folder, FOLDER / "river")
+    return losses(folder)
+
+
+def policy(name, folder):
+    """A checkpoint's probabilities along random play."""
+    task = read_record(FOLDER / name).recipe["task"]
+    family, rng, seen = make_family(task["family"], task), np.random.default_rng(0), []
+    problem = family.problem(20 if family.problem().spaces.is_bandit else 2)
+    agent = player(load_model(FOLDER / name))(problem, 3, rng)
+
+    def record(time, transition):
+        seen.append(agent.action_probabilities(transition.situation))
+        agent.observe(transition)
+
+    rollout(family.sample(3, rng), Random().build(problem, 3, rng), problem, rng, [record])
+    return signature(np.array(seen) ** 2)
+
+
+def evaluation(family, folder):
+    summary = commands.evaluate(
+        tiny(family, {"eval.agents": "all", "eval.episodes": 3}), folder
+    )
+    return [summary["agents"][name]["regret"]["mean"] for name in sorted(summary["agents"])]
+
+
+CHECKPOINTS = [p.name for p in FOLDER.iterdir() if "bus" not in p.name and "seed" not in p.name]
+CASES = {
+    f"{measure.__name__}-{name}": partial(measure, name)
+    for measure, names in {
+        pretraining: RUNS,
+        finetuning: SIGNALS,
+        policy: sorted(CHECKPOINTS),
+        evaluation: ("bernoulli_bandit", "four_codes"),
+    }.items()
+    for name in names
+}
+
+
+@pytest.mark.usefixtures("without_figures")
+@pytest.mark.parametrize("name", CASES)
+def test_figures_are_as_recorded(name, tmp_path):
+    expected = json.loads(STORED.read_text())[name]
+    assert CASES[name](tmp_path) == pytest.approx(expected, rel=2e-4, abs=2e-4)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        figures = {name: case(Path(scratch) / name) for name, case in CASES.items()}
+    lines = [f'"{name}": {np.round(found, 6).tolist()}' for name, found in figures.items()]
+    STORED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
