@@ -10,11 +10,11 @@ from jaxtyping import Shaped
 
 from baselines.errors import InputError
 from baselines.protocol import Agent, Problem, Transition
-from data_gen import labels
 from data_gen.demonstrations import Demonstrator, Player, stage
 from data_gen.history import History
-from data_gen.labels import Labels
-from data_gen.posteriors import posterior_for
+from data_gen.labels import learner as labels
+from data_gen.labels.learner import Labels
+from data_gen.labels.posteriors import posterior_for
 from data_gen.rollout import Labeller, Recorder, rollout
 from data_gen.tasks.base import Family, Split, Tasks
 

@@ -10,8 +10,8 @@ from jaxtyping import Float, Int
 
 from baselines.errors import InputError
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
-from data_gen.own_code import blaming, resolve
-from data_gen.storage import checksum
+from data_gen.io.own_code import blaming, resolve
+from data_gen.io.storage import checksum
 
 
 @dataclass(frozen=True)

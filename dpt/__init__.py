@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 if TYPE_CHECKING:
-    from dpt.policy import Policy
+    from dpt.agents.policy import Policy
 
 __all__ = ["Policy"]
 
@@ -15,7 +15,7 @@ __all__ = ["Policy"]
 def __getattr__(name: str) -> Any:
     # Importing torch takes seconds, which `dpt --help` should not wait for.
     if name in __all__:
-        return getattr(importlib.import_module("dpt.policy"), name)
+        return getattr(importlib.import_module("dpt.agents.policy"), name)
     raise AttributeError(f"module 'dpt' has no attribute '{name}'")
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from baselines.errors import InputError
-from data_gen.own_modules import folders_for, visiting
-from data_gen.share import is_lead
-from data_gen.text import printable
+from data_gen.io.own_modules import folders_for, visiting
+from data_gen.io.share import is_lead
+from data_gen.io.text import printable
 
 LOG = "a table, such as a CSV file, with the columns action (or arm) and reward"
 ACTIONS: dict[str, Any] = {
@@ -201,7 +201,7 @@ def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
 
 def _act(parsed: argparse.Namespace) -> None:
     from dpt import commands
-    from dpt.evaluation.terminal import print_advice
+    from dpt.reporting.terminal import print_advice
 
     recipe = commands.load_recipe(parsed.recipe) if parsed.recipe else None
     options = parsed.state, parsed.actions, parsed.episodes, recipe
@@ -212,7 +212,7 @@ def _act(parsed: argparse.Namespace) -> None:
 def _show(summary: dict[str, Any] | None, folder: Path) -> None:
     if summary is None:
         return print(SHARD_DONE)
-    from dpt.evaluation.terminal import print_tables
+    from dpt.reporting.terminal import print_tables
 
     print_tables(summary)
     for figure in sorted(folder.glob("*.png")):

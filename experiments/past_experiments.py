@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from dpt import commands
-from dpt.evaluation.table import ranking, with_error
+from dpt.reporting.table import ranking, with_error
 from experiments.pages import fill, markdown_table
 
 WORK = Path("runs/past_experiments")

@@ -26,4 +26,4 @@ def tiny_run(tmp_path_factory):
 @pytest.fixture
 def without_figures(monkeypatch):
     """Drawing takes longer than a tiny evaluation does."""
-    monkeypatch.setattr("dpt.evaluation.report.figures", lambda *_: {})
+    monkeypatch.setattr("dpt.reporting.report.figures", lambda *_: {})

@@ -8,7 +8,7 @@ from baselines.tally import Tally
 from data_gen.history import History
 from data_gen.rollout import rollout
 from dpt.commands import load_recipe
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import new_model
 
 ROOT = Path(__file__).parent.parent
@@ -56,7 +56,7 @@ def flags(overrides=None):
 
 
 def score(family, baseline, tasks, episodes=None):
-    return Arena(family, family.problem(episodes), 0, "test", tasks).score(baseline.build)
+    return TaskSet(family, family.problem(episodes), 0, "test", tasks).score(baseline.build)
 
 
 def play(family, baseline, tasks, episodes):

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, Space, Tuple, flatdim, flatten
 
 from baselines.errors import InputError
-from data_gen.own_code import blaming
+from data_gen.io.own_code import blaming
 
 
 class Checked(gymnasium.Wrapper):

@@ -16,7 +16,7 @@ from data_gen.gym.table import NoTable
 from data_gen.gym.trial import Verdict, trusted_table
 from data_gen.gym.views import Cells, View, choose_view
 from data_gen.gym.walk import STEPS, random_walk, time_limit
-from data_gen.own_code import fingerprint
+from data_gen.io.own_code import fingerprint
 
 # The first few tasks' tables are tried for so many steps, which shows a slight departure.
 THOROUGH_TASKS, THOROUGH_STEPS = 4, 24_000

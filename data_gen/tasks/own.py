@@ -13,7 +13,7 @@ from baselines.errors import InputError
 from baselines.options import options
 from baselines.planning import MDPs
 from baselines.protocol import Problem, Spaces
-from data_gen.own_code import blaming, fingerprint, resolve
+from data_gen.io.own_code import blaming, fingerprint, resolve
 from data_gen.tasks.base import Facts, Noise
 from data_gen.tasks.splits import ANY_TASK, Pool, Rule, SplitFamily, Stored, digest
 from data_gen.tasks.tabular import TabularTasks, nominal_range

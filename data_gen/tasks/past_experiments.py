@@ -15,12 +15,12 @@ from scipy.special import expit
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
-from data_gen.denoising import Counts, posterior_log_odds
-from data_gen.own_code import fingerprint
+from data_gen.io.own_code import fingerprint
+from data_gen.io.tables import Table, Tabular, read_table
 from data_gen.seeding import stream
-from data_gen.tables import Table, Tabular, read_table
 from data_gen.tasks.bandits import bandits
 from data_gen.tasks.base import Facts, Family, Split
+from data_gen.tasks.denoising import Counts, posterior_log_odds
 from data_gen.tasks.tabular import TabularTasks
 
 HEADINGS = {

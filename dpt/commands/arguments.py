@@ -7,8 +7,8 @@ from functools import wraps
 from typing import ParamSpec, TypeVar, get_args
 
 from baselines.errors import InputError
-from data_gen.own_modules import visiting
-from data_gen.storage import as_path, kind_of
+from data_gen.io.own_modules import visiting
+from data_gen.io.storage import as_path, kind_of
 from dpt.commands.own_inputs import is_own
 from dpt.config.recipe import Recipe
 

@@ -5,11 +5,11 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from baselines.errors import InputError
-from data_gen.ownership import check_output, claim_output
-from data_gen.share import WHOLE, Share, is_lead
-from dpt import team
+from data_gen.io.ownership import check_output, claim_output
+from data_gen.io.share import WHOLE, Share, is_lead
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
+from dpt.runtime import distributed
 
 
 def refuse_shards(recipe: Recipe, what: str) -> None:
@@ -19,7 +19,7 @@ def refuse_shards(recipe: Recipe, what: str) -> None:
 
 def refuse_sharing(recipe: Recipe, what: str) -> None:
     refuse_shards(recipe, what)
-    if team.share() != WHOLE:
+    if distributed.share() != WHOLE:
         raise InputError(f"{what} runs in one process; start it without torchrun")
 
 
@@ -39,12 +39,12 @@ def claiming(
     claims = share is not None or is_lead()
     if claims:
         check_output(out, command, identity, inputs)
-    from dpt.tracking import wandb_mode
+    from dpt.reporting.tracking import wandb_mode
 
     wandb_mode()
     recipe.task.check_installed()
     if recipe.device == "cuda":
-        from dpt.model.devices import choose_device
+        from dpt.runtime.devices import choose_device
 
         choose_device(recipe.device)
     with (
@@ -52,6 +52,6 @@ def claiming(
         if claims
         else nullcontext()
     ):
-        team.wait()
+        distributed.wait()
         yield
-        team.wait()
+        distributed.wait()

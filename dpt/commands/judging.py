@@ -6,23 +6,23 @@ from pathlib import Path
 from typing import cast
 
 from baselines.errors import InputError
-from data_gen.ownership import claim_output
-from data_gen.storage import as_path
-from data_gen.tables import Tabular
+from data_gen.io.ownership import claim_output
+from data_gen.io.storage import as_path
+from data_gen.io.tables import Tabular
+from dpt.agents.advice import Advice, advise
+from dpt.agents.assumed_task import AssumedTask
 from dpt.commands.arguments import command
 from dpt.commands.sitting import judge, write_report
+from dpt.config.compatibility import check_offline, check_playing, require_pretrainable
 from dpt.config.families import task_difference
-from dpt.config.fit import check_offline, check_playing, require_pretrainable
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.config.shifts import read_shifts
-from dpt.evaluation.pieces import Pieces
 from dpt.evaluation.results import Results, read_cases, write_cases
 from dpt.evaluation.summary import Summary
 from dpt.evaluation.unseen import unseen_by
-from dpt.logs.advice import Advice, advise
 from dpt.model.folder import CheckpointRecord, read_record
-from dpt.model.scope import Scope
+from dpt.runtime.jobs import JobStore
 
 
 @command
@@ -36,10 +36,10 @@ def evaluate(
     record = _checkpoint(recipe, model, "eval")
     recipe = replace(recipe, task=unseen_by(record, recipe.task))
 
-    def play(folder: Path, pieces: Pieces) -> None:
+    def play(folder: Path, store: JobStore) -> None:
         from dpt.evaluation.comparison import compare
 
-        compare(recipe, record, folder, pieces)
+        compare(recipe, record, folder, store)
 
     return judge(recipe, Path(out), "eval", recipe.settings("eval"), record, play)
 
@@ -51,10 +51,10 @@ def offline(recipe: Recipe, out: str | Path, model: str | Path | None = None) ->
     recipe = replace(recipe, task=unseen_by(record, recipe.task))
     check_offline(recipe)
 
-    def play(folder: Path, pieces: Pieces) -> None:
+    def play(folder: Path, store: JobStore) -> None:
         from dpt.evaluation.studies import offline_cases, run_study
 
-        run_study("offline", offline_cases(recipe, record, pieces), folder)
+        run_study("offline", offline_cases(recipe, record, store), folder)
 
     settings = recipe.settings("eval", "offline")
     return cast(Summary, judge(recipe, Path(out), "offline", settings, record, play))
@@ -74,10 +74,10 @@ def shift(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> S
             record.check_fit(each.task, each.family)
     shifts = [each._replace(task=unseen_by(record, each.task)) for each in shifts]
 
-    def play(folder: Path, pieces: Pieces) -> None:
+    def play(folder: Path, store: JobStore) -> None:
         from dpt.evaluation.studies import run_study, shift_cases
 
-        run_study("shift", shift_cases(recipe, record, shifts, pieces), folder)
+        run_study("shift", shift_cases(recipe, record, shifts, store), folder)
 
     tasks = [each.task for each in shifts]
     return cast(Summary, judge(recipe, Path(out), "shift", settings, record, play, tasks))
@@ -92,15 +92,15 @@ def replay(
     actions: Sequence[str] | None = None,
 ) -> Summary:
     """Estimate the agents' rewards from a log of uniformly random pulls."""
-    from dpt.logs.replay import read_random_log
+    from dpt.evaluation.replay import read_random_log
 
     record = _checkpoint(recipe, model, "eval")
     rows = read_random_log(log, recipe, actions)
 
-    def play(folder: Path, pieces: Pieces) -> None:
+    def play(folder: Path, store: JobStore) -> None:
         from dpt.evaluation.comparison import compare
 
-        compare(recipe, record, folder, pieces, rows)
+        compare(recipe, record, folder, store, rows)
 
     settings = recipe.settings("eval")
     summary = judge(recipe, Path(out), "replay", settings, record, play, log=rows.fingerprint())
@@ -117,8 +117,8 @@ def act(
     recipe: Recipe | None = None,
 ) -> Advice:
     """Advise on the next action after this log."""
-    scope = Scope.of(read_record(Path(model)), recipe, episodes)
-    return advise(scope, log, state, actions)
+    assumed = AssumedTask.of(read_record(Path(model)), recipe, episodes)
+    return advise(assumed, log, state, actions)
 
 
 @command

@@ -8,19 +8,24 @@ from typing import Any
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
-from data_gen.dataset import check_shards, read_manifest
-from data_gen.generate import write_dataset
-from data_gen.share import is_lead
-from dpt import memory, team
+from data_gen.datasets.reading import check_shards, read_manifest
+from data_gen.datasets.writing import write_dataset
+from data_gen.io.share import is_lead
 from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code, traces
+from dpt.config.compatibility import (
+    check_finetune,
+    check_model,
+    learning_agent,
+    require_pretrainable,
+)
 from dpt.config.families import as_trained, misfit_hint, task_difference, task_settings
-from dpt.config.fit import check_finetune, check_model, learning_agent, require_pretrainable
 from dpt.config.mix import Case, read_mix
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import RECORD, RESUME, read_record
+from dpt.runtime import distributed, memory
 
 
 @command
@@ -36,7 +41,7 @@ def generate(recipe: Recipe, out: str | Path) -> bool:
     finished = write_dataset(
         Path(out), source, tasks, recipe.seed, settings, workers, recipe.share, own_code
     )
-    return any(team.total(finished))
+    return any(distributed.total(finished))
 
 
 @command

@@ -5,15 +5,15 @@ from typing import Any
 
 import gymnasium
 
-from data_gen import own_modules
 from data_gen.gym.family import GymFamily
-from data_gen.own_code import fingerprint, is_import_path
-from data_gen.storage import checksum
+from data_gen.io import own_modules
+from data_gen.io.own_code import fingerprint, is_import_path
+from data_gen.io.storage import checksum
 from data_gen.tasks.base import Family
 from data_gen.tasks.own import OwnFamily
 from dpt.config.mix import Case
 from dpt.config.recipe import Recipe
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 
 # Whole runs by which an own agent is recognised.
 PROBE_TASKS = 64
@@ -52,9 +52,9 @@ def traces(recipe: Recipe, labels: Iterable[str], cases: Sequence[Case]) -> dict
         for number, (_, task, _) in enumerate(cases)
         if task.external and task != recipe.task
     }
-    arenas = [Arena(c.task, c.problem, 0, "train", PROBE_TASKS) for c in cases]
+    task_sets = [TaskSet(c.task, c.problem, 0, "train", PROBE_TASKS) for c in cases]
     for label in agents:
-        runs = [a.score(c.build) for a in arenas for c in recipe.agents[label].candidates]
+        runs = [a.score(c.build) for a in task_sets for c in recipe.agents[label].candidates]
         found[f"the play of {label}"] = fingerprint(*(run.episode_returns for run in runs))
     if own_tasks or agents:
         found |= {f"module {n}": checksum(file) for n, file in own_modules.sources().items()}

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from dpt import memory
 from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.judging import evaluate
 from dpt.commands.making import generate, train
-from dpt.config.fit import check_model, check_playing
+from dpt.config.compatibility import check_model, check_playing
 from dpt.config.recipe import Recipe
 from dpt.evaluation.summary import Summary
+from dpt.runtime import memory
 
 
 @command

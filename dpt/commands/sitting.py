@@ -6,22 +6,22 @@ from pathlib import Path
 
 import yaml
 
-from data_gen.ownership import taking_turns
-from data_gen.share import is_lead
-from data_gen.storage import write_atomically
+from data_gen.io.ownership import taking_turns
+from data_gen.io.share import is_lead
+from data_gen.io.storage import write_atomically
 from data_gen.tasks.base import Family
-from dpt import memory, team
 from dpt.commands.claiming import claiming, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
-from dpt.evaluation.pieces import FOLDER, Pieces
 from dpt.evaluation.results import RESULTS, Results, case_path, read_cases
 from dpt.evaluation.summary import Summary
 from dpt.model.folder import CheckpointRecord
+from dpt.runtime import distributed, memory
+from dpt.runtime.jobs import FOLDER, JobStore
 
 # Plays a share of what a folder lacks, and writes its results there once they are whole.
-Play = Callable[[Path, Pieces], None]
+Play = Callable[[Path, JobStore], None]
 
 
 def judge(
@@ -52,11 +52,11 @@ def judge(
         resolved = yaml.safe_dump(settings, sort_keys=False, default_flow_style=None)
         with taking_turns(out):
             write_atomically(out / "recipe.yaml", resolved.encode())
-        pieces = Pieces(out / FOLDER, workers, recipe.share)
+        store = JobStore(out / FOLDER, workers, recipe.share)
         if rests_on_own_code(settings, recipe.task, *shifted):
-            _play_afresh(recipe, out, play, pieces)
+            _play_afresh(recipe, out, play, store)
         elif not (out / RESULTS).exists():
-            play(out, pieces)
+            play(out, store)
         with taking_turns(out):
             reports = is_lead() and _has_results(out)
             summary = write_report(read_cases(out), out) if reports else None
@@ -67,27 +67,27 @@ def judge(
 
 
 def write_report(cases: Sequence[Results], out: Path) -> Summary:
-    from dpt.evaluation import report
+    from dpt.reporting import report
 
     return report.write_report(cases, out)
 
 
-def _play_afresh(recipe: Recipe, out: Path, play: Play, shared: Pieces) -> None:
+def _play_afresh(recipe: Recipe, out: Path, play: Play, shared: JobStore) -> None:
     """The user's code may have changed, so play aside, and then replace the old results."""
     aside = out / FOLDER / f"afresh-{recipe.shard.index if recipe.shard else 'all'}"
     if is_lead():
         shutil.rmtree(aside, ignore_errors=True)
         aside.mkdir(parents=True)
-    team.wait()
+    distributed.wait()
     if not recipe.shard:
-        pieces = Pieces(aside / FOLDER, shared.workers, recipe.share)
+        store = JobStore(aside / FOLDER, shared.workers, recipe.share)
     elif _has_results(out):
-        # The other jobs' pieces are as old as the results.
-        pieces = Pieces(aside / FOLDER, shared.workers)
+        # The other jobs' results are as old as the results.
+        store = JobStore(aside / FOLDER, shared.workers)
     else:
-        pieces = Pieces(shared.folder, shared.workers, recipe.share, made=set())
-    play(aside, pieces)
-    team.wait()
+        store = JobStore(shared.folder, shared.workers, recipe.share, made=set())
+    play(aside, store)
+    distributed.wait()
     if is_lead():
         with taking_turns(out):
             for path in sorted(aside.rglob("*")):

@@ -14,8 +14,8 @@ from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
 from baselines.registry import AGENTS
 from data_gen.demonstrations import DEMONSTRATORS, Demonstrator
+from data_gen.io.own_code import is_import_path, typed
 from data_gen.own_agent import OwnAgent
-from data_gen.own_code import is_import_path, typed
 from dpt.config.checking import as_section, construct, suggest
 
 # The model's name in every result, as trained and at its tuned temperature.

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import pydantic
 
 from baselines.errors import InputError
-from data_gen.spelling import appearance
-from data_gen.text import printable
+from data_gen.io.spelling import appearance
+from data_gen.io.text import printable
 from dpt.config.limits import within_limits
 
 T = TypeVar("T")

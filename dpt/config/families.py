@@ -4,8 +4,8 @@ from typing import Any
 
 from baselines.errors import InputError
 from data_gen.gym.family import PREFIX, GymFamily
-from data_gen.own_code import is_import_path, typed
-from data_gen.storage import first_difference
+from data_gen.io.own_code import is_import_path, typed
+from data_gen.io.storage import first_difference
 from data_gen.tasks.base import Family
 from data_gen.tasks.own import OwnFamily
 from data_gen.tasks.registry import FAMILIES

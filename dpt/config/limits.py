@@ -1,6 +1,6 @@
 """The largest sizes that a recipe may ask for. Beyond them lies a slip of the finger.
 
-They are checked before anything is built. `dpt.memory` then fits the rest to the machine.
+They are checked before anything is built. The rest is then fitted to the memory.
 """
 
 from fnmatch import fnmatchcase

@@ -14,15 +14,14 @@ from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem
 from baselines.registry import AGENTS
-from data_gen.labels import Labels
-from data_gen.own_code import is_import_path
-from data_gen.own_modules import folders_for, visiting
-from data_gen.posteriors import posterior_for
-from data_gen.share import Share
-from data_gen.storage import as_path, kind_of
+from data_gen.io.own_code import is_import_path
+from data_gen.io.own_modules import folders_for, visiting
+from data_gen.io.share import Share
+from data_gen.io.storage import as_path, kind_of
+from data_gen.labels.learner import Labels
+from data_gen.labels.posteriors import posterior_for
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
-from dpt import team
 from dpt.config.agents import MODEL, TUNED_MODEL, AgentChoice
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.families import family_name, make_family
@@ -40,6 +39,7 @@ from dpt.config.settings import (
     OfflineSettings,
     PretrainSettings,
 )
+from dpt.runtime import distributed
 
 SECTIONS: dict[str, type] = {
     "data": DataSettings,
@@ -200,7 +200,7 @@ def _shard(text: str | None) -> Share | None:
         raise InputError(
             f"shard cannot be {text}: it is INDEX/COUNT, from 0/4 to 3/4 for four jobs"
         )
-    if team.exists():
+    if distributed.exists():
         raise InputError("torchrun already gives each process its shard; leave out --shard")
     return Share(int(found[1]), int(found[2]))
 

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 import yaml
 
 from baselines.errors import InputError
-from data_gen.spelling import decode
-from data_gen.text import printable
+from data_gen.io.spelling import decode
+from data_gen.io.text import printable
 from dpt.config.agents import KINDS
 from dpt.config.rivals import VARIANTS
 

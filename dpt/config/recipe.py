@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass, field
 from baselines.protocol import Problem
 from data_gen.collect import Collector, Source
 from data_gen.demonstrations import as_player
-from data_gen.share import Share
+from data_gen.io.share import Share
 from data_gen.tasks.base import Family
-from dpt import team
 from dpt.config.agents import AgentChoice
 from dpt.config.families import task_settings
 from dpt.config.reading import Settings
@@ -22,6 +21,7 @@ from dpt.config.settings import (
     OfflineSettings,
     PretrainSettings,
 )
+from dpt.runtime import distributed
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,13 @@ class Recipe:
         return ("model", "train", *["dream"] * (self.model.kind == "dream"))
 
     @property
+    def named_code(self) -> tuple[str, ...]:
+        """The backbones of the user's own that a checkpoint may import."""
+        return ()
+
+    @property
     def share(self) -> Share:
-        return self.shard or team.share()
+        return self.shard or distributed.share()
 
     @property
     def eval_seed(self) -> int:

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from baselines.errors import InputError
 from baselines.options import options
-from data_gen.labels import Labels
+from data_gen.labels.learner import Labels
 
 AtLeastTwo = Annotated[int, Field(ge=2)]
 # Larger steps do not fit in float32.

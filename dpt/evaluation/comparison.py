@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from baselines.protocol import Problem
-from data_gen.ownership import taking_turns
-from data_gen.share import is_lead
-from dpt import team
+from data_gen.io.ownership import taking_turns
+from data_gen.io.share import is_lead
 from dpt.config.recipe import Recipe
 from dpt.evaluation.contenders import (
     baseline_contenders,
@@ -19,58 +18,55 @@ from dpt.evaluation.contenders import (
     play,
     temperatures,
 )
-from dpt.evaluation.pieces import Pieces
+from dpt.evaluation.replay import RandomLog, ReplayTaskSet
 from dpt.evaluation.results import RESULTS, Results
-from dpt.evaluation.scoring import Arena, curve_episodes
+from dpt.evaluation.scoring import TaskSet, curve_episodes
 from dpt.evaluation.summary import STATISTICS, has_regret, pooled, summarise
-from dpt.evaluation.table import table_rows
 from dpt.evaluation.tuning import Record, Tuned, kept, tune, tune_options
-from dpt.logs.replay import RandomLog, ReplayArena
 from dpt.model.folder import CheckpointRecord
-from dpt.tracking import Tracker
+from dpt.reporting.table import table_rows
+from dpt.reporting.tracking import Tracker
+from dpt.runtime import distributed
+from dpt.runtime.jobs import JobStore
 
 
 def compare(
     recipe: Recipe,
     record: CheckpointRecord | None,
     out: Path,
-    pieces: Pieces,
+    store: JobStore,
     log: RandomLog | None = None,
 ) -> None:
     """Play this process's share. Whichever finishes the last writes and logs the results.
 
     A log replaces the test tasks.
     """
-    simulated = arena = online_arena(recipe)
-    described = protocol(recipe, arena.problem)
+    simulated = task_set = online_tasks(recipe)
+    described = protocol(recipe, task_set.problem)
     if log:
-        arena = ReplayArena(
-            **vars(replace(arena, tasks=len(log.runs), measures_kl=False)), log=log
+        task_set = ReplayTaskSet(
+            **vars(replace(task_set, tasks=len(log.runs), measures_kl=False)), log=log
         )
         # Another seed meets the same rows, so it must not merge as if it met new tasks.
-        described |= {"replay": log.remark, "log": log.fingerprint(), "seed": arena.seed}
+        described |= {"replay": log.remark, "log": log.fingerprint(), "seed": task_set.seed}
         described |= {"least_stderr": log.least_stderr} if log.least_stderr else {}
-    tuned = tune_on(recipe, recipe.eval.agents, simulated, pieces)
-    tuning = tune_model(recipe, record, simulated, pieces)
-    contenders = model_contenders(recipe, record, arena, tuning)
-    contenders += baseline_contenders(recipe, tuned, arena)
-    play(contenders, pieces)
-    team.wait()
+    tuned = tune_on(recipe, recipe.eval.agents, simulated, store)
+    tuning = tune_model(recipe, record, simulated, store)
+    contenders = model_contenders(recipe, record, task_set, tuning)
+    contenders += baseline_contenders(recipe, tuned, task_set)
+    play(contenders, store)
+    distributed.wait()
     with taking_turns(out):
-        if (
-            is_lead()
-            and not (out / RESULTS).exists()
-            and (found := entries(contenders, pieces))
-        ):
+        if is_lead() and not (out / RESULTS).exists() and (found := entries(contenders, store)):
             results = Results(described, found)
             with Tracker(out, "eval", recipe.settings("eval")) as tracker:
                 _log(tracker, results, step=record.training["step"] if record else 0)
             results.write(out / RESULTS)
 
 
-def online_arena(recipe: Recipe) -> Arena:
+def online_tasks(recipe: Recipe) -> TaskSet:
     problem, settings = recipe.eval_problem, recipe.eval
-    return Arena(
+    return TaskSet(
         recipe.task, problem, recipe.eval_seed, "test", settings.tasks, settings.epsilons
     )
 
@@ -86,27 +82,29 @@ def protocol(recipe: Recipe, problem: Problem) -> dict[str, Any]:
     }
 
 
-def tune_on(recipe: Recipe, labels: Sequence[str], arena: Arena, pieces: Pieces) -> list[Tuned]:
-    """Tune on the validation tasks that correspond to a test arena."""
-    return tune([recipe.agents[label] for label in labels], _validation(recipe, arena), pieces)
+def tune_on(
+    recipe: Recipe, labels: Sequence[str], task_set: TaskSet, store: JobStore
+) -> list[Tuned]:
+    """Tune on the validation tasks that correspond to some test tasks."""
+    return tune(
+        [recipe.agents[label] for label in labels], _validation(recipe, task_set), store
+    )
 
 
 def tune_model(
-    recipe: Recipe, record: CheckpointRecord | None, arena: Arena, pieces: Pieces
+    recipe: Recipe, record: CheckpointRecord | None, task_set: TaskSet, store: JobStore
 ) -> Record | None:
     if not record or not (ranges := temperatures(recipe.eval, record)):
         return None
     job = partial(
-        tune_options, ranges, model_player(recipe, record), _validation(recipe, arena)
+        tune_options, ranges, model_player(recipe, record), _validation(recipe, task_set)
     )
     # A model stays in this process, which may hold a GPU.
-    return kept({"tuning-model": job}, replace(pieces, workers=1), "Temperature")[
-        "tuning-model"
-    ]
+    return kept({"tuning-model": job}, replace(store, workers=1), "Temperature")["tuning-model"]
 
 
-def _validation(recipe: Recipe, arena: Arena) -> Arena:
-    return replace(arena, split="validation", tasks=recipe.eval.tuning_tasks)
+def _validation(recipe: Recipe, task_set: TaskSet) -> TaskSet:
+    return replace(task_set, split="validation", tasks=recipe.eval.tuning_tasks)
 
 
 def _log(tracker: Tracker, results: Results, step: int) -> None:

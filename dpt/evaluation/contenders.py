@@ -9,20 +9,20 @@ import numpy as np
 
 from baselines.protocol import AgentFactory
 from baselines.ranges import Range, Ranges
-from data_gen.progress import progress_bar
-from data_gen.storage import CODE_VERSION
+from data_gen.io.progress import progress_bar
+from data_gen.io.storage import CODE_VERSION
 from dpt.config.agents import MODEL, TUNED_MODEL, options_of, sample_agent
 from dpt.config.recipe import Recipe
 from dpt.config.settings import EvalSettings
-from dpt.evaluation.lineage import prior_of, without_seeds
-from dpt.evaluation.pieces import Job, Pieces
+from dpt.evaluation.replay import ReplayTaskSet
 from dpt.evaluation.results import Entry
-from dpt.evaluation.scoring import Arena, Scores
+from dpt.evaluation.scoring import Scores, TaskSet
 from dpt.evaluation.search import Values
 from dpt.evaluation.tuning import Record, Tuned
 from dpt.evaluation.unseen import memory_of
-from dpt.logs.replay import ReplayArena
 from dpt.model.folder import CheckpointRecord
+from dpt.model.lineage import prior_of, without_seeds
+from dpt.runtime.jobs import Job, JobStore
 
 TEMPERATURES = Range(low=0.1, high=1)
 
@@ -33,7 +33,7 @@ class Contender(NamedTuple):
     definition: dict[str, Any]
     details: dict[str, Any]
     build: AgentFactory
-    arena: Arena
+    task_set: TaskSet
 
     @property
     def is_model(self) -> bool:
@@ -41,35 +41,37 @@ class Contender(NamedTuple):
 
 
 def baseline_contenders(
-    recipe: Recipe, tuned: Sequence[Tuned], arena: Arena
+    recipe: Recipe, tuned: Sequence[Tuned], task_set: TaskSet
 ) -> list[Contender]:
     contenders = []
     for choice, baseline, tuning in tuned:
-        agent = sample_agent(baseline, arena.problem)
+        agent = sample_agent(baseline, task_set.problem)
         tuning_tasks = recipe.eval.tuning_tasks if tuning else 0
         definition = {**choice.settings(), "tuning_tasks": tuning_tasks}
         # Under a shift, or on a log, the prior that an agent takes for the true one is not.
-        is_true = arena.family == recipe.task and not isinstance(arena, ReplayArena)
+        is_true = task_set.family == recipe.task and not isinstance(task_set, ReplayTaskSet)
         prior = agent.prior if is_true else agent.prior.replace("true: ", "")
         details = {"prior": prior, "updates": agent.updates, **tuning}
         details |= {"settings": options_of(baseline), "code_version": CODE_VERSION}
-        contenders.append(Contender(choice.label, definition, details, baseline.build, arena))
+        contenders.append(
+            Contender(choice.label, definition, details, baseline.build, task_set)
+        )
     return contenders
 
 
 def model_contenders(
-    recipe: Recipe, record: CheckpointRecord | None, arena: Arena, tuning: Record | None
+    recipe: Recipe, record: CheckpointRecord | None, task_set: TaskSet, tuning: Record | None
 ) -> list[Contender]:
     """Return the checkpoint as the recipe plays it and, with a `tuning`, as that does."""
     if record is None:
         return []
     temperature, ranges = recipe.eval.temperature, temperatures(recipe.eval, record)
     plain = _model(
-        recipe, record, arena, 1.0 if isinstance(temperature, tuple) else temperature
+        recipe, record, task_set, 1.0 if isinstance(temperature, tuple) else temperature
     )
     if not tuning:
         return [plain]
-    tuned = _model(recipe, record, arena, tuning["tuned"]["temperature"])
+    tuned = _model(recipe, record, task_set, tuning["tuned"]["temperature"])
     axis = ranges["temperature"]
     searched = asdict(axis) if isinstance(axis, Range) else axis
     definition = {"temperature": searched, "tuning_tasks": recipe.eval.tuning_tasks}
@@ -81,7 +83,7 @@ def model_contenders(
             tuned.definition | definition,
             tuned.details | tuning,
             tuned.build,
-            replace(arena, measures_kl=False),
+            replace(task_set, measures_kl=False),
         ),
     ]
 
@@ -98,7 +100,7 @@ def temperatures(settings: EvalSettings, record: CheckpointRecord | None) -> Ran
 def model_player(recipe: Recipe, record: CheckpointRecord) -> Callable[[Values], AgentFactory]:
     """Load a checkpoint. Returns its agent, given a temperature."""
     from dpt.model.checkpoint import load_model, player
-    from dpt.model.devices import choose_device
+    from dpt.runtime.devices import choose_device
 
     model = load_model(record.folder, choose_device(recipe.device))
     playing = {"window": recipe.eval.window, "each_step": recipe.eval.each_step}
@@ -106,60 +108,64 @@ def model_player(recipe: Recipe, record: CheckpointRecord) -> Callable[[Values],
 
 
 def _model(
-    recipe: Recipe, record: CheckpointRecord, arena: Arena, temperature: float
+    recipe: Recipe, record: CheckpointRecord, task_set: TaskSet, temperature: float
 ) -> Contender:
     playing: dict[str, Any] = {"temperature": temperature, "window": recipe.eval.window}
     playing["each_step"] = recipe.eval.each_step
     build = model_player(recipe, record)({"temperature": temperature})
     # A fine-tuned model is not meant to resemble Thompson sampling.
-    arena = replace(arena, measures_kl=arena.measures_kl and "finetune" not in record.recipe)
+    task_set = replace(
+        task_set, measures_kl=task_set.measures_kl and "finetune" not in record.recipe
+    )
 
     definition = without_seeds(record.recipe) | {"trained_steps": record.training["step"]}
-    updates = build(arena.problem, 1, np.random.default_rng(0)).updates
+    updates = build(task_set.problem, 1, np.random.default_rng(0)).updates
     # Unlike pretraining, fine-tuning can teach a model to draw conclusions from ξ's states.
     if "finetune" in record.recipe and record.settings.xi and "every episode" in updates:
         updates += ", and sees its path within one"
     details = {
-        "prior": prior_of(record.recipe, memory_of(arena.family)),
+        "prior": prior_of(record.recipe, memory_of(task_set.family)),
         "updates": updates,
         "checkpoint": record.fingerprint,
         "seed": record.recipe["seed"],
         "training": record.training,
         "code_version": CODE_VERSION,
     }
-    return Contender(record.kind, definition | playing, details, build, arena)
+    return Contender(record.kind, definition | playing, details, build, task_set)
 
 
-def play(contenders: Sequence[Contender], pieces: Pieces) -> None:
+def play(contenders: Sequence[Contender], store: JobStore) -> None:
     """Score this process's share of each contender's blocks."""
     jobs: dict[str, Job] = {}
     for number, each in enumerate(contenders):
         if not each.is_model:
-            score = partial(each.arena.score_block, each.build)
+            score = partial(each.task_set.score_block, each.build)
             jobs |= {name: partial(score, b) for name, b in _blocks(number, each).items()}
-    pieces.make(jobs, "Baselines")
+    store.make(jobs, "Baselines")
     # A model stays in this process, which has loaded it and may hold a GPU.
     for number, each in enumerate(contenders):
         blocks = _blocks(number, each)
-        if each.is_model and (own := pieces.own(list(blocks))):
-            with progress_bar("Model", len(own) * each.arena.scored_steps, "step") as bar:
+        if each.is_model and (own := store.own(list(blocks))):
+            with progress_bar("Model", len(own) * each.task_set.scored_steps, "step") as bar:
                 for name in own:
-                    scores = each.arena.score_block(
+                    scores = each.task_set.score_block(
                         each.build, blocks[name], lambda *_: bar.update()
                     )
-                    pieces.keep(name, scores)
+                    store.keep(name, scores)
 
 
-def entries(contenders: Sequence[Contender], pieces: Pieces) -> list[Entry] | None:
+def entries(contenders: Sequence[Contender], store: JobStore) -> list[Entry] | None:
     """Return None while another process's blocks are missing."""
     found = []
     for number, each in enumerate(contenders):
-        if not pieces.has(names := _blocks(number, each)):
+        if not store.has(names := _blocks(number, each)):
             return None
-        scores = Scores.join([Scores(*pieces.read(name)) for name in names])
-        found.append(Entry(each.name, each.arena.seed, each.definition, each.details, scores))
+        scores = Scores.join([Scores(*store.read(name)) for name in names])
+        found.append(
+            Entry(each.name, each.task_set.seed, each.definition, each.details, scores)
+        )
     return found
 
 
 def _blocks(number: int, contender: Contender) -> dict[str, int]:
-    return {f"agent-{number}-block-{block}": block for block in contender.arena.blocks}
+    return {f"agent-{number}-block-{block}": block for block in contender.task_set.blocks}

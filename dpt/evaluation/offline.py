@@ -7,11 +7,11 @@ import numpy as np
 from baselines.protocol import AgentFactory, Transition
 from data_gen.demonstrations import Player, stage
 from data_gen.rollout import Recorder, rollout
-from dpt.evaluation.scoring import Arena, Scorer, Scores
+from dpt.evaluation.scoring import Scorer, Scores, TaskSet
 
 
 @dataclass(frozen=True, kw_only=True)
-class OfflineArena(Arena):
+class OfflineTaskSet(TaskSet):
     """Every agent reads the same contexts. The smaller ones are prefixes of the largest.
 
     The points of its scores are the sizes: `curve` holds that one episode's regret,

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from baselines.errors import InputError
-from data_gen.own_code import is_import_path
-from data_gen.shards import from_numpy, to_numpy
-from data_gen.storage import first_difference, write_atomically
+from data_gen.datasets.shards import from_numpy, to_numpy
+from data_gen.io.own_code import is_import_path
+from data_gen.io.storage import first_difference, write_atomically
 from dpt.config.agents import FACTS
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import FRESH

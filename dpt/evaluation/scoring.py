@@ -66,7 +66,7 @@ def _curve_unit(problem: Problem) -> int:
 
 
 @dataclass(frozen=True)
-class Arena:
+class TaskSet:
     """A fixed set of tasks, and of luck within them, that any agent can be run on."""
 
     family: Family

@@ -10,7 +10,7 @@ from dpt.config.families import task_settings
 from dpt.config.recipe import Recipe
 from dpt.config.settings import COLDEST
 from dpt.config.shifts import Shift
-from dpt.evaluation.comparison import online_arena, protocol, tune_model, tune_on
+from dpt.evaluation.comparison import online_tasks, protocol, tune_model, tune_on
 from dpt.evaluation.contenders import (
     Contender,
     baseline_contenders,
@@ -18,66 +18,68 @@ from dpt.evaluation.contenders import (
     model_contenders,
     play,
 )
-from dpt.evaluation.offline import OfflineArena
-from dpt.evaluation.pieces import Pieces
+from dpt.evaluation.offline import OfflineTaskSet
 from dpt.evaluation.results import Entry, Results, case_path
 from dpt.model.folder import CheckpointRecord
+from dpt.runtime.jobs import JobStore
 
 Cases = Mapping[str, Callable[[], Results]]
 
 
-def offline_arenas(recipe: Recipe) -> dict[str, OfflineArena]:
-    """Return an arena per source. One with a list of values is a source for each."""
-    shared, arenas = vars(replace(online_arena(recipe), tasks=recipe.offline.tasks)), {}
+def offline_tasks(recipe: Recipe) -> dict[str, OfflineTaskSet]:
+    """Return a task set per source. One with a list of values is a source for each."""
+    shared, task_sets = vars(replace(online_tasks(recipe), tasks=recipe.offline.tasks)), {}
     for label in recipe.offline.sources:
         choice = recipe.agents[label]
         for candidate in choice.candidates:
             values = [f"{key}={value}" for key, value in choice.open_values(candidate).items()]
-            arenas[", ".join([label, *values])] = OfflineArena(
+            task_sets[", ".join([label, *values])] = OfflineTaskSet(
                 **shared, source=as_player(candidate), sizes=recipe.offline.sizes
             )
-    return arenas
+    return task_sets
 
 
-def offline_cases(recipe: Recipe, record: CheckpointRecord | None, pieces: Pieces) -> Cases:
-    def run(arena: OfflineArena, own: Pieces) -> Results:
+def offline_cases(recipe: Recipe, record: CheckpointRecord | None, store: JobStore) -> Cases:
+    def run(task_set: OfflineTaskSet, own: JobStore) -> Results:
         # The paper's offline protocol plays the likeliest action.
         coldest = replace(recipe, eval=replace(recipe.eval, temperature=COLDEST))
-        contenders = model_contenders(coldest, record, arena, None)
-        tuned = tune_on(recipe, recipe.offline.agents, arena, own)
-        contenders += baseline_contenders(recipe, tuned, arena)
+        contenders = model_contenders(coldest, record, task_set, None)
+        tuned = tune_on(recipe, recipe.offline.agents, task_set, own)
+        contenders += baseline_contenders(recipe, tuned, task_set)
         described = protocol(recipe, recipe.task.problem(1))
         sources = {
             label: recipe.agents[label].settings(tuned=False)
             for label in recipe.offline.sources
         }
         return Results(
-            described | {"sizes": arena.sizes, "sources": sources}, _played(contenders, own)
+            described | {"sizes": task_set.sizes, "sources": sources}, _played(contenders, own)
         )
 
-    arenas = enumerate(offline_arenas(recipe).items())
-    return {name: partial(run, arena, pieces.within(str(i))) for i, (name, arena) in arenas}
+    task_sets = enumerate(offline_tasks(recipe).items())
+    return {
+        name: partial(run, task_set, store.within(str(i))) for i, (name, task_set) in task_sets
+    }
 
 
 def shift_cases(
-    recipe: Recipe, record: CheckpointRecord | None, shifts: Sequence[Shift], pieces: Pieces
+    recipe: Recipe, record: CheckpointRecord | None, shifts: Sequence[Shift], store: JobStore
 ) -> Cases:
     """Baselines are as misled as the model: their priors and tuning are the recipe's."""
-    usual = online_arena(recipe)
-    tuned = cache(partial(tune_on, recipe, recipe.eval.agents, usual, pieces))
-    tuning = cache(partial(tune_model, recipe, record, usual, pieces))
+    usual = online_tasks(recipe)
+    tuned = cache(partial(tune_on, recipe, recipe.eval.agents, usual, store))
+    tuning = cache(partial(tune_model, recipe, record, usual, store))
 
-    def run(shift: Shift, own: Pieces) -> Results:
-        arena = replace(usual, family=shift.task, problem=shift.believed)
-        contenders = model_contenders(recipe, record, arena, tuning())
-        contenders += baseline_contenders(recipe, tuned(), arena)
+    def run(shift: Shift, own: JobStore) -> Results:
+        task_set = replace(usual, family=shift.task, problem=shift.believed)
+        contenders = model_contenders(recipe, record, task_set, tuning())
+        contenders += baseline_contenders(recipe, tuned(), task_set)
         described = protocol(recipe, shift.believed)
         task = task_settings(shift.family, shift.task)
         return Results(
             described | {"task": task, "assumed": described["task"]}, _played(contenders, own)
         )
 
-    return {s.name: partial(run, s, pieces.within(str(i))) for i, s in enumerate(shifts)}
+    return {s.name: partial(run, s, store.within(str(i))) for i, s in enumerate(shifts)}
 
 
 def run_study(study: str, cases: Cases, out: Path) -> None:
@@ -89,8 +91,8 @@ def run_study(study: str, cases: Cases, out: Path) -> None:
             Results(results.protocol | place, results.entries).write(case_path(out, index))
 
 
-def _played(contenders: Sequence[Contender], pieces: Pieces) -> list[Entry]:
-    play(contenders, pieces)
-    found = entries(contenders, pieces)
+def _played(contenders: Sequence[Contender], store: JobStore) -> list[Entry]:
+    play(contenders, store)
+    found = entries(contenders, store)
     assert found, "a study has no other processes"
     return found

@@ -8,10 +8,10 @@ import numpy as np
 
 from baselines.protocol import Spaces
 from dpt.config.agents import MODEL
-from dpt.evaluation.lineage import network_of
 from dpt.evaluation.results import FORMAT_VERSION, Entry, Results
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import Run, count_clusters, estimate, interval, tail_terms
+from dpt.model.lineage import network_of
 
 Summary = dict[str, Any]
 

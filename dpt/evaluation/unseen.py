@@ -3,15 +3,15 @@
 import itertools
 from collections.abc import Iterator
 
-from data_gen.own_code import typed
+from data_gen.io.own_code import typed
 from data_gen.tasks.base import Family
 from data_gen.tasks.splits import SplitFamily, Stored
 from dpt.config.agents import FACTS
 from dpt.config.changes import dotted
 from dpt.config.families import family_name
 from dpt.config.reading import merge, nest
-from dpt.evaluation.lineage import Stage, stages
 from dpt.model.folder import CheckpointRecord
+from dpt.model.lineage import Stage, stages
 
 
 def unseen_by(record: CheckpointRecord | None, task: Family) -> Family:

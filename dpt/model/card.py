@@ -1,8 +1,8 @@
 """A checkpoint's model card."""
 
-from data_gen.cards import SOURCE, write_card
-from dpt.evaluation.lineage import network_of, prior_of
+from data_gen.io.cards import SOURCE, write_card
 from dpt.model.folder import CheckpointRecord, planned_steps
+from dpt.model.lineage import network_of, prior_of
 
 METADATA = {"library_name": "transformers", "pipeline_tag": "reinforcement-learning"}
 TEXT = f"""Like the Decision-Pretrained Transformer of {SOURCE}, it chooses actions from the

@@ -1,7 +1,7 @@
 """Creating, saving and loading models."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
@@ -14,17 +14,17 @@ from transformers.utils import logging
 
 from baselines.errors import InputError
 from baselines.protocol import AgentFactory
+from data_gen.io.storage import CODE_VERSION, checksum, write_atomically, write_json
 from data_gen.seeding import stream
-from data_gen.storage import CODE_VERSION, checksum, write_atomically, write_json
+from dpt.agents.model_agent import ModelAgent
 from dpt.config.agents import FACTS
-from dpt.config.fit import takes_any_actions
+from dpt.config.compatibility import takes_any_actions
 from dpt.config.recipe import Recipe
 from dpt.config.settings import ModelSettings
-from dpt.evaluation.lineage import stages
-from dpt.model.agent import ModelAgent
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.dream import Dream, DreamAgent
 from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, CheckpointRecord, read_record
+from dpt.model.lineage import stages
 from dpt.model.network import DecisionPretrainedTransformer
 
 # Saving or loading takes milliseconds, and its bar would break up ours.
@@ -104,7 +104,9 @@ def save_checkpoint(
     write_json(folder / RECORD, record)
 
 
-def load_model(folder: str | Path, device: str | torch.device = "cpu") -> Any:
+def load_model(
+    folder: str | Path, device: str | torch.device = "cpu", code: Collection[str] = ()
+) -> Any:
     """Load a checkpoint of either kind, after checking that it is whole."""
     record = read_record(Path(folder))
     is_dream = record.kind == "dream"

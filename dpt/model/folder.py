@@ -7,11 +7,11 @@ from typing import Any
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
-from data_gen.storage import checksum, read_json
+from data_gen.io.storage import checksum, read_json
 from data_gen.tasks.base import Family
 from dpt.config.agents import FACTS
+from dpt.config.compatibility import serves
 from dpt.config.families import misfit_hint
-from dpt.config.fit import serves
 from dpt.config.settings import ModelSettings
 
 FORMAT_VERSION = 1

@@ -8,9 +8,9 @@ import torch
 from jaxtyping import Float, Int
 
 from baselines.protocol import Problem
-from data_gen.dataset import Examples
+from data_gen.datasets.reading import Examples
 from data_gen.history import History
-from data_gen.share import WHOLE, Share
+from data_gen.io.share import WHOLE, Share
 from dpt.model import tensors
 from dpt.model.distinct import without_repeats
 from dpt.model.inputs import Context, Queries, Totals

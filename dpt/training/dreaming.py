@@ -9,9 +9,9 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from data_gen.io.share import Share
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
-from data_gen.share import Share
 from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
 from dpt.model.checkpoint import seeded

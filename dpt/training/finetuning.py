@@ -10,23 +10,23 @@ import torch
 
 from baselines.protocol import Agent, AgentFactory, Problem
 from data_gen.collect import Collector, Source
-from data_gen.dataset import Examples
+from data_gen.datasets.reading import Examples
+from data_gen.io.share import Share
+from data_gen.labels.teacher import TeacherLabels
 from data_gen.rollout import Labeller
 from data_gen.seeding import stream
-from data_gen.share import Share
 from data_gen.tasks.base import Tasks
-from data_gen.teacher import TeacherLabels
+from dpt.agents.model_agent import ModelAgent
 from dpt.config.mix import Case
 from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.tuning import best_of
-from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model, new_model, with_settings
 from dpt.model.folder import CheckpointRecord
 from dpt.training.batches import draw_batch
 from dpt.training.objective import Loss, total
-from dpt.training.policy_gradient import Credit, Critic, ppo_loss
+from dpt.training.policy_gradient import AdvantageLabels, Critic, ppo_loss
 from dpt.training.pretraining import supervised_loss
 
 # Prefixes of each run that a round may learn from.
@@ -86,7 +86,7 @@ class Finetuning:
             if teacher:
                 return TeacherLabels(teacher(problem, len(tasks), rng), problem, len(tasks))
             assert self.critic and isinstance(agent, ModelAgent)
-            return Credit(self.critic, method, problem, tasks, agent)
+            return AdvantageLabels(self.critic, method, problem, tasks, agent)
 
         player: Any = partial(ModelAgent, self.model)
         if rng.random() < method.teacher_share:
@@ -124,8 +124,8 @@ class Finetuning:
 def _teacher(recipe: Recipe, case: Case) -> AgentFactory | None:
     choices = [recipe.agents[name] for name in recipe.finetune.teachers]
     tasks = recipe.eval.tuning_tasks
-    arena = Arena(case.task, case.problem, recipe.seed, "validation", tasks)
-    return best_of(choices, arena, recipe.workers).build if choices else None
+    task_set = TaskSet(case.task, case.problem, recipe.seed, "validation", tasks)
+    return best_of(choices, task_set, recipe.workers).build if choices else None
 
 
 def _tokens(problem: Problem) -> int:

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from baselines.errors import InputError
-from data_gen.share import Share
-from dpt import memory, team
+from data_gen.io.share import Share
+from dpt.runtime import distributed, memory
 from dpt.training.objective import Loss, Objective, total
 
 # The backward pass needs about as much again as the forward pass kept.
@@ -21,7 +21,7 @@ class Gradients:
     """Every process draws the same batch and takes its own rows, so their number is free."""
 
     def __init__(self, objective: Objective, device: torch.device, step: int) -> None:
-        own, self.learner = team.share(), objective.learner
+        own, self.learner = distributed.share(), objective.learner
         if own.count > objective.rows:
             raise InputError(
                 f"{own.count} processes cannot share batches of {objective.rows} rows; "
@@ -40,8 +40,8 @@ class Gradients:
                 f"{free / 1e9:,.1f} GB is free; shorten it, or shrink the model"
             )
         self.shares = own.split(math.ceil(rows / (free // max(per_row, 1))))
-        if team.exists():
-            team.join()
+        if distributed.exists():
+            distributed.join()
             unused = any(p.grad is None for p in self.learner.parameters() if p.requires_grad)
             self.module = DistributedDataParallel(
                 self.module, broadcast_buffers=False, find_unused_parameters=unused
@@ -52,11 +52,11 @@ class Gradients:
         self.learner.zero_grad()
         losses = []
         for share in self.shares:
-            waits = team.exists() and share != self.shares[-1]
+            waits = distributed.exists() and share != self.shares[-1]
             with self.module.no_sync() if waits else nullcontext():
                 loss = self.module(step, share)
                 # DDP takes the mean over processes.
-                (team.share().count * loss.value).backward()
+                (distributed.share().count * loss.value).backward()
             losses.append(loss)
         with torch.no_grad():
             return total(losses)

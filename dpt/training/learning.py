@@ -16,14 +16,14 @@ from baselines.deep.learner import DeepLearner
 from baselines.deep.snapshot import restore_snapshot, take_snapshot
 from baselines.errors import InputError
 from baselines.protocol import Transition
-from data_gen.progress import progress_bar
+from data_gen.io.progress import progress_bar
+from data_gen.io.storage import CODE_VERSION, replacing, write_json
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
-from data_gen.storage import CODE_VERSION, replacing, write_json
 from dpt.config.recipe import Recipe
-from dpt.model.devices import choose_device, describe_device, deterministic
-from dpt.tracking import Tracker
-from dpt.training.interruption import Interruption
+from dpt.reporting.tracking import Tracker
+from dpt.runtime.devices import choose_device, describe_device, deterministic
+from dpt.runtime.interruption import Interruption
 
 FORMAT_VERSION = 1
 LEARNER = "learner.safetensors"

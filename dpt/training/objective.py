@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import torch
 
-from data_gen.share import Share
+from data_gen.io.share import Share
 from dpt.config.settings import TrainSettings
 from dpt.model.checkpoint import Model
 

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from baselines.protocol import Problem, Transition
 from data_gen.tasks.base import Tasks
+from dpt.agents.model_agent import ModelAgent
 from dpt.config.settings import FinetuneSettings
-from dpt.model.agent import ModelAgent
 from dpt.model.inputs import one_hot
 from dpt.model.network import DecisionPretrainedTransformer
 from dpt.training.batches import Batch
@@ -34,7 +34,7 @@ class Critic(nn.Module):
         return nn.functional.gelu(answers @ self.hidden + self.bias) @ self.out
 
 
-class Credit:
+class AdvantageLabels:
     """Labels each step with its advantage, its log probability and the critic's target."""
 
     def __init__(

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from data_gen.dataset import Examples
+from data_gen.datasets.reading import Examples
+from data_gen.io.share import WHOLE, Share
 from data_gen.seeding import stream
-from data_gen.share import WHOLE, Share
 from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
 from dpt.model.checkpoint import new_model

@@ -6,7 +6,7 @@ from jaxtyping import Float, Int
 
 from baselines.choice import categorical
 from baselines.protocol import Spaces
-from data_gen.dataset import Examples
+from data_gen.datasets.reading import Examples
 from data_gen.history import History
 from dpt.model.config import DecisionPretrainedConfig
 

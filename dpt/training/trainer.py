@@ -11,21 +11,21 @@ import numpy as np
 import torch
 
 from baselines.errors import InputError
-from data_gen.progress import progress_bar
-from data_gen.share import is_lead
-from dpt import team
+from data_gen.io.progress import progress_bar
+from data_gen.io.share import is_lead
 from dpt.config.recipe import Recipe
-from dpt.evaluation.scoring import Arena, curve_episodes
+from dpt.evaluation.scoring import TaskSet, curve_episodes
 from dpt.model.card import write_model_card
 from dpt.model.checkpoint import player, save_checkpoint
-from dpt.model.devices import choose_device, describe_device, deterministic
 from dpt.model.folder import RESUME, read_record
-from dpt.tracking import Tracker
+from dpt.reporting.tracking import Tracker
+from dpt.runtime import distributed
+from dpt.runtime.devices import choose_device, describe_device, deterministic
+from dpt.runtime.interruption import Interruption
+from dpt.runtime.resume import restore_state, save_state
 from dpt.training.gradients import Gradients
-from dpt.training.interruption import Interruption
 from dpt.training.objective import Loss, Objective
 from dpt.training.optimizers import make_optimizers, set_rates
-from dpt.training.resume import restore_state, save_state
 
 
 def optimise(
@@ -71,7 +71,7 @@ def optimise(
                 try:
                     loss = gradients(step)
                     norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), 1.0)
-                    tokens, stops = team.total(loss.tokens, interruption.asked)
+                    tokens, stops = distributed.total(loss.tokens, interruption.asked)
                     saves = resumable and (stops or validates or step % save_every == 0)
                     # Reading a number makes the host wait for a GPU, so it is done seldom.
                     if (device.type == "cpu" or logs or saves) and not norm.isfinite():
@@ -89,7 +89,7 @@ def optimise(
                     write_model_card(read_record(out))
                     saved = step
                 if saves and stops:
-                    team.wait()
+                    distributed.wait()
                     raise KeyboardInterrupt
                 if logs:
                     _log(tracker, loss, norm, progress)
@@ -115,7 +115,9 @@ def _log(
 ) -> None:
     """Every process adds its part of the loss, and only the lead has a tracker."""
     parts = {"loss": loss.value, **loss.parts}
-    metrics = dict(zip(parts, team.total(*(p.item() for p in parts.values())), strict=True))
+    metrics = dict(
+        zip(parts, distributed.total(*(p.item() for p in parts.values())), strict=True)
+    )
     metrics |= {"gradient_norm": norm.item(), "tokens": progress["tokens"]}
     if tracker:
         tracker.log(progress["step"], {f"train/{name}": x for name, x in metrics.items()})
@@ -128,8 +130,10 @@ def _validate(
     """Log the loss on held-out histories and the regret on validation tasks."""
     problem, tasks = recipe.eval_problem, objective.settings.validation_tasks
     imitates = objective.section == "train"
-    arena = Arena(recipe.task, problem, recipe.seed, "validation", tasks, measures_kl=imitates)
-    scores = arena.score(player(objective.model))
+    task_set = TaskSet(
+        recipe.task, problem, recipe.seed, "validation", tasks, measures_kl=imitates
+    )
+    scores = task_set.score(player(objective.model))
     measured: dict[str, Any] = {
         "loss": objective.validation_loss(),
         "regret": scores.regret,

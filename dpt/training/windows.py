@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from data_gen.collect import Columns
-from data_gen.dataset import Examples, load_examples, shard_sizes
-from data_gen.defaults import MEMORY
-from data_gen.generate import SHARD_TASKS, collect_shard, held_out
-from data_gen.parallel import in_parallel
+from data_gen.datasets.reading import Examples, load_examples, shard_sizes
+from data_gen.datasets.writing import SHARD_TASKS, collect_shard, held_out
+from data_gen.io.defaults import MEMORY
+from data_gen.io.parallel import in_parallel
 from data_gen.seeding import block_sizes, stream
-from dpt import team
 from dpt.config.recipe import Recipe
-from dpt.memory import held_bytes
+from dpt.runtime import distributed
+from dpt.runtime.memory import held_bytes
 
 
 class Windows(ABC):
@@ -74,8 +74,10 @@ class FreshWindows(Windows):
 
     def load(self, number: int) -> Examples:
         numbered = enumerate(self.sizes, start=number * len(self.sizes))
-        jobs = team.share().of([partial(self.collect, "train", *shard) for shard in numbered])
-        return _joined(team.gather(list(in_parallel(jobs, self.recipe.workers, None))))
+        jobs = distributed.share().of(
+            [partial(self.collect, "train", *shard) for shard in numbered]
+        )
+        return _joined(distributed.gather(list(in_parallel(jobs, self.recipe.workers, None))))
 
 
 def _joined(shards: list[list[tuple[str, Columns]]]) -> Examples:

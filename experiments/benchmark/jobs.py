@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from dpt.evaluation.table import with_error
+from dpt.reporting.table import with_error
 from experiments.benchmark.loops import paper_gpt2
 from experiments.benchmark.timing import SCALE, SPEED, command, publish, seconds
 from experiments.pretrain import RECIPES

@@ -27,7 +27,7 @@ from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit
 from data_gen.tasks.base import Family
 from data_gen.tasks.deep_sea import DeepSea
 from data_gen.tasks.river import River
-from dpt.model.agent import ModelAgent
+from dpt.agents.model_agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from dpt.model.inputs import one_hot
 from experiments.benchmark import plain_loops

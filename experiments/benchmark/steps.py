@@ -9,13 +9,13 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from data_gen.generate import collect_shard
-from data_gen.share import WHOLE
+from data_gen.datasets.writing import collect_shard
+from data_gen.io.share import WHOLE
 from dpt.commands import load_recipe
 from dpt.config.reading import Settings
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model, player
-from dpt.model.devices import choose_device, describe_device, deterministic
+from dpt.runtime.devices import choose_device, describe_device, deterministic
 from dpt.training.batches import draw_batch
 from dpt.training.optimizers import make_optimizers
 from dpt.training.pretraining import Pretraining
@@ -119,10 +119,10 @@ def gpu() -> None:
         rows.append([f"{name}, a training step", *(f"{1e3 * t:,.1f} ms" for t in times)])
     for name in ("river", "gaussian_bandit"):
         recipe, times = load_recipe(name), []
-        arena = Arena(recipe.task, recipe.eval_problem, 0, "test", 500, measures_kl=False)
+        task_set = TaskSet(recipe.task, recipe.eval_problem, 0, "test", 500, measures_kl=False)
         for device in ("cpu", "cuda"):
             build = player(load_model(FOLDER / name, choose_device(device)))
-            times.append(min(seconds(partial(arena.score, build)) for _ in range(2)))
+            times.append(min(seconds(partial(task_set.score, build)) for _ in range(2)))
         rows.append(
             [f"`{name}` as shipped, acting on 500 tasks", *(f"{t:.1f} s" for t in times), ""]
         )

@@ -7,8 +7,8 @@ import shutil
 from functools import partial
 
 from dpt import commands
-from dpt.evaluation.notes import notes
-from dpt.evaluation.table import table_rows, title
+from dpt.reporting.notes import notes
+from dpt.reporting.table import table_rows, title
 from experiments.deep import against_bsuite, buses, car, sea
 from experiments.deep.waiting import PAGE, RECIPES, RESULTS, WORK
 from experiments.pages import chosen_parts, fill, markdown_table

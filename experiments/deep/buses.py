@@ -7,14 +7,14 @@ import numpy as np
 
 from baselines.priors.buses import MAP, RIDE, cell_of
 from baselines.protocol import AgentFactory, Transition
-from data_gen.parallel import in_parallel
+from data_gen.io.parallel import in_parallel
 from dpt import commands
-from dpt.evaluation.comparison import online_arena
+from dpt.evaluation.comparison import online_tasks
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import estimate
-from dpt.evaluation.table import with_error
 from dpt.model.checkpoint import load_model, player
 from dpt.model.folder import read_record
+from dpt.reporting.table import with_error
 from experiments.deep.waiting import PAGE, WORK
 from experiments.pages import fill, markdown_table
 from experiments.pretrain import FOLDER, ship
@@ -47,12 +47,12 @@ def trained(family: str, learner: str, seed: int) -> Path:
 
 def _cells(family: str, build: AgentFactory) -> list[str]:
     """The test return, and what the first episode did."""
-    arena, first = online_arena(commands.load_recipe(family)), []
+    task_set, first = online_tasks(commands.load_recipe(family)), []
 
     def record(time: int, transition: Transition) -> None:
         if time == 0:
             first.append(np.zeros((3, len(transition.action))))
-        if time < arena.problem.spaces.period:
+        if time < task_set.problem.spaces.period:
             before, after = (
                 cell_of(transition.situation.observation),
                 cell_of(transition.next_observation),
@@ -64,7 +64,9 @@ def _cells(family: str, build: AgentFactory) -> list[str]:
             )
             first[-1] += np.array(events) * transition.situation.active
 
-    scores = Scores.join([arena.score_block(build, block, record) for block in arena.blocks])
+    scores = Scores.join(
+        [task_set.score_block(build, block, record) for block in task_set.blocks]
+    )
     steps, rides, readings = np.concatenate(first, axis=-1)
     cells = [
         with_error(estimate(scores.returns, scores.cluster)),

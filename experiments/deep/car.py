@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from data_gen.parallel import in_parallel
+from data_gen.io.parallel import in_parallel
 from data_gen.tasks.base import Split
 from dpt import commands
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from experiments.deep.waiting import PAGE, SEEDS, Waits, kept, listed, steps_until
 from experiments.pages import fill, markdown_table
 
@@ -24,8 +24,8 @@ GRIDS = {
 def _steps(name: str, value: float, split: Split) -> Waits:
     recipe = commands.load_recipe("mountain_car", {"eval.episodes": EPISODES})
     baseline = replace(recipe.agents[name].candidates[0], **{GRIDS[name][0]: value})
-    arena = Arena(recipe.task, recipe.eval_problem, 0, split, SEEDS)
-    measure = partial(steps_until, arena, baseline.build, lambda _, step: step.terminated)
+    task_set = TaskSet(recipe.task, recipe.eval_problem, 0, split, SEEDS)
+    measure = partial(steps_until, task_set, baseline.build, lambda _, step: step.terminated)
     return kept(f"car/{name}_{value}_{split}", measure)
 
 

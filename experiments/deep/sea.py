@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 
 from baselines.protocol import AgentFactory, Transition
 from baselines.registry import AGENTS
-from data_gen.parallel import in_parallel
+from data_gen.io.parallel import in_parallel
 from data_gen.tasks.deep_sea import DeepSea
 from dpt import commands
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.statistics import estimate
-from dpt.evaluation.table import with_error
 from dpt.model.checkpoint import load_model, player
+from dpt.reporting.table import with_error
 from experiments.deep.waiting import (
     PAGE,
     RESULTS,
@@ -56,7 +56,7 @@ def episodes_to_solve(build: AgentFactory, size: int, limit: int, runs: int = SE
         good[:] += transition.reward > 0.5
         return transition.terminated & (10 * good > time // size + 1)
 
-    steps = steps_until(Arena(family, family.problem(limit), 0, "test", runs), build, solved)
+    steps = steps_until(TaskSet(family, family.problem(limit), 0, "test", runs), build, solved)
     return [n and n // size for n in steps]
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from baselines.protocol import AgentFactory, Transition
-from data_gen.storage import write_atomically
-from dpt.evaluation.scoring import Arena
+from data_gen.io.storage import write_atomically
+from dpt.evaluation.scoring import TaskSet
 from experiments.pages import ROOT
 
 PAGE = "docs/deep.md"
@@ -27,9 +27,9 @@ class _AllDone(Exception):
 
 
 def steps_until(
-    arena: Arena, build: AgentFactory, done: Callable[[int, Transition], np.ndarray]
+    task_set: TaskSet, build: AgentFactory, done: Callable[[int, Transition], np.ndarray]
 ) -> Waits:
-    steps, taken = np.zeros((2, arena.tasks), int)
+    steps, taken = np.zeros((2, task_set.tasks), int)
 
     def record(time: int, transition: Transition) -> None:
         taken[:] += transition.situation.active
@@ -39,7 +39,7 @@ def steps_until(
             raise _AllDone
 
     with suppress(_AllDone):
-        arena.score_block(build, 0, record)
+        task_set.score_block(build, 0, record)
     return [int(n) or None for n in steps]
 
 

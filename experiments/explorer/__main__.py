@@ -6,10 +6,10 @@ Work is kept in runs/explorer, so the same command continues a stopped run.
 from functools import partial
 from pathlib import Path
 
-from data_gen.parallel import in_parallel
+from data_gen.io.parallel import in_parallel
 from dpt import commands
 from dpt.evaluation.summary import Summary
-from dpt.evaluation.table import with_error
+from dpt.reporting.table import with_error
 from experiments.explorer import policy, visits
 from experiments.explorer.plan import (
     EVERY_SIZE,

@@ -9,12 +9,12 @@ from baselines.bandit.gittins import Gittins
 from baselines.protocol import Transition
 from baselines.tally import Tally
 from data_gen.history import History
+from data_gen.labels.teacher import TeacherLabels
 from data_gen.rollout import rollout
 from data_gen.tasks.bandits import BernoulliBandit, bandits
-from data_gen.teacher import TeacherLabels
-from dpt.evaluation.figures import COLOURS, MODEL_COLOUR
-from dpt.model.agent import ModelAgent
+from dpt.agents.model_agent import ModelAgent
 from dpt.model.checkpoint import load_model
+from dpt.reporting.figures import COLOURS, MODEL_COLOUR
 
 MEANS = np.array([0.7, 0.6, 0.5, 0.3, 0.1])
 

@@ -12,9 +12,9 @@ from baselines.protocol import AgentFactory, Transition
 from baselines.tabular.psrl import TruePriorPSRL
 from data_gen.tasks.base import Tasks
 from data_gen.tasks.rooms import RoomTasks
+from dpt.agents.model_agent import ModelAgent
 from dpt.commands import load_recipe
-from dpt.evaluation.scoring import Arena
-from dpt.model.agent import ModelAgent
+from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
 from experiments.pretrain import FOLDER
 
@@ -31,16 +31,16 @@ def _heights(tasks: Tasks, states: int) -> Int[np.ndarray, "task state"]:
     return np.tile(np.arange(states), (len(tasks), 1))
 
 
-def _shares(arena: Arena, build: AgentFactory) -> Float[np.ndarray, "height ep"]:
-    spaces = arena.problem.spaces
-    heights, period = _heights(arena.draw_block(0)[0], spaces.states), spaces.period
-    counts = np.zeros((heights.max() + 1, arena.problem.steps // period))
+def _shares(task_set: TaskSet, build: AgentFactory) -> Float[np.ndarray, "height ep"]:
+    spaces = task_set.problem.spaces
+    heights, period = _heights(task_set.draw_block(0)[0], spaces.states), spaces.period
+    counts = np.zeros((heights.max() + 1, task_set.problem.steps // period))
 
     def count(time: int, transition: Transition) -> None:
         arrived = heights[np.arange(TASKS), transition.next_observation]
         counts[:, time // period] += np.bincount(arrived, minlength=len(counts))
 
-    arena.score_block(build, 0, count)
+    task_set.score_block(build, 0, count)
     return (counts / counts.sum(axis=0))[:, :SHOWN]
 
 
@@ -50,14 +50,14 @@ def draw(path: Path) -> None:
         figure.subplots(len(ROWS), 3, sharey="row"), ROWS.items(), strict=True
     ):
         task = load_recipe(family).task
-        arena = Arena(task, task.problem(episodes), 0, "test", TASKS)
+        task_set = TaskSet(task, task.problem(episodes), 0, "test", TASKS)
         agents = {
             "true-prior PSRL": TruePriorPSRL().build,
             "pretrained DPT": partial(ModelAgent, load_model(FOLDER / family)),
             "fine-tuned DPT": partial(ModelAgent, load_model(FOLDER / f"{family}_finetuned")),
         }
         for axes, (name, build) in zip(row, agents.items(), strict=True):
-            shares = np.maximum(_shares(arena, build), scale.vmin)
+            shares = np.maximum(_shares(task_set, build), scale.vmin)
             centres = np.arange(SHOWN) + 1, np.arange(len(shares))
             image = axes.pcolormesh(*centres, shares, norm=scale, cmap="Blues")
             axes.set_title(f"{family}: {name}", loc="left")

@@ -5,7 +5,7 @@ from operator import getitem
 
 from dpt.config.agents import MODEL
 from dpt.evaluation.summary import Summary
-from dpt.evaluation.table import with_error
+from dpt.reporting.table import with_error
 from experiments.pages import ROOT, fill, markdown_table
 from experiments.paper import stitching
 from experiments.paper.runner import Outcome, Runner

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from data_gen.parallel import in_parallel
+from data_gen.io.parallel import in_parallel
 from dpt import commands
 from dpt.config.recipe import Recipe
 from dpt.evaluation.summary import Summary

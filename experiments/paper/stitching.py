@@ -8,19 +8,21 @@ from matplotlib.figure import Figure
 
 from data_gen.history import History
 from data_gen.tasks.dark_rooms import RUN_GOALS, RUN_STARTS
+from dpt.agents.model_agent import ModelAgent
 from dpt.config.recipe import Recipe
 from dpt.config.settings import COLDEST
-from dpt.evaluation.figures import COLOURS, MODEL_COLOUR
-from dpt.evaluation.studies import offline_arenas
-from dpt.model.agent import ModelAgent
+from dpt.evaluation.studies import offline_tasks
 from dpt.model.checkpoint import load_model
+from dpt.reporting.figures import COLOURS, MODEL_COLOUR
 
 
 def draw(recipe: Recipe, checkpoint: Path, path: Path) -> None:
-    arena = offline_arenas(recipe)["two_runs"]
-    played = History.blank(arena.tasks, arena.problem.spaces, arena.problem.spaces.period)
+    task_set = offline_tasks(recipe)["two_runs"]
+    played = History.blank(
+        task_set.tasks, task_set.problem.spaces, task_set.problem.spaces.period
+    )
     agent = partial(ModelAgent, load_model(checkpoint), temperature=COLDEST)
-    arena.score_block(agent, 0, played.record)
+    task_set.score_block(agent, 0, played.record)
 
     figure = Figure(figsize=(6.2, 4.2), layout="constrained")
     axes = figure.subplots()

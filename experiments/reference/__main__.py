@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 
-from data_gen.parallel import in_parallel
+from data_gen.io.parallel import in_parallel
 from experiments.pages import ROOT, chosen_parts, fill, markdown_table
 from experiments.reference import simulation_lemma
 from experiments.reference.sections import SECTIONS

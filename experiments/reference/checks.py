@@ -12,10 +12,10 @@ import numpy as np
 from baselines.protocol import Agent, Baseline, Problem
 from data_gen.tasks.base import Family
 from dpt.config.agents import AgentChoice
-from dpt.evaluation.scoring import Arena, Scores
+from dpt.evaluation.scoring import Scores, TaskSet
 from dpt.evaluation.statistics import estimate
-from dpt.evaluation.table import with_error
 from dpt.evaluation.tuning import best_of
+from dpt.reporting.table import with_error
 
 # The values that ε-greedy tries, in bandits and in MDPs.
 EPSILONS = [0.0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7]
@@ -106,7 +106,7 @@ class LowestIndexTies(Baseline):
 
 
 def run(family: Family, baseline: Baseline, tasks: int, episodes: int | None = None) -> Scores:
-    return Arena(family, family.problem(episodes), 0, "test", tasks).score(baseline.build)
+    return TaskSet(family, family.problem(episodes), 0, "test", tasks).score(baseline.build)
 
 
 def tuned(family: Family, kind: str, tasks: int, episodes: int, **settings: object) -> Baseline:
@@ -114,5 +114,7 @@ def tuned(family: Family, kind: str, tasks: int, episodes: int, **settings: obje
 
     `settings` lists the values to try, for exactly the options that the paper tuned.
     """
-    arena = Arena(family, family.problem(episodes), 0, "validation", tasks)
-    return best_of([AgentChoice.parse(kind, settings | {"tune": False}, arena.problem)], arena)
+    task_set = TaskSet(family, family.problem(episodes), 0, "validation", tasks)
+    return best_of(
+        [AgentChoice.parse(kind, settings | {"tune": False}, task_set.problem)], task_set
+    )

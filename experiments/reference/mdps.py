@@ -12,7 +12,7 @@ from baselines.tabular.ucrl2 import UCRL2
 from data_gen.tasks.random_mdp import RandomMDP
 from data_gen.tasks.riverswim import RiverSwim
 from data_gen.tasks.six_arms import SixArms
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from experiments.reference.checks import (
     EPSILONS,
     Check,
@@ -137,7 +137,7 @@ def rl2_variants(quick: bool) -> list[Check]:
     }
     checks = []
     for episodes in [10] if quick else RL2_TABLE:
-        arena = Arena(
+        task_set = TaskSet(
             family, replace(family.problem(episodes), prior=zero_mean), 0, "test", 1000
         )
         for name, (how, agent) in variants.items():
@@ -145,7 +145,9 @@ def rl2_variants(quick: bool) -> list[Check]:
                 RL2_TABLE[episodes][list(RL2_AGENTS).index(name)],
                 f"{episodes} episodes: `{name}`, {how}",
             )
-            checks.append(sampled(case, arena.score(agent.build).returns, published, runs=1000))
+            checks.append(
+                sampled(case, task_set.score(agent.build).returns, published, runs=1000)
+            )
     for case, agent, episodes, figure in (
         ("`psrl`, true prior", PSRL(), 10, (133.3, 0.5)),
         ("`psrl`, true prior", PSRL(), 25, (403.2, 1.8)),

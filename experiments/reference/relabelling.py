@@ -21,7 +21,7 @@ from data_gen.tasks.river import River
 from data_gen.tasks.riverswim import RiverSwim
 from data_gen.tasks.tabular import TabularTasks
 from dpt.evaluation.statistics import estimate
-from dpt.evaluation.table import with_error
+from dpt.reporting.table import with_error
 from experiments.reference.checks import Check
 
 

@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from data_gen.parallel import in_parallel
+from data_gen.io.parallel import in_parallel
 from dpt import commands
 from dpt.config.agents import MODEL
-from dpt.evaluation.report import write_report
 from dpt.evaluation.results import Results, read_cases
 from dpt.evaluation.statistics import estimate
 from dpt.evaluation.summary import Summary, pooled
-from dpt.evaluation.table import ranking, title, with_error
+from dpt.reporting.report import write_report
+from dpt.reporting.table import ranking, title, with_error
 from experiments.pages import chosen_parts, fill, markdown_table
 from experiments.pretrain import FOLDER
 from experiments.regret import headline

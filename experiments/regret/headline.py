@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from data_gen.storage import write_json
+from data_gen.io.storage import write_json
 from dpt.evaluation.summary import Summary
-from dpt.evaluation.table import with_error
+from dpt.reporting.table import with_error
 from experiments.pages import fill, markdown_table
 from experiments.regret.plan import SUITES
 

@@ -3,9 +3,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from baselines.errors import InputError
-from data_gen import generate
-from data_gen.dataset import check_shards, load_examples
-from data_gen.ownership import claim_output
+from data_gen.datasets import writing as generate
+from data_gen.datasets.reading import check_shards, load_examples
+from data_gen.io.ownership import claim_output
 from dpt import commands
 from tests.helpers import assert_mean, snapshot, tiny
 

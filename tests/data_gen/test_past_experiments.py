@@ -7,7 +7,7 @@ import yaml
 from scipy.special import expit, logit
 
 from baselines.errors import InputError
-from data_gen.denoising import posterior_log_odds
+from data_gen.tasks.denoising import posterior_log_odds
 from data_gen.tasks.past_experiments import PastExperiments
 from dpt.config.changes import read_change
 from dpt.config.loading import load_recipe

@@ -5,7 +5,7 @@ from baselines import planning
 from baselines.blind import Random
 from baselines.planning import MDPs
 from baselines.tabular.psrl import TruePriorPSRL
-from data_gen.dataset import load_examples
+from data_gen.datasets.reading import load_examples
 from data_gen.rollout import rollout
 from data_gen.tasks.buses import BusMap, DistractingBus
 from data_gen.tasks.dark_rooms import (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from baselines.errors import InputError
-from data_gen.dataset import load_examples
+from data_gen.datasets.reading import load_examples
 from data_gen.tasks.dark_rooms import ROOM
 from dpt import commands
 from tests.helpers import assert_mean, tiny

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from baselines.errors import InputError
-from data_gen.tables import read_table
+from data_gen.io.tables import read_table
 
 WANTED = {"action": ["action", "arm"], "reward": ["reward"]}
 CLEAN = "action,reward\ncafé,0.5\nb,-1.25\n"

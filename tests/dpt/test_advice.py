@@ -9,14 +9,14 @@ from scipy.stats import beta, norm
 from baselines.errors import InputError
 from baselines.tally import Tally
 from dpt import Policy, commands
+from dpt.agents.advice import Advice
+from dpt.agents.assumed_task import AssumedTask
+from dpt.agents.posterior import posterior_of
+from dpt.agents.training_range import training_range
 from dpt.commands import load_recipe
-from dpt.evaluation.terminal import print_advice
-from dpt.logs.advice import Advice
-from dpt.logs.posterior import posterior_of
-from dpt.logs.training_range import training_range
 from dpt.model.checkpoint import new_model, save_checkpoint
 from dpt.model.folder import read_record
-from dpt.model.scope import Scope
+from dpt.reporting.terminal import print_advice
 from experiments.pretrain import FOLDER
 
 BANDIT, GAUSSIAN = FOLDER / "bernoulli_bandit", FOLDER / "gaussian_bandit"
@@ -54,7 +54,7 @@ def untrained(folder, recipe):
 
 def scope_of(name, family=None, episodes=None, **task):
     recipe = family and load_recipe(family, {f"task.{key}": v for key, v in task.items()})
-    return Scope.of(read_record(FOLDER / name), recipe, episodes)
+    return AssumedTask.of(read_record(FOLDER / name), recipe, episodes)
 
 
 @pytest.mark.parametrize("name", ["bernoulli_bandit", "bernoulli_bandit_finetuned"])
@@ -118,11 +118,11 @@ def test_means_outside_the_prior_are_refused_once_enough_rewards_show_it(log):
     "name", ["gaussian_bandit", "linear_bandit", "river", "random_mdp", "four_codes"]
 )
 def test_true_tasks_are_never_refused(name):
-    scope, rng = scope_of(name), np.random.default_rng(0)
-    tasks, posterior = load_recipe(name).task.sample(30, rng), posterior_of(scope, rng)
+    assumed, rng = scope_of(name), np.random.default_rng(0)
+    tasks, posterior = load_recipe(name).task.sample(30, rng), posterior_of(assumed, rng)
     for moves, means in zip(*tasks.mdps, strict=True):
         n = (10 ** rng.uniform(-1, rng.uniform(0, 6), means.shape)).astype(int)
-        if scope.problem.binary_rewards:
+        if assumed.problem.binary_rewards:
             sums = squares = rng.binomial(n, means)
         else:
             sums = rng.normal(n * means, tasks.noise * np.sqrt(n))

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModel
 
 from baselines.errors import InputError
-from data_gen.share import WHOLE
+from data_gen.io.share import WHOLE
 from dpt import Policy, commands
 from dpt.model.checkpoint import load_model
 from dpt.training import dreaming

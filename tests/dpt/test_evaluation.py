@@ -12,7 +12,7 @@ from baselines.learner import TallyLearner
 from data_gen.tasks.bandits import BernoulliBandit
 from dpt import commands
 from dpt.evaluation.results import Results, read_cases
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.statistics import estimate, tail_terms
 from tests.helpers import flags, stderr, tiny
 
@@ -59,7 +59,7 @@ def test_kl_of_a_uniform_policy_after_one_pull():
             return np.full((len(self.rows), 2), 0.5)
 
     family = BernoulliBandit(arms=2)
-    scores = Arena(family, family.problem(2), 0, "test", 10).score(Uniform)
+    scores = TaskSet(family, family.problem(2), 0, "test", 10).score(Uniform)
     # The first pull has the prior; the second has the posterior (2/3, 1/3).
     expected = (2 / 3 * np.log(4 / 3) + 1 / 3 * np.log(2 / 3)) / 2
     assert scores.kl == pytest.approx(expected, abs=2e-4)

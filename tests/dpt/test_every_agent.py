@@ -7,12 +7,12 @@ import pytest
 from baselines.blind import Random
 from baselines.errors import InputError
 from baselines.registry import AGENTS
-from data_gen.dataset import load_examples
+from data_gen.datasets.reading import load_examples
 from data_gen.rollout import rollout
 from data_gen.tasks.bandits import BernoulliBandit
 from data_gen.tasks.riverswim import RiverSwim
 from dpt import commands
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from tests.helpers import ROOT, assert_mean, tiny
 
 pytestmark = pytest.mark.usefixtures("without_figures")
@@ -84,7 +84,7 @@ def test_every_agent_fits_some_task_and_has_a_row_in_the_docs():
 
 def test_mistakes_count_the_steps_whose_gap_exceeds_epsilon():
     family = BernoulliBandit(arms=2)
-    scores = Arena(family, family.problem(20), 0, "test", 4000, (0.1, 0.5)).score(
+    scores = TaskSet(family, family.problem(20), 0, "test", 4000, (0.1, 0.5)).score(
         Random().build
     )
     # The gap between two uniform means exceeds ε with probability (1 − ε)².

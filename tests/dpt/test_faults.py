@@ -15,11 +15,12 @@ import torch
 import wandb
 
 from baselines.errors import InputError
-from dpt import commands, memory
+from dpt import commands
 from dpt.cli import main
 from dpt.model.folder import RESUME, read_record
-from dpt.tracking import Tracker, wandb_mode
-from dpt.training import resume, trainer
+from dpt.reporting.tracking import Tracker, wandb_mode
+from dpt.runtime import memory, resume
+from dpt.training import trainer
 from experiments.faults import outcome
 from tests.helpers import flags, tiny
 

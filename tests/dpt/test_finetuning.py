@@ -9,16 +9,16 @@ from baselines.bandit.thompson import Thompson
 from baselines.blind import Random
 from baselines.errors import InputError
 from data_gen.collect import Collector, Source
-from data_gen.share import WHOLE
+from data_gen.io.share import WHOLE
+from data_gen.labels.teacher import TeacherLabels
 from data_gen.tasks.bandits import BernoulliBandit
-from data_gen.teacher import TeacherLabels
 from dpt import commands
+from dpt.agents.model_agent import ModelAgent
 from dpt.config.mix import read_mix
-from dpt.evaluation.notes import notes
-from dpt.evaluation.scoring import Arena
-from dpt.model.agent import ModelAgent
+from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import RESUME, read_record
+from dpt.reporting.notes import notes
 from dpt.training import trainer
 from dpt.training.finetuning import Finetuning
 from dpt.training.policy_gradient import estimate_advantages
@@ -35,8 +35,8 @@ def quick(family, finetune=None, others=None):
 
 
 def regret(recipe, folder, tasks):
-    arena = Arena(recipe.task, recipe.eval_problem, 0, "test", tasks, measures_kl=False)
-    return arena.score(partial(ModelAgent, load_model(folder))).regret
+    task_set = TaskSet(recipe.task, recipe.eval_problem, 0, "test", tasks, measures_kl=False)
+    return task_set.score(partial(ModelAgent, load_model(folder))).regret
 
 
 @pytest.mark.parametrize(
@@ -64,8 +64,8 @@ def test_a_star_labels_on_its_own_runs_lead_to_thompson_sampling(tmp_path):
     training |= {"batch_size": 256, "adam_rate": 0.01, "muon_rate": 0.02}
     recipe = quick("bernoulli_bandit", training, {"task.arms": 2, "eval.episodes": 10})
     commands.finetune(recipe, tmp_path)
-    arena = Arena(recipe.task, recipe.eval_problem, 0, "test", 200)
-    assert arena.score(partial(ModelAgent, load_model(tmp_path))).kl.mean() < 0.01
+    task_set = TaskSet(recipe.task, recipe.eval_problem, 0, "test", 200)
+    assert task_set.score(partial(ModelAgent, load_model(tmp_path))).kl.mean() < 0.01
 
 
 def test_teacher_labels_are_its_policy_on_another_agents_history():

@@ -14,7 +14,7 @@ import pytest
 
 from baselines.errors import InputError
 from baselines.protocol import Situation, StochasticAgent
-from data_gen.storage import first_difference
+from data_gen.io.storage import first_difference
 from dpt import commands
 from dpt.config.agents import sample_agent
 from dpt.evaluation.results import RESULTS, Results

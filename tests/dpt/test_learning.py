@@ -7,7 +7,7 @@ import safetensors.numpy
 from baselines.deep.agents import DeepBaseline
 from baselines.errors import InputError
 from baselines.registry import AGENTS
-from data_gen.dataset import load_examples
+from data_gen.datasets.reading import load_examples
 from data_gen.gym.family import MountainCar
 from data_gen.gym.montezuma import Montezuma
 from dpt import commands

@@ -14,10 +14,10 @@ from data_gen.history import History
 from data_gen.rollout import rollout
 from data_gen.tasks.bandits import bandits
 from dpt import Policy, commands
+from dpt.agents.model_agent import ModelAgent
 from dpt.cli import main
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import Scorer
-from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from experiments.pretrain import FOLDER
 from tests.helpers import assert_mean, stderr

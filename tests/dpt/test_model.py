@@ -10,10 +10,10 @@ from baselines.tally import Tally
 from data_gen.history import History
 from data_gen.rollout import rollout
 from data_gen.tasks.random_mdp import RandomMDP
+from dpt.agents.bandit_cache import caches_features
+from dpt.agents.model_agent import ModelAgent
 from dpt.model import tensors
-from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model, new_model, save_checkpoint, with_settings
-from dpt.model.folded import can_fold
 from dpt.model.graph import SHARPNESS
 from dpt.model.inputs import Queries, Totals
 from tests.helpers import GRAPH, play, random_model, tiny
@@ -77,7 +77,7 @@ def test_cached_acting_equals_the_training_pass(device, family, encoding, contex
 @pytest.mark.parametrize("device", DEVICES)
 def test_folded_attention_equals_the_training_pass(device):
     recipe = tiny("gaussian_bandit", {"model.width": 16, "eval.episodes": 12})
-    assert can_fold(random_model(recipe), recipe.eval_problem)
+    assert caches_features(random_model(recipe), recipe.eval_problem)
     history, policy = act(random_model(recipe, device), recipe)
     expected = replay(random_model(recipe), history, recipe.eval_problem)
     np.testing.assert_allclose(policy, expected, atol=1e-4)

@@ -8,11 +8,11 @@ import pytest
 from baselines.errors import InputError
 from baselines.registry import AGENTS
 from dpt import commands
+from dpt.agents.model_agent import ModelAgent
 from dpt.commands import load_recipe
 from dpt.config.rivals import VARIANTS
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.tuning import best_of
-from dpt.model.agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from experiments.pretrain import FOLDER
 from tests.helpers import tiny
@@ -38,8 +38,8 @@ def in_units(function, scale, origin, settings=None):
     )
 
 
-def arena(recipe, split="test"):
-    return Arena(recipe.task, recipe.task.problem(25), 0, split, 12)
+def task_set(recipe, split="test"):
+    return TaskSet(recipe.task, recipe.task.problem(25), 0, split, 12)
 
 
 def assert_alike(first, second):
@@ -60,7 +60,9 @@ def test_every_agent_plays_the_same(function):
     recipes, played = [in_units(function, *units, labels) for units in UNITS], 0
     for label in recipes[0].agents:
         try:
-            regrets = [arena(r).score(r.agents[label].make({}).build).regret for r in recipes]
+            regrets = [
+                task_set(r).score(r.agents[label].make({}).build).regret for r in recipes
+            ]
         except InputError:
             continue
         assert_alike(*regrets)
@@ -71,8 +73,10 @@ def test_every_agent_plays_the_same(function):
 @pytest.mark.parametrize(("function", "label"), [(arms, "ucb_tuned"), (mdps, "mbie_eb")])
 def test_tuning_chooses_the_same(function, label):
     recipes = [in_units(function, *units) for units in UNITS]
-    tuned = [best_of([r.agents[label]], arena(r, "validation")) for r in recipes]
-    assert_alike(*(arena(r).score(t.build).regret for r, t in zip(recipes, tuned, strict=True)))
+    tuned = [best_of([r.agents[label]], task_set(r, "validation")) for r in recipes]
+    assert_alike(
+        *(task_set(r).score(t.build).regret for r, t in zip(recipes, tuned, strict=True))
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +85,7 @@ def test_tuning_chooses_the_same(function, label):
 )
 def test_a_shipped_model_plays_the_same(function, checkpoint):
     build = partial(ModelAgent, load_model(FOLDER / checkpoint))
-    assert_alike(*(arena(in_units(function, *units)).score(build).regret for units in UNITS))
+    assert_alike(*(task_set(in_units(function, *units)).score(build).regret for units in UNITS))
 
 
 def test_training_learns_the_same(tmp_path):
@@ -101,5 +105,7 @@ def test_agents_with_the_true_prior_follow_its_offset():
     settings = {"eval.agents": "all", "eval.episodes": 25}
     recipes = [load_recipe("gaussian_bandit", settings | {"task.offset": x}) for x in (0, -70)]
     for label in recipes[0].eval.agents:
-        first, second = (arena(r).score(r.agents[label].make({}).build).regret for r in recipes)
+        first, second = (
+            task_set(r).score(r.agents[label].make({}).build).regret for r in recipes
+        )
         assert np.isclose(first, second).mean() >= 0.75, label

@@ -13,14 +13,15 @@ import torch
 from safetensors.torch import load_file
 
 from baselines.errors import InputError
-from data_gen import generate
-from data_gen.dataset import load_examples
-from data_gen.ownership import claim_output
-from data_gen.share import WHOLE, Share
-from dpt import commands, memory
+from data_gen.datasets import writing as generate
+from data_gen.datasets.reading import load_examples
+from data_gen.io.ownership import claim_output
+from data_gen.io.share import WHOLE, Share
+from dpt import commands
 from dpt.cli import main
 from dpt.config.mix import read_mix
 from dpt.model.folder import RESUME, read_record
+from dpt.runtime import memory
 from dpt.training import gradients
 from dpt.training.finetuning import Finetuning
 from dpt.training.pretraining import Pretraining

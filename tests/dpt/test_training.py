@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from baselines.errors import InputError
-from data_gen.dataset import load_examples
+from data_gen.datasets.reading import load_examples
 from dpt import commands
 from dpt.model.checkpoint import load_model, new_model
 from dpt.model.folder import RESUME, read_record

@@ -11,11 +11,11 @@ from data_gen.tasks.dark_rooms import DarkRoom
 from dpt import commands
 from dpt.commands import load_recipe
 from dpt.config.agents import sample_agent
-from dpt.evaluation.scoring import Arena
+from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.search import rounds, search
 from dpt.evaluation.statistics import Run, estimate, interval
-from dpt.evaluation.table import ranking, title
 from dpt.evaluation.tuning import best_of
+from dpt.reporting.table import ranking, title
 from experiments.pretrain import FOLDER
 from tests.helpers import stderr, tiny
 
@@ -64,9 +64,9 @@ def test_the_search_stops_at_what_an_option_allows():
 def test_beb_is_tuned_jointly_with_its_prior():
     recipe = load_recipe("random_mdp", {"eval.episodes": 100})
     tuned = best_of(
-        [recipe.agents["beb"]], Arena(recipe.task, recipe.eval_problem, 0, "validation", 90)
+        [recipe.agents["beb"]], TaskSet(recipe.task, recipe.eval_problem, 0, "validation", 90)
     )
-    test = Arena(recipe.task, recipe.eval_problem, 0, "test", 400)
+    test = TaskSet(recipe.task, recipe.eval_problem, 0, "test", 400)
     # The best bonus under the true prior.
     lead = test.score(BEB(bonus=6).build).regret - test.score(tuned.build).regret
     assert lead.mean() > 3 * stderr(lead)
@@ -87,7 +87,7 @@ def test_a_users_value_list_or_range_wins(tmp_path):
     assert {tried["bonus"] for tried in listed["candidates"]} == {5.0, 0.3, 0.0}
     assert ranged["tuned"]["bonus"] < 20
     (worst,) = (tried for tried in listed["candidates"] if tried["bonus"] == 5)
-    first_round = Arena(recipe.task, recipe.eval_problem, 0, "validation", 33)
+    first_round = TaskSet(recipe.task, recipe.eval_problem, 0, "validation", 33)
     assert worst["validation_regret"] == first_round.score(UCB(bonus=5).build).regret.mean()
 
 
@@ -182,10 +182,10 @@ def test_more_runs_or_seeds_are_not_more_dark_rooms(tmp_path):
         commands.evaluate(recipe := tiny("dark_room", sizes), tmp_path / seed)
     summary = commands.report([tmp_path / "0", tmp_path / "1"], tmp_path / "merged")
     assert title(summary).endswith("400 runs on 20 test tasks")
-    arenas = [Arena(DarkRoom(), recipe.eval_problem, seed, "test", 200) for seed in (0, 1)]
-    goals = np.concatenate([arena.draw_block(0)[0].targets[:, 0] for arena in arenas])
+    task_sets = [TaskSet(DarkRoom(), recipe.eval_problem, seed, "test", 200) for seed in (0, 1)]
+    goals = np.concatenate([task_set.draw_block(0)[0].targets[:, 0] for task_set in task_sets])
     build = recipe.agents["room_search"].make({}).build
-    regret = np.concatenate([arena.score(build).regret for arena in arenas])
+    regret = np.concatenate([task_set.score(build).regret for task_set in task_sets])
     by_goal = [regret[goals == goal].mean() for goal in np.unique(goals)]
     assert summary["agents"]["room_search"]["regret"]["stderr"] == pytest.approx(
         stderr(by_goal)

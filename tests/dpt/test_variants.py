@@ -8,14 +8,14 @@ import torch
 
 from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
-from data_gen.dataset import load_examples
+from data_gen.datasets.reading import load_examples
 from data_gen.demonstrations import Expert
 from data_gen.history import History
 from data_gen.rollout import rollout
 from data_gen.tasks import four_boxes
 from data_gen.tasks.box_world import FRAME
 from dpt import commands
-from dpt.model.agent import ModelAgent
+from dpt.agents.model_agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from dpt.model.distinct import without_repeats
 from dpt.training.batches import draw_batch

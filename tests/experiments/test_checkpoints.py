@@ -5,13 +5,13 @@ from functools import partial
 import pytest
 
 from baselines.priors.base import BanditPrior
-from data_gen.storage import first_difference
+from data_gen.io.storage import first_difference
+from dpt.agents.model_agent import ModelAgent
 from dpt.commands import load_recipe
 from dpt.config.families import task_difference
 from dpt.config.settings import COLDEST
-from dpt.evaluation.scoring import Arena
-from dpt.evaluation.studies import offline_arenas
-from dpt.model.agent import ModelAgent
+from dpt.evaluation.scoring import TaskSet
+from dpt.evaluation.studies import offline_tasks
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
 from experiments import theorem_1
@@ -46,7 +46,7 @@ def test_checkpoints_are_small_and_come_from_their_recipes(name):
 )
 def test_model_is_close_to_posterior_sampling(family, tasks, limit):
     recipe, model = load_recipe(family), load_model(shipped(family)[0])
-    scores = Arena(recipe.task, recipe.eval_problem, 1, "test", tasks).score(
+    scores = TaskSet(recipe.task, recipe.eval_problem, 1, "test", tasks).score(
         partial(ModelAgent, model)
     )
     assert scores.regret.mean() < limit + 3 * stderr(scores.regret)
@@ -57,7 +57,7 @@ def test_model_is_close_to_posterior_sampling(family, tasks, limit):
 def test_one_expert_episode_leads_the_dark_room_model_to_every_held_out_goal():
     recipe = load_recipe("dark_room", {"offline.tasks": 20, "offline.sizes": [1]})
     agent = partial(ModelAgent, load_model(shipped("dark_room")[0]), temperature=COLDEST)
-    assert offline_arenas(recipe)["expert"].score(agent).regret.max() == 0
+    assert offline_tasks(recipe)["expert"].score(agent).regret.max() == 0
 
 
 @pytest.mark.parametrize("episodes", [0, 4])

@@ -10,10 +10,10 @@ from baselines.tabular.beb import BEB
 from baselines.tabular.informed import SharpenedPSRL
 from baselines.tabular.psrl import PSRL
 from baselines.tabular.room_search import RoomSearch
-from data_gen.storage import first_difference
+from data_gen.io.storage import first_difference
+from dpt.agents.model_agent import ModelAgent
 from dpt.commands import load_recipe
-from dpt.evaluation.scoring import Arena
-from dpt.model.agent import ModelAgent
+from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
 from experiments.explorer.plan import SHIPPED
@@ -38,17 +38,21 @@ def test_checkpoints_are_small_and_come_from_their_recipes(name):
 )
 def test_model_is_close_to_the_gittins_index(family, arms, pulls):
     task = load_recipe(family, {"task.arms": arms}).task
-    arena = Arena(task, task.problem(pulls), 1, "test", 500, measures_kl=False)
-    model = arena.score(partial(ModelAgent, load_model(FOLDER / f"{family}_finetuned"))).regret
-    excess = model - 1.05 * arena.score(Gittins().build).regret
+    task_set = TaskSet(task, task.problem(pulls), 1, "test", 500, measures_kl=False)
+    model = task_set.score(
+        partial(ModelAgent, load_model(FOLDER / f"{family}_finetuned"))
+    ).regret
+    excess = model - 1.05 * task_set.score(Gittins().build).regret
     assert excess.mean() < 3 * stderr(excess)
 
 
 def regrets(case, baseline, tasks, episodes):
     (checkpoint,) = next(m for n, m in SUITES[case].models.items() if n != "dpt").checkpoints
     task, model = load_recipe(SUITES[case].family).task, load_model(FOLDER / checkpoint)
-    arena = Arena(task, task.problem(episodes), 1, "test", tasks)
-    return arena.score(partial(ModelAgent, model)).regret, arena.score(baseline.build).regret
+    task_set = TaskSet(task, task.problem(episodes), 1, "test", tasks)
+    return task_set.score(partial(ModelAgent, model)).regret, task_set.score(
+        baseline.build
+    ).regret
 
 
 @pytest.mark.parametrize(

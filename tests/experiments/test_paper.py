@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from dpt.commands import load_recipe
-from dpt.config.fit import check_model
+from dpt.config.compatibility import check_model
 from experiments import pages
 from experiments.paper import page
 from experiments.paper.plan import EXPERIMENTS, RECIPES

@@ -1,4 +1,4 @@
-"""Figures that no reorganisation may move. `python -m tests.golden.test_golden` records them."""
+"""Figures that no reorganisation may move. Running this module records them anew."""
 
 import json
 import tempfile
@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from baselines.blind import Random
+from data_gen.datasets.shards import to_numpy
 from data_gen.rollout import rollout
-from data_gen.shards import to_numpy
 from dpt import commands
 from dpt.config.families import make_family
 from dpt.model.checkpoint import load_model, player

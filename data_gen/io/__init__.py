@@ -1,0 +1,1 @@
+"""Plumbing: files, locks, workers, progress, and users' code and tables."""

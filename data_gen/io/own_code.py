@@ -1,0 +1,81 @@
+"""Finding and calling the user's own code, which a recipe names as `module:name`."""
+
+import ast
+import hashlib
+import importlib
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from baselines.errors import InputError
+from data_gen.io import own_modules
+
+
+def is_import_path(text: str) -> bool:
+    return ":" in text
+
+
+def resolve(path: str) -> Callable[..., Any]:
+    visit = own_modules.current()
+    if path in visit.found:
+        return visit.found[path]
+    file, _, name = path.rpartition(":")
+    module = file.removesuffix(".py").replace("/", ".")
+    if not all(part.isidentifier() for part in (*module.split("."), name)):
+        raise InputError(f"{path} is not an import path, such as my_file:my_function")
+    with blaming(path):
+        try:
+            found = getattr(importlib.import_module(module), name, None)
+        except ModuleNotFoundError as error:
+            if not f"{module}.".startswith(f"{error.name}."):
+                raise
+            raise InputError(
+                f"cannot import {path}: there is no {module.replace('.', '/')}.py beside the "
+                "recipe, in the current folder or on Python's path"
+            ) from None
+    if not callable(found):
+        raise InputError(f"cannot import {path}: {module} has no function or class {name}")
+    visit.note(module)
+    visit.found[path] = found
+    return found
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Run the user's code, and report a fault in it by its file and line."""
+    try:
+        with own_modules.running():
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        stem = Path(path.rpartition(":")[0].removesuffix(".py").replace(".", "/")).name
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if Path(frame.filename).stem == stem]
+        where = f" at {stem}.py, line {theirs[-1].lineno}" if theirs else ""
+        raise InputError(f"{path} raised {type(error).__name__}{where}: {error}") from error
+
+
+def typed(value: Any) -> Any:
+    """Turn a recipe's text into the number or truth value that it spells, if any."""
+    if isinstance(value, Mapping):
+        return {key: typed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [typed(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    try:
+        literal = ast.literal_eval(value.title())
+    except (ValueError, SyntaxError):
+        return value
+    return literal if isinstance(literal, int | float) else value
+
+
+def fingerprint(*arrays: np.ndarray) -> str:
+    """Identify some values, whatever a machine's last digits are."""
+    content = b"".join(array.astype(np.float32).tobytes() for array in arrays)
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,6 @@
+"""Reading a user's table, however it was saved, without losing a row."""
+
+from data_gen.io.tables.sources import Tabular, read_table
+from data_gen.io.tables.table import Table
+
+__all__ = ["Table", "Tabular", "read_table"]

@@ -1,0 +1,227 @@
+"""From each kind of file, and from tables in memory, to columns of text."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import re
+import zlib
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from baselines.errors import InputError
+from data_gen.io.spelling import decode
+from data_gen.io.tables.headings import TITLE_LINES, Headings, Wanted
+from data_gen.io.tables.table import Table
+from data_gen.io.text import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from python_calamine import CalamineWorkbook
+
+
+class Frame(Protocol):
+    """A table in memory, such as one of pandas, Arrow or Polars."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Tabular = str | os.PathLike[str] | Frame
+
+SEPARATORS = ",;\t|"
+# An object, even under comments, which JSON's own message will then point out.
+JSON_START = re.compile(r'((#|//).*\n)*[\s\[]*\{\s*"')
+FORMATS = "CSV, Excel, JSON Lines or Parquet"
+
+
+def read_table(source: Tabular, required: Headings, optional: Headings | None = None) -> Table:
+    """Return the columns that are asked for. Only wholly empty rows are skipped."""
+    wanted = Wanted(required, optional or {})
+    if not isinstance(source, str | os.PathLike):
+        return _read_memory(Path(f"<{type(source).__name__}>"), source, wanted)
+    try:
+        return _read_file(path := Path(source), wanted)
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{path} cannot be read as gzip: {error}") from None
+    except csv.Error as error:
+        raise InputError(f"{path} is not valid CSV: {error}") from None
+
+
+def _read_file(path: Path, wanted: Wanted) -> Table:
+    # Unlike pathlib's, these take a name that is too long, or Excel's ~$ files, as any other.
+    if not os.path.isfile(found := os.path.expanduser(path)):  # noqa: PTH111, PTH113
+        raise InputError(printable(f"{path} is not a file"))
+    content = Path(found).read_bytes()
+    if content.startswith(b"\x1f\x8b"):
+        content = gzip.decompress(content)
+    if content.startswith(b"PAR1"):
+        try:
+            return _read_arrow(path, pq.ParquetFile(pa.BufferReader(content)).read(), wanted)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{path} cannot be read as Parquet: {error}") from None
+    # .xlsx and .ods are zip archives, and .xls is an OLE file.
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _read_workbook(path, content, wanted)
+    text = decode(content)
+    if not text or text.isspace():
+        raise InputError(f"{path} is empty, without even a header")
+    return (_read_json if JSON_START.match(text) else _read_csv)(path, text, wanted)
+
+
+def _read_memory(path: Path, source: Any, wanted: Wanted) -> Table:
+    import pandas as pd
+
+    if isinstance(source, pd.DataFrame):
+        return _read_pandas(path, source, wanted)
+    if hasattr(source, "with_format") and isinstance(getattr(source, "num_rows", None), int):
+        # A `datasets.Dataset`. Its `data` would ignore any selection of rows.
+        source = source.with_format("arrow")[:]
+    if not hasattr(type(source), "__arrow_c_stream__"):
+        kind = "None" if source is None else f"a {type(source).__name__}"
+        raise InputError(f"expected a file's path, or a pandas or Arrow table, not {kind}")
+    try:
+        return _read_arrow(path, pa.table(source), wanted)
+    except pa.ArrowException as error:
+        raise InputError(f"{path} cannot be read as a table: {error}") from None
+
+
+def _read_pandas(path: Path, frame: "pd.DataFrame", wanted: Wanted) -> Table:
+    """Arrow would refuse a frame for any column of mixed types, even one that is not wanted."""
+    # After a groupby, the task and the arm are in the index.
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(levels)
+    places = wanted.places(path, list(map(str, frame.columns)))
+    filled = frame.notna().any(axis=1).to_numpy()
+    columns = {
+        name: frame.iloc[filled, place].astype("string").fillna("").str.strip().tolist()
+        for name, place in places.items()
+    }
+    return Table(path, columns, (filled.nonzero()[0] + 1).tolist())
+
+
+def _read_arrow(path: Path, table: pa.Table, wanted: Wanted) -> Table:
+    columns = {}
+    for name, place in wanted.places(path, table.column_names).items():
+        cells = table[place]
+        if pa.types.is_dictionary(cells.type):
+            # Arrow cannot expand Polars' categories as they come.
+            cells = cells.cast(pa.dictionary(pa.int32(), pa.string()))
+        texts = cells.cast(pa.string())
+        if pa.types.is_timestamp(cells.type):
+            # A task that is named by its day keeps the name that it has in a CSV file.
+            texts = pc.replace_substring_regex(texts, r"( 00:00:00)?\.0+$| 00:00:00$", "")
+        columns[name] = [(cell or "").strip() for cell in texts.to_pylist()]
+    return Table(path, columns, range(1, len(table) + 1))
+
+
+def _read_workbook(path: Path, content: bytes, wanted: Wanted) -> Table:
+    from python_calamine import CalamineError, load_workbook
+
+    try:
+        book = load_workbook(io.BytesIO(content))
+        # Calamine cannot read the merged cells of .ods, which are then reported as missing.
+        merges = path.suffix.lower() != ".ods"
+        sheets = {name: _cells(book, name, merges) for name in book.sheet_names}
+    except CalamineError as error:
+        hint = "if it is a zip archive, unpack it"
+        raise InputError(f"{path} cannot be read as a workbook: {error}; {hint}") from None
+    counts = {
+        name: [wanted.count(list(map(_text, cells))) for cells in sheet[:TITLE_LINES]]
+        for name, sheet in sheets.items()
+    }
+    if len(fit := [name for name in sheets if len(wanted.required) in counts[name]]) > 1:
+        both = printable(" and ".join(f"'{name}'" for name in fit))
+        raise InputError(f"in {path}, the sheets {both} could each be the table; keep one")
+    best = max(sheets, key=lambda name: max(counts[name]))
+    sheet, above = sheets[best], counts[best].index(max(counts[best]))
+    places = wanted.places(path, list(map(_text, sheet[above])))
+    rows = [row for row in range(above + 1, len(sheet)) if any(map(_text, sheet[row]))]
+    columns = {name: [_text(sheet[row][at]) for row in rows] for name, at in places.items()}
+    return Table(path, columns, [row + 1 for row in rows])
+
+
+def _cells(book: "CalamineWorkbook", name: str, merges: bool) -> list[list[Any]]:
+    """A cell that spans rows, as a task's name often does, is in each of them."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    cells = sheet.to_python(skip_empty_area=False) or [[]]
+    for (top, column), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
+        for row in cells[top + 1 : bottom + 1]:
+            row[column : column + 1] = cells[top][column : column + 1]
+    return cells
+
+
+def _read_json(path: Path, text: str, wanted: Wanted) -> Table:
+    """Read an object from each line, or one list of objects."""
+    row, records = 0, {}
+    try:
+        if text.lstrip().startswith("["):
+            records = dict(enumerate(json.loads(text), start=1))
+        else:
+            for row, line in enumerate(io.StringIO(text, newline=None), start=1):
+                if line.strip():
+                    records[row] = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        where = f", row {row}" if row else ""
+        cause = getattr(error, "msg", error) if row else error
+        raise InputError(f"{path}{where} is not valid JSON: {cause}") from None
+    table = Table(path, {}, list(records))
+    for index, record in enumerate(records.values()):
+        if not isinstance(record, dict):
+            table.refuse(index, "this is not a JSON object, with a value for each column")
+    header = list({key: None for record in records.values() for key in record})
+    for name, place in wanted.places(path, header).items():
+        cells = [record.get(header[place]) for record in records.values()]
+        for index, cell in enumerate(cells):
+            if isinstance(cell, dict | list):
+                table.refuse(index, f"{name} holds several values; write an object per row")
+        table.columns[name] = list(map(_text, cells))
+    return table
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return "" if cell is None else str(cell).strip()
+
+
+def _read_csv(path: Path, text: str, wanted: Wanted) -> Table:
+    lines = io.StringIO(text, newline="")
+    top = list(islice(lines, TITLE_LINES))
+    if top and "\0" in top[0]:
+        raise InputError(f"{path} is not {FORMATS}, or is UTF-16 without a byte-order mark")
+    candidates = [
+        (next(csv.reader([line], delimiter=separator, skipinitialspace=True)), above, separator)
+        for above, line in enumerate(top)
+        for separator in SEPARATORS
+    ]
+    header, above, separator = max(
+        candidates, key=lambda c: wanted.count(c[0]), default=([], 0, ",")
+    )
+    places = wanted.places(path, header)
+    # Spreadsheets pad the header with empty cells, under which nothing may stand.
+    width = max(place for place, cell in enumerate(header) if cell.strip()) + 1
+    table = Table(path, {name: [] for name in places}, rows := [], separator)
+    lines.seek(0)
+    records = csv.reader(
+        islice(lines, above + 1, None), delimiter=separator, skipinitialspace=True
+    )
+    for row, cells in enumerate(records, start=above + 2):
+        if not (content := "".join(cells)).strip():
+            continue
+        rows.append(row)
+        if "".join(cells[width:]).strip():
+            cause = f"there are more cells than the header's {width}"
+            table.refuse(-1, f"{cause}; a value that holds '{separator}' needs quotes")
+        if "\n" in content and any(
+            line.count(separator) >= width - 1 for line in content.splitlines()[1:]
+        ):
+            table.refuse(-1, "a quote that opens here swallows the rows after it")
+        for name, place in places.items():
+            table.columns[name].append(cells[place].strip() if place < len(cells) else "")
+    return table

@@ -1,6 +1,0 @@
-"""Reading a user's table, however it was saved, without losing a row."""
-
-from data_gen.tables.sources import Tabular, read_table
-from data_gen.tables.table import Table
-
-__all__ = ["Table", "Tabular", "read_table"]

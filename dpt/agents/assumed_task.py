@@ -1,0 +1,124 @@
+"""The task that a checkpoint is asked to act in, when there is no simulator to ask."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from baselines.errors import InputError
+from baselines.protocol import Problem
+from data_gen.tasks.base import Facts
+from dpt.config.agents import FACTS
+from dpt.config.families import family_class, make_family, task_settings
+from dpt.config.reading import Settings
+from dpt.config.recipe import Recipe
+from dpt.model.folder import CheckpointRecord
+
+
+@dataclass(frozen=True)
+class AssumedTask:
+    record: CheckpointRecord
+    # A recipe's `task` section.
+    task: Settings
+    problem: Problem
+    facts: Facts
+    # Every action, in the model's order, and the places of those that may be chosen.
+    names: list[str]
+    offered: list[int]
+
+    @classmethod
+    def of(cls, record: CheckpointRecord, recipe: Recipe | None, episodes: int | None) -> Self:
+        """By default it is the task of its training. No user's code is imported for that."""
+        record.require_dpt("read a history that it did not make")
+        task, trained = record.recipe["task"], record.trained_episodes
+        if episodes is not None and episodes < 1:
+            raise InputError(f"episodes must be positive, not {episodes}")
+        if recipe:
+            record.check_fit(recipe.task, recipe.family)
+            problem, facts = recipe.eval_problem, recipe.task.facts()
+            task = task_settings(recipe.family, recipe.task)
+        elif FACTS in task:
+            facts = task[FACTS]
+            problem = Problem(
+                record.spaces,
+                trained * record.spaces.period,
+                prior=None,
+                max_reward=facts["max_reward"],
+                binary_rewards=facts["binary_rewards"],
+                min_reward=facts.get("min_reward", 0.0),
+                ends_early=facts.get("ends_early", False),
+            )
+        else:
+            made = make_family(task["family"], task)
+            problem, facts = made.problem(trained), made.facts()
+            task = task_settings(task["family"], made)
+
+        spaces = problem.spaces
+        is_numbered = spaces.observation_kind == "index" and not facts.get("own_states")
+        if not is_numbered or record.config["reads_features"]:
+            raise InputError(
+                f"{task['family']} shows more than a state's number, so its checkpoints can "
+                "act only in `dpt eval`"
+            )
+        if episodes and record.settings.budget:
+            problem = replace(problem, steps=episodes * spaces.period)
+        places = list(range(spaces.actions))
+        names = facts.get("action_names") or list(map(str, places))
+        return cls(record, task, problem, facts, names, places)
+
+    @property
+    def family(self) -> str:
+        return self.task["family"]
+
+    @property
+    def exchangeable(self) -> bool:
+        return family_class(self.family).exchangeable_actions
+
+    @property
+    def count_setting(self) -> str | None:
+        """The setting for the number of actions, if they are alike and can be any number."""
+        found = (key for key in ("arms", "actions") if key in self.task and self.exchangeable)
+        return next(found, None)
+
+    @property
+    def offered_names(self) -> list[str]:
+        return [self.names[place] for place in self.offered]
+
+    def with_actions(self, names: Sequence[str]) -> Self:
+        """Name all the actions in order, or pick among arms that differ in kind."""
+        spaces, count = self.problem.spaces, len(names)
+        if len({name.casefold() for name in names if name}) < count:
+            raise InputError(f"the actions need distinct names, not {', '.join(names)}")
+        if count < 2:
+            raise InputError(f"a choice needs at least 2 actions, not {count}")
+        place = {name.casefold(): index for index, name in enumerate(self.names)}
+        picked = [place[name.casefold()] for name in names if name.casefold() in place]
+        are_some = spaces.is_bandit and len(picked) == count < spaces.actions
+        if "action_names" in self.facts or (are_some and not self.exchangeable):
+            if len(picked) < count:
+                raise InputError(f"this checkpoint knows only the arms {', '.join(self.names)}")
+            return replace(self, offered=picked)
+
+        named = replace(self, names=list(names), offered=list(range(count)))
+        if count == spaces.actions:
+            return named
+        if not self.count_setting:
+            raise InputError(f"{self.family} needs {spaces.actions} actions, not {count}")
+        problem = replace(self.problem, spaces=replace(spaces, actions=count))
+        return replace(named, task=self.task | {self.count_setting: count}, problem=problem)
+
+
+def can_pay(facts: Facts, rewards: Float[np.ndarray, "*step"]) -> Bool[np.ndarray, "*step"]:
+    if facts["binary_rewards"]:
+        return np.isin(rewards, (0, 1))
+    low, high = facts["reward_range"] or (-math.inf, math.inf)
+    return np.isfinite(rewards) & (low <= rewards) & (rewards <= high)
+
+
+def pays(family: str, facts: Facts) -> str:
+    low, high = facts["reward_range"] or (-math.inf, math.inf)
+    allowed = "0 or 1" if facts["binary_rewards"] else f"between {low:.3g} and {high:.3g}"
+    return f"{family} pays only {allowed}"

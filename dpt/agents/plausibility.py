@@ -1,0 +1,99 @@
+"""Predictive checks: could a task of this family have given these counts?"""
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import chdtr, chdtrc, rel_entr
+
+from baselines.priors.base import MDPPrior, Prior
+from baselines.priors.linear import LinearArms
+from baselines.priors.rewards import MIN_NOISE, GaussianRewards, UniformGaussianRewards
+from baselines.tally import Tally
+from data_gen.seeding import stream
+from dpt.agents.assumed_task import AssumedTask
+
+# The p-value that rejects a history. A loop looks at every step, and even over a million
+# steps of a true task, this errs less than once in a million runs.
+UNLIKELY = 1e-10
+# Rounded rewards may well repeat, so fewer degrees of freedom say nothing about the noise.
+FEWEST_REPEATS = 10
+# The misfit per step that rounded rewards, or a posterior on a grid, can cause.
+ROUNDING = 0.005
+
+
+def other_noise(tally: Tally, noise: float) -> float | None:
+    """Return the rewards' standard deviation, if it cannot be `noise`."""
+    repeats = tally.counts.sum() - np.count_nonzero(tally.counts)
+    if repeats < FEWEST_REPEATS:
+        return None
+    means = tally.mean_rewards()
+    squares = max((tally.reward_squares - tally.reward_sums * means).sum(), 0)
+    floor = repeats * _precision(tally) ** 2
+    statistic = (squares + floor) / (noise**2 + floor / repeats)
+    p = min(chdtr(repeats, statistic), chdtrc(repeats, statistic))
+    return float(np.sqrt(squares / repeats)) if p < UNLIKELY else None
+
+
+def implausible_means(
+    assumed: AssumedTask, prior: Prior, tally: Tally, noise: float
+) -> str | None:
+    """Test the observed means of Gaussian rewards, allowing for how few each rests on."""
+    tried = tally.counts > 0
+    if not tried.any():
+        return None
+    means = tally.mean_rewards()[tried]
+    errors = noise**2 / tally.counts[tried] + _precision(tally) ** 2
+    if isinstance(prior, LinearArms):
+        features = prior.features[tried[0, 0]]
+        covariance = prior.variance * features @ features.T + np.diag(errors)
+        statistic = means @ np.linalg.solve(covariance, means)
+        expected = f"linear in the arms' features, with {prior}"
+    elif isinstance(prior, GaussianRewards) and assumed.problem.prior:
+        statistic = ((means - prior.location) ** 2 / (prior.variance + errors)).sum()
+        expected = str(prior)
+    else:
+        low, high = mean_range(assumed)
+        statistic = ((means - means.clip(low, high)) ** 2 / errors).sum()
+        expected = f"between {low:.4g} and {high:.4g}"
+    if chdtrc(len(means), statistic) >= UNLIKELY:
+        return None
+    return f"its means are {expected}, and these go from {means.min():.4g} to {means.max():.4g}"
+
+
+def mean_range(assumed: AssumedTask) -> tuple[float, float]:
+    """Of a user's family, records keep only the rewards' range, which allows for noise."""
+    if isinstance(prior := assumed.problem.prior, UniformGaussianRewards):
+        return prior.offset, prior.offset + 1
+    low, high = assumed.facts["reward_range"] or (-np.inf, np.inf)
+    # That range is rounded to six digits.
+    margin = 7 * assumed.task["noise"] - 1e-5 * max(-low, high)
+    return low + margin, high - margin
+
+
+def implausible_steps(assumed: AssumedTask, prior: MDPPrior, tally: Tally) -> str | None:
+    """A G-test against one posterior draw, which fits the counts as well as the truth does."""
+    if not tally.counts.any():
+        return None
+    try:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            drawn = prior.sample(tally, stream(0, "advice", "check"))
+    except FloatingPointError:
+        return "none of its tasks makes all of these moves"
+    counts, means = tally.counts, tally.mean_rewards()
+    misfit: Float[np.ndarray, "1 state action"]
+    misfit = rel_entr(tally.frequencies(), drawn.transitions).sum(axis=-1)
+    if assumed.problem.binary_rewards:
+        misfit += rel_entr(means, drawn.rewards) + rel_entr(1 - means, 1 - drawn.rewards)
+    elif bounds := assumed.facts["reward_range"]:
+        # Hoeffding's bound stands in for the likelihood.
+        misfit += 2 * ((means - drawn.rewards) / np.ptp(bounds)) ** 2
+    excess = 2 * counts * np.where(counts > 0, misfit - ROUNDING, 0).clip(0)
+    cells = np.count_nonzero(drawn.transitions[counts > 0]) + np.count_nonzero(counts)
+    if chdtrc(cells, excess.sum()) >= UNLIKELY:
+        return None
+    _, state, action = np.unravel_index(excess.argmax(), excess.shape)
+    return f"none of its tasks answers action {assumed.names[action]} in state {state} this way"
+
+
+def _precision(tally: Tally) -> float:
+    """How far even noise-free rewards may stray, once written down."""
+    return max(MIN_NOISE, 1e-5 * float(abs(tally.mean_rewards()).max()))

@@ -1,0 +1,129 @@
+"""A checkpoint in the user's own loop."""
+
+from collections.abc import Sequence, Sized
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from baselines.errors import InputError
+from baselines.protocol import Situation, Transition
+from data_gen.io.storage import as_path
+from data_gen.seeding import stream
+from dpt.agents.adviser import Adviser
+from dpt.agents.assumed_task import AssumedTask, can_pay, pays
+from dpt.config.agents import MODEL
+from dpt.config.loading import load_recipe
+from dpt.model.folder import read_record
+
+
+class Policy:
+    """One learner on one task: `act`, then `observe`, and so on. A bandit needs no states.
+
+    `actions` is a count, or the names of those on offer. It and `episodes` are as in training,
+    or in `recipe`, unless they are given. Only a fine-tuned model uses the number of episodes.
+    Outside the model's training, posterior sampling answers, or else `InputError` is raised.
+    """
+
+    def __init__(
+        self,
+        checkpoint: str | Path,
+        *,
+        actions: int | Sequence[str] | None = None,
+        episodes: int | None = None,
+        recipe: str | Path | None = None,
+        seed: int | None = None,
+    ) -> None:
+        named = load_recipe(recipe) if recipe is not None else None
+        assumed = AssumedTask.of(
+            read_record(as_path(checkpoint, "checkpoint")), named, episodes
+        )
+        self._assumed = assumed = assumed if actions is None else _offering(assumed, actions)
+        self._spaces, self._time = assumed.problem.spaces, 0
+        self._rng = np.random.default_rng() if seed is None else stream(seed, "policy")
+        self._adviser = Adviser(assumed, self._rng)
+        if not self._adviser.range.objection:
+            # Load it now, since its folder may not outlast the loop.
+            _ = self._adviser.model
+        self._situation: Situation | None = None
+        # The arms' names, by index, if they have any.
+        is_named = "action_names" in assumed.facts or isinstance(actions, Sized)
+        self.action_names = assumed.offered_names if is_named else None
+
+    @property
+    def source(self) -> str:
+        """Who answers now: `dpt`, or else `thompson` or `psrl`."""
+        return self._adviser.posterior.name if self.reason else MODEL
+
+    @property
+    def reason(self) -> str | None:
+        """Why the model does not answer now, in the state last asked about."""
+        return self._adviser.objection(self._situation or self._at(0))
+
+    def probabilities(self, state: int | None = None) -> Float[np.ndarray, " action"]:
+        return self._adviser.probabilities(self._at(state)).copy()
+
+    def act(self, state: int | None = None) -> int:
+        return self._adviser.act(self._at(state))
+
+    def observe(
+        self,
+        action: int,
+        reward: float,
+        state: int | None = None,
+        next_state: int | None = None,
+        terminated: bool = False,
+    ) -> None:
+        """Learn from a step, whoever chose it. Episodes end at the horizon by themselves."""
+        assumed, spaces = self._assumed, self._spaces
+        action = assumed.offered[_index(action, len(assumed.offered), "action")]
+        arrival = self._state(next_state)
+        if not can_pay(assumed.facts, np.array(reward, float)):
+            raise InputError(
+                f"the reward cannot be {reward}: {pays(assumed.family, assumed.facts)}"
+            )
+        if terminated and not assumed.facts.get("ends_early"):
+            raise InputError(f"no episode of {assumed.family} terminates")
+        self._step(self._at(state), action, reward, arrival)
+        # As in training, idle steps fill the rest of the episode.
+        while terminated and self._time % spaces.period:
+            self._step(self._at(arrival), int(self._rng.integers(spaces.actions)), 0, arrival)
+
+    def _step(self, situation: Situation, action: int, reward: float, arrival: int) -> None:
+        outcome = np.array([action]), np.array([reward], float), np.array([arrival])
+        is_last = np.array([situation.step + 1 == self._spaces.horizon])
+        self._adviser.observe(Transition(situation, *outcome, np.zeros(1, bool), is_last))
+        self._time, self._situation = self._time + 1, None
+
+    def _at(self, state: int | None) -> Situation:
+        """The agent recognises a situation that it has answered by its identity."""
+        seen = self._state(state)
+        if self._situation is None or self._situation.observation[0] != seen:
+            step = self._time % self._spaces.period
+            self._situation = Situation(np.array([seen]), step, np.ones(1, bool))
+        return self._situation
+
+    def _state(self, state: int | None) -> int:
+        if state is None and self._spaces.states > 1:
+            raise InputError("in an MDP, act needs the state, and observe also the next_state")
+        return _index(state or 0, self._spaces.states, "state")
+
+
+def _offering(assumed: AssumedTask, actions: int | Sequence[str]) -> AssumedTask:
+    if isinstance(actions, Sized) and not isinstance(actions, str):
+        return assumed.with_actions(list(map(str, actions)))
+    if not isinstance(actions, int | np.integer):
+        raise InputError(f"actions must be a count or a list of names, not {actions!r}")
+    if actions == len(assumed.names):
+        return assumed
+    if not assumed.count_setting:
+        raise InputError(f"{assumed.family} needs {len(assumed.names)} actions, not {actions}")
+    return assumed.with_actions(list(map(str, range(actions))))
+
+
+def _index(value: int, count: int, name: str) -> int:
+    if value not in range(count):
+        raise InputError(
+            f"the {name} cannot be {value!r}: it is a number from 0 to {count - 1}"
+        )
+    return int(value)

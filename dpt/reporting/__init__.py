@@ -1,0 +1,1 @@
+"""Tables, figures, the page and W&B. It computes nothing."""

@@ -1,0 +1,88 @@
+"""The comparison as CSV, Markdown and LaTeX. Users' text stays text in each."""
+
+import csv
+import io
+import re
+from typing import Any
+
+from data_gen.io.cards import escape_markdown
+from dpt.evaluation.summary import STATISTICS, Summary, cases_of
+from dpt.reporting.notes import notes
+from dpt.reporting.table import Cells, ranking, tables, title
+
+LATEX = {
+    **{special: f"\\{special}" for special in "&%$#_{}"},
+    **{relation: f"${relation}$" for relation in "<>|"},
+    **{bracket: f"{{{bracket}}}" for bracket in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "±": r"$\pm$",
+    "²": r"$^2$",
+    "θ": r"$\theta$",
+}
+
+
+def exports(summary: Summary) -> dict[str, str]:
+    cases = cases_of(summary)
+    pages = [
+        [
+            f"## {escape_markdown(title(case))}",
+            *map(_markdown, tables(case)),
+            "\n".join(f"- {escape_markdown(note)}" for note in notes(case)),
+        ]
+        for case in cases
+    ]
+    tabulars = [_latex(title(case), cells) for case in cases for cells in tables(case)]
+    return {
+        "table.csv": _csv([row for case in cases for row in _records(case)]),
+        "table.md": "\n\n".join(part for page in pages for part in page) + "\n",
+        "table.tex": "\n".join(tabulars),
+    }
+
+
+def _markdown(cells: Cells) -> str:
+    header, *rows = ([*map(escape_markdown, row)] for row in (cells[0], *cells[1]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _latex(caption: str, cells: Cells) -> str:
+    header, *rows = (
+        " & ".join(" ".join(cell.split()).translate(str.maketrans(LATEX)) for cell in row)
+        + r" \\"
+        for row in (cells[0], *cells[1])
+    )
+    lines = [f"% {' '.join(caption.split())}", f"\\begin{{tabular}}{{{'l' * len(cells[0])}}}"]
+    return "\n".join(
+        [*lines, r"\hline", header, r"\hline", *rows, r"\hline", "\\end{tabular}\n"]
+    )
+
+
+def _records(case: Summary) -> list[dict[str, Any]]:
+    """One unrounded row per agent, or offline, per agent and size of context."""
+    records = []
+    for name in ranking(case):
+        agent = case["agents"][name]
+        totals = {None: {key: agent[key] for key in STATISTICS}}
+        for size, statistics in agent.get("by_size", totals).items():
+            row = {"case": case.get("case"), "agent": name, "size": size}
+            for key, value in statistics.items():
+                row |= {key: value["mean"], f"{key}_stderr": value["stderr"]} if value else {}
+            for key, (low, high) in ({} if size else agent.get("interval", {})).items():
+                row |= {f"{key}_low": low, f"{key}_high": high}
+            row |= {"prior": agent["prior"], "updates": agent["updates"]}
+            records.append({key: value for key, value in row.items() if value is not None})
+    return records
+
+
+def _csv(records: list[dict[str, Any]]) -> str:
+    fields = dict.fromkeys(key for row in sorted(records, key=len, reverse=True) for key in row)
+    writer = csv.DictWriter(text := io.StringIO(), list(fields))
+    writer.writeheader()
+    writer.writerows({key: _inert(value) for key, value in row.items()} for row in records)
+    return text.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+@-]", value) else value
