@@ -25,3 +25,5 @@ def _offer_to_auto_model(transformers: object) -> None:
     if not {"dpt.model.network", "dpt.model.config"} & sys.modules.keys():
         importlib.import_module("dpt.model.network")
     importlib.import_module("dpt.model.dream")
+    if not {"dpt.model.sequence", "dpt.model.backbones"} & sys.modules.keys():
+        importlib.import_module("dpt.model.sequence")

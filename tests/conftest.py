@@ -27,3 +27,9 @@ def tiny_run(tmp_path_factory):
 def without_figures(monkeypatch):
     """Drawing takes longer than a tiny evaluation does."""
     monkeypatch.setattr("dpt.reporting.report.figures", lambda *_: {})
+
+
+@pytest.fixture
+def without_relabelling(monkeypatch):
+    """So that a batch holds the stored histories themselves."""
+    monkeypatch.setattr("dpt.training.histories.relabel_actions", lambda examples, _: examples)

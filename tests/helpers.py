@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -10,6 +11,8 @@ from data_gen.rollout import rollout
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import new_model
+from dpt.training.histories import draw_histories
+from dpt.training.pretraining import supervised
 
 ROOT = Path(__file__).parent.parent
 
@@ -36,9 +39,21 @@ def tiny(name, overrides=None):
     return load_recipe(name, TINY | (overrides or {}))
 
 
+def untrained(recipe):
+    return new_model(recipe.policy, recipe.task, recipe.data_problem, recipe.seed)
+
+
+def draw_batch(data, model, problem, size, contexts, rng):
+    """Return what pretraining would give the model, and ask of it."""
+    histories = draw_histories(data, model.config, problem, size, contexts, rng)
+    setup = supervised(None, model)
+    context, queries = setup.context(histories)
+    return SimpleNamespace(context=context, queries=queries, targets=setup.label(histories))
+
+
 def random_model(recipe, device="cpu"):
     """Zero-initialised layers would hide any fault."""
-    model, generator = new_model(recipe), torch.Generator().manual_seed(0)
+    model, generator = untrained(recipe), torch.Generator().manual_seed(0)
     for parameter in model.parameters():
         parameter.data = 0.3 * torch.randn(parameter.shape, generator=generator)
     return model.to(device)

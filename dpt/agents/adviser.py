@@ -1,7 +1,7 @@
 """Who answers: the model within its training, the posterior outside it, or nobody."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from jaxtyping import Bool
@@ -15,7 +15,7 @@ from dpt.agents.posterior import ArmPosterior, Chances, posterior_of
 from dpt.agents.training_range import training_range
 
 if TYPE_CHECKING:
-    from dpt.agents.model_agent import ModelAgent
+    from dpt.agents.base import PredictorAgent
 
 # How far a model that aims at the posterior may be from it, in total variation. An MDP's
 # posterior is known only from draws, and its nearly tied actions matter little.
@@ -37,12 +37,12 @@ class Adviser:
         self._require_an_answer()
 
     @cached_property
-    def model(self) -> "ModelAgent":
-        from dpt.agents.model_agent import ModelAgent
+    def model(self) -> "PredictorAgent":
+        from dpt.agents.players import player
         from dpt.model.checkpoint import load_model
 
-        model = load_model(self.assumed.record.folder)
-        return ModelAgent(model, self.assumed.problem, 1, self.rng)
+        model = load_model(self.assumed.record.folder, code=self.assumed.code)
+        return cast("PredictorAgent", player(model)(self.assumed.problem, 1, self.rng))
 
     def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
         """Start from a whole log, as if its episodes were over."""

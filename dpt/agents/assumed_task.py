@@ -28,6 +28,8 @@ class AssumedTask:
     # Every action, in the model's order, and the places of those that may be chosen.
     names: list[str]
     offered: list[int]
+    # The import paths that the caller has named, which the checkpoint may therefore run.
+    code: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, record: CheckpointRecord, recipe: Recipe | None, episodes: int | None) -> Self:
@@ -67,7 +69,9 @@ class AssumedTask:
             problem = replace(problem, steps=episodes * spaces.period)
         places = list(range(spaces.actions))
         names = facts.get("action_names") or list(map(str, places))
-        return cls(record, task, problem, facts, names, places)
+        return cls(
+            record, task, problem, facts, names, places, recipe.named_code if recipe else ()
+        )
 
     @property
     def family(self) -> str:

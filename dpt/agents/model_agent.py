@@ -1,24 +1,19 @@
-"""A trained model as an agent."""
-
-from functools import partial
+"""Our own transformer as an agent."""
 
 import numpy as np
-import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
-from baselines.choice import categorical
 from baselines.protocol import Problem, Situation, Transition
 from data_gen.history import History
 from dpt.agents.bandit_cache import BanditContext, caches_features
+from dpt.agents.base import PredictorAgent
 from dpt.agents.contexts import Episode, Reading, StepContext, TallyContext, TransitionContext
 from dpt.model import tensors
+from dpt.model.inputs import Answer
 from dpt.model.network import DecisionPretrainedTransformer
 
-# Turns predicted rewards into logits, as in Mukherjee et al. (2024).
-REWARD_TEMPERATURE = 0.05
 
-
-class ModelAgent:
+class ModelAgent(PredictorAgent):
     """The paper's online protocol: sample a*, and extend the context after each episode.
 
     `partial(ModelAgent, model)` is an `AgentFactory`. With a `window`, only so many of the
@@ -26,13 +21,11 @@ class ModelAgent:
     counts every step at once, although it was trained on whole episodes.
     """
 
-    prior = "learned"
     context: TallyContext | StepContext | BanditContext | TransitionContext
     # Steps taken in this episode, and how many of them the query layers have cached.
     step: int
     cached: int
     _reading: Reading | None
-    _latest: tuple[Situation, np.ndarray] | None
 
     def __init__(
         self,
@@ -44,19 +37,13 @@ class ModelAgent:
         window: int | None = None,
         each_step: bool = False,
     ) -> None:
-        settings, self.spaces = model.settings, problem.spaces
-        self.model, self.rng, self.rows = model, rng, np.arange(tasks)
-        self.problem, self.steps_read = problem, np.zeros((tasks, 1))
-        self.normalise = partial(model.config.normalise, problem=problem)
-        self.temperature = temperature * (
-            REWARD_TEMPERATURE if settings.predicts == "reward" else 1
-        )
+        super().__init__(model, problem, tasks, rng, temperature)
+        self.model, settings, self.steps_read = model, model.settings, np.zeros((tasks, 1))
         window = window or settings.window
         self.recounts = each_step
         each_step |= self.spaces.period == 1 or settings.reads_rewards or settings.each_step
         self.updates = "every step" if each_step else "every episode"
         self.updates += f", keeping the last {window}" if window else ""
-        # Steps that join the context together.
         self.chunk = 1 if settings.each_step else self.spaces.period
         if model.is_tally:
             self.context = TallyContext(model, problem, tasks)
@@ -68,16 +55,6 @@ class ModelAgent:
             self.context = TransitionContext(model, problem, self._blank(0), window)
         self._start_episode()
 
-    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        return categorical(self.action_probabilities(situation), self.rng)
-
-    @torch.inference_mode()
-    def action_probabilities(self, situation: Situation) -> Float[np.ndarray, "task action"]:
-        if self._latest is None or self._latest[0] is not situation:
-            logits = self._logits(situation).double()
-            self._latest = situation, (logits / self.temperature).softmax(-1).cpu().numpy()
-        return self._latest[1]
-
     def observe(self, transition: Transition) -> None:
         """Only note it down, so that reading a given history costs one pass."""
         self.episode.record(self.step, transition)
@@ -86,8 +63,8 @@ class ModelAgent:
             features = transition.situation.action_features
             assert features is not None
             self.features[:, self.step] = features[self.rows, transition.action]
-        self.cached += self._latest is not None and self._latest[0] is transition.situation
-        self.step, self._latest = self.step + 1, None
+        self.cached += self.answered is not None and self.answered[0] is transition.situation
+        self.step, self.answered = self.step + 1, None
         if self.recounts or self.step == self.chunk:
             new = slice(self.step - 1 if self.recounts else 0, self.step)
             self._remember(History(*(c[:, new] for c in self.episode)), self.features[:, new])
@@ -95,7 +72,6 @@ class ModelAgent:
             self._start_episode()
 
     def recall(self, history: History) -> None:
-        """Add a whole history to the context at once, as if its episodes were over."""
         history = history._replace(reward=self.normalise(history.reward))
         self._remember(history, np.zeros((*history.action.shape, self.features.shape[2])))
         self._start_episode()
@@ -105,7 +81,7 @@ class ModelAgent:
         self.context.add((steps, features))
         self._reading, self.cached = None, 0
 
-    def _logits(self, situation: Situation) -> Float[torch.Tensor, "task action"]:
+    def respond(self, situation: Situation) -> Answer:
         memory, lengths = self._reading = self._reading or self.context.read()
         self.episode.state[:, self.step] = situation.observation
         # A model that ignores the step and ξ needs only the present state.
@@ -120,14 +96,14 @@ class ModelAgent:
             self.model.device,
             None if features is None else features[:, None, None],
         )
-        logits = self.model.answer(queries, memory, first=self.cached * has_past)
+        answer = self.model.answer(queries, memory, first=self.cached * has_past)
         self.cached = self.step
-        return logits[:, 0, -1]
+        return answer
 
     def _start_episode(self) -> None:
         self.episode, self.features = self._blank(self.chunk)
         self.step = self.cached = 0
-        self._reading = self._latest = None
+        self._reading = self.answered = None
 
     def _blank(self, steps: int) -> Episode:
         tasks, size = len(self.rows), self.spaces.action_features

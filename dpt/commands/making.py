@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,12 @@ from baselines.protocol import Spaces
 from data_gen.datasets.reading import check_shards, read_manifest
 from data_gen.datasets.writing import write_dataset
 from data_gen.io.share import is_lead
+from dpt.commands import capacity
 from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code, traces
+from dpt.commands.own_network import check_network
+from dpt.config.agents import options_of
 from dpt.config.compatibility import (
     check_finetune,
     check_model,
@@ -25,7 +27,7 @@ from dpt.config.mix import Case, read_mix
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import RECORD, RESUME, read_record
-from dpt.runtime import distributed, memory
+from dpt.runtime import distributed
 
 
 @command
@@ -36,7 +38,7 @@ def generate(recipe: Recipe, out: str | Path) -> bool:
     """
     source, settings = recipe.source(), recipe.settings("data")
     recipe.task.check_installed()
-    workers, tasks = memory.for_generation(recipe).workers, recipe.data.tasks
+    workers, tasks = capacity.for_generation(recipe).workers, recipe.data.tasks
     own_code = rests_on_own_code(settings, recipe.task)
     finished = write_dataset(
         Path(out), source, tasks, recipe.seed, settings, workers, recipe.share, own_code
@@ -64,11 +66,11 @@ def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
         recipe.source()
         check_model(recipe, recipe.data.labels)
         recipe.task.check_installed()
-        recipe = memory.for_generation(recipe)
+        recipe = capacity.for_generation(recipe)
         settings = identity = recipe.settings("data", "model", "train")
     else:
         settings, identity = _on_dataset(recipe, Path(data))
-    memory.check_acting(
+    capacity.check_acting(
         recipe, recipe.model, recipe.train.validation_tasks, "train.validation_tasks"
     )
 
@@ -80,19 +82,13 @@ def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
         own_code = rests_on_own_code(settings, recipe.task)
         inputs = {"the dataset": _content(Path(data))} if own_code else {}
 
+    inputs |= check_network(recipe, recipe.model, recipe.train.loss)
     with claiming(recipe, out, "train", identity, inputs=inputs):
         if not _is_trained(out):
-            from dpt.training.dreaming import Dreaming
-            from dpt.training.pretraining import Pretraining
-            from dpt.training.trainer import optimise
+            from dpt.commands.setups import pretraining_setup, run_training
 
-            folder = None if data is None else Path(data)
-            optimise(
-                Dreaming(recipe) if is_dream else Pretraining(recipe, folder),
-                recipe,
-                out,
-                settings,
-            )
+            setup = pretraining_setup(recipe, None if data is None else Path(data))
+            run_training(setup, recipe, "train", out, settings)
 
 
 @command
@@ -101,16 +97,16 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     refuse_shards(recipe, "finetune")
     out, cases = Path(out), read_mix(recipe)
     start = None if model is None else read_record(Path(model))
-    architecture = recipe.finetune.extend(start.settings if start else recipe.model)
+    architecture = recipe.finetune.extend(start.settings if start else recipe.policy)
     check_finetune(recipe, cases, architecture)
     if start:
         start.require_dpt("be fine-tuned")
         start.check_fit(recipe.task, recipe.family)
         for case in cases:
             start.check_fit(case.task, case.family)
-    memory.check_acting(recipe, architecture, recipe.finetune.tasks, "finetune.tasks")
+    capacity.check_acting(recipe, architecture, recipe.finetune.tasks, "finetune.tasks")
 
-    settings = recipe.settings("finetune") | {"model": asdict(architecture)}
+    settings = recipe.settings("finetune") | {"model": options_of(architecture)}
     settings["start"] = start.recipe if start else None
     if recipe.finetune.mix and (outside := [case for case in cases if case.task.external]):
         # Their facts say which of their tasks it meets.
@@ -118,12 +114,13 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     earlier = {"checkpoint": start.fingerprint, **start.training} if start else None
     identity = {"checkpoint": start.fingerprint if start else None} | settings
     inputs = traces(recipe, recipe.finetune.teachers, cases)
+    inputs |= check_network(recipe, architecture)
     with claiming(recipe, out, "finetune", identity, inputs=inputs):
         if not _is_trained(out):
-            from dpt.training.finetuning import Finetuning
-            from dpt.training.trainer import optimise
+            from dpt.commands.setups import finetuning_setup, run_training
 
-            optimise(Finetuning(recipe, cases, start), recipe, out, settings, earlier)
+            setup = finetuning_setup(recipe, cases, start)
+            run_training(setup, recipe, "finetune", out, settings, earlier)
 
 
 @command
@@ -131,7 +128,7 @@ def learn(recipe: Recipe, out: str | Path) -> dict[str, Any]:
     """Train one deep agent on one task, for a long time. Returns its `summary.json`."""
     refuse_sharing(recipe, "learn")
     out, baseline, settings = Path(out), learning_agent(recipe), recipe.settings("learn")
-    memory.check_learning(recipe, baseline)
+    capacity.check_learning(recipe, baseline)
     inputs = traces(recipe, (), [Case(recipe.family, recipe.task, recipe.task.problem(1))])
     with claiming(recipe, out, "learn", settings, inputs=inputs):
         from dpt.training import learning

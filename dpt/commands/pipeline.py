@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
+from dpt.commands import capacity
 from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.judging import evaluate
 from dpt.commands.making import generate, train
+from dpt.commands.own_network import check_network
 from dpt.config.compatibility import check_model, check_playing
 from dpt.config.recipe import Recipe
 from dpt.evaluation.summary import Summary
-from dpt.runtime import memory
 
 
 @command
@@ -23,8 +24,9 @@ def run(recipe: Recipe, out: str | Path) -> Summary | None:
     check_model(recipe, recipe.data.labels)
     check_playing(recipe, recipe.model)
     recipe.task.check_installed()
-    memory.for_generation(recipe)
-    memory.for_evaluation(recipe, recipe.model)
+    capacity.for_generation(recipe)
+    capacity.for_evaluation(recipe, recipe.model)
+    check_network(recipe, recipe.model, recipe.train.loss)
     with claiming(recipe, out, "run", settings):
         if data:
             generate(recipe, data)

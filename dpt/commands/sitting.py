@@ -10,6 +10,7 @@ from data_gen.io.ownership import taking_turns
 from data_gen.io.share import is_lead
 from data_gen.io.storage import write_atomically
 from data_gen.tasks.base import Family
+from dpt.commands import capacity
 from dpt.commands.claiming import claiming, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code
 from dpt.config.reading import Settings
@@ -17,7 +18,7 @@ from dpt.config.recipe import Recipe
 from dpt.evaluation.results import RESULTS, Results, case_path, read_cases
 from dpt.evaluation.summary import Summary
 from dpt.model.folder import CheckpointRecord
-from dpt.runtime import distributed, memory
+from dpt.runtime import distributed
 from dpt.runtime.jobs import FOLDER, JobStore
 
 # Plays a share of what a folder lacks, and writes its results there once they are whole.
@@ -38,7 +39,7 @@ def judge(
     if command != "eval":
         refuse_sharing(recipe, command)
     recipe.task.check_installed()
-    workers = memory.for_evaluation(recipe, record.settings if record else None).workers
+    workers = capacity.for_evaluation(recipe, record.settings if record else None).workers
     identity = settings | more_identity | ({"checkpoint": record.fingerprint} if record else {})
     inputs: Settings = {
         f"the task of shift {number}": task.facts().get("fingerprint")

@@ -26,6 +26,7 @@ from dpt.config.agents import MODEL, TUNED_MODEL, AgentChoice
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.families import family_name, make_family
 from dpt.config.limits import check_length
+from dpt.config.networks import KEYS, choose_network, has_backbone
 from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
 from dpt.config.recipe import Recipe
 from dpt.config.rivals import ALL, VARIANTS, everyone, with_variant
@@ -35,7 +36,6 @@ from dpt.config.settings import (
     EvalSettings,
     FinetuneSettings,
     LearnSettings,
-    ModelSettings,
     OfflineSettings,
     PretrainSettings,
 )
@@ -43,7 +43,6 @@ from dpt.runtime import distributed
 
 SECTIONS: dict[str, type] = {
     "data": DataSettings,
-    "model": ModelSettings,
     "train": PretrainSettings,
     "finetune": FinetuneSettings,
     "dream": DreamSettings,
@@ -60,6 +59,8 @@ class _TopLevel:
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     shard: str | None = None
+    # Backbones of the user's own that checkpoints may import, besides `model.backbone`.
+    trust: tuple[str, ...] = ()
 
 
 def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
@@ -95,18 +96,23 @@ def _load(source: str | Path, overrides: Mapping[str, Any] | None) -> Recipe:
         raise InputError(f"{source} sets no task.family; {suggest('', FAMILIES)}")
     family = family_name(options["family"])
     task = make_family(family, options)
-    name = f"defaults/{task.defaults}" if task.defaults else family
-    built_in = _read((files("dpt") / "recipes" / f"{name}.yaml").read_bytes(), name)
-    merged, usual = merge(built_in, settings), _names(built_in["eval"]["agents"])
+    built_in = _built_in(f"defaults/{task.defaults}" if task.defaults else family)
+    if has_backbone(as_section(settings.get("model"), "model")):
+        built_in = merge(built_in, _built_in("defaults/backbone"))
+    usual = _names(built_in["eval"]["agents"])
     everybody = [*everyone(task.problem(), usual), *usual, *_own_labels(settings)]
-    recipe = _build(family, task, merged, everybody)
+    recipe = _build(family, task, built_in, settings, everybody)
     if scaled := nest(task.long_run_defaults(recipe.data_problem.steps)):
-        recipe = _build(family, task, merge(merge(built_in, scaled), settings), everybody)
+        recipe = _build(family, task, merge(built_in, scaled), settings, everybody)
     if "labels" not in (settings.get("data") or {}) and not posterior_for(recipe.data_problem):
         # The task has no posterior, or its options took away the built-in recipe's.
         labels: Labels = "optimal" if task.has_labels else "learner"
         recipe = replace(recipe, data=replace(recipe.data, labels=labels))
     return _with_fitting_agents(recipe, settings)
+
+
+def _built_in(name: str) -> Settings:
+    return _read((files("dpt") / "recipes" / f"{name}.yaml").read_bytes(), name)
 
 
 def _read(content: bytes, origin: str) -> Settings:
@@ -117,11 +123,12 @@ def _read(content: bytes, origin: str) -> Settings:
 
 
 def _check_top_level_keys(settings: Settings) -> None:
-    known = [*field_names(_TopLevel), "task", "agents", "shift", *SECTIONS]
+    known = [*field_names(_TopLevel), "task", "agents", "model", "shift", *SECTIONS]
     for key in settings.keys() - known:
         # The key may be right, and only its section missing.
         classes = [*SECTIONS.items(), *(("task", cls) for cls in FAMILIES.values())]
         homes = {f"{name}.{key}" for name, cls in classes if key in field_names(cls)}
+        homes |= {f"model.{key}"} if key in KEYS else set()
         hint = f"did you mean {' or '.join(sorted(homes))}?" if homes else None
         raise InputError(f"unknown setting {key}; {hint or suggest(key, known)}")
 
@@ -131,7 +138,10 @@ def _own_labels(settings: Settings) -> list[str]:
     return [label for label in labels if label not in AGENTS | VARIANTS]
 
 
-def _build(family: str, task: Family, settings: Settings, everybody: list[str]) -> Recipe:
+def _build(
+    family: str, task: Family, usual: Settings, own: Settings, everybody: list[str]
+) -> Recipe:
+    settings = merge(usual, own)
     given = {name: as_section(settings.get(name), name) for name in SECTIONS}
     if not isinstance(given["data"]["collectors"], dict):
         given["data"]["collectors"] = dict.fromkeys(_names(given["data"]["collectors"]), 1.0)
@@ -153,6 +163,10 @@ def _build(family: str, task: Family, settings: Settings, everybody: list[str]) 
         name: construct(cls, given[name], name) for name, cls in SECTIONS.items()
     }
 
+    network, usual_network = as_section(own.get("model"), "model"), usual.get("model", {})
+    sections["model"] = sections["policy"] = choose_network(network, usual_network)
+    if sections["model"].kind == "dream":
+        sections["policy"] = choose_network(network | {"kind": "dpt"}, usual_network)
     evaluation = sections["eval"] = _with_defaults(sections["eval"], task, family)
     for name in ("data", "finetune"):
         length = sections[name].episodes or evaluation.episodes or evaluation.steps
@@ -170,6 +184,7 @@ def _build(family: str, task: Family, settings: Settings, everybody: list[str]) 
         "offline.agents": given_context.agents,
     }
     agents = _agents(named, as_section(settings.get("agents"), "agents"), task.problem())
+    settings |= {"trust": _names(settings.get("trust"))}
     top = construct(
         _TopLevel, {k: v for k, v in settings.items() if k in field_names(_TopLevel)}, ""
     )

@@ -10,6 +10,7 @@ from data_gen.io.share import Share
 from data_gen.tasks.base import Family
 from dpt.config.agents import AgentChoice
 from dpt.config.families import task_settings
+from dpt.config.networks import Network, SequenceNetwork
 from dpt.config.reading import Settings
 from dpt.config.settings import (
     DataSettings,
@@ -17,7 +18,6 @@ from dpt.config.settings import (
     EvalSettings,
     FinetuneSettings,
     LearnSettings,
-    ModelSettings,
     OfflineSettings,
     PretrainSettings,
 )
@@ -32,13 +32,16 @@ class Recipe:
     workers: int | None
     device: str
     precision: str
+    trust: tuple[str, ...]
     # A job array's part of the work.
     shard: Share | None
     family: str
     task: Family
     agents: Mapping[str, AgentChoice]
     data: DataSettings
-    model: ModelSettings
+    model: Network
+    # What fine-tuning starts from without a checkpoint: `model`, unless that is DREAM.
+    policy: Network
     train: PretrainSettings
     finetune: FinetuneSettings
     dream: DreamSettings
@@ -66,7 +69,8 @@ class Recipe:
     @property
     def named_code(self) -> tuple[str, ...]:
         """The backbones of the user's own that a checkpoint may import."""
-        return ()
+        own = self.model.backbone if isinstance(self.model, SequenceNetwork) else None
+        return (*self.trust, own) if own else self.trust
 
     @property
     def share(self) -> Share:

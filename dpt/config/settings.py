@@ -1,13 +1,14 @@
 """The sections of a recipe. A family's built-in recipe overrides these defaults."""
 
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from baselines.errors import InputError
 from baselines.options import options
+from data_gen.io.own_code import is_import_path
 from data_gen.labels.learner import Labels
+from dpt.config.networks import Network
 
 AtLeastTwo = Annotated[int, Field(ge=2)]
 # Larger steps do not fit in float32.
@@ -39,39 +40,6 @@ class DataSettings:
 
 
 @options
-class ModelSettings:
-    # By default, a DPT. Of the rest, DREAM reads only the width.
-    kind: Literal["dpt", "dream"] | None = None
-    encoding: Literal["tally", "graph", "transitions"] = "tally"
-    width: PositiveInt = 48
-    heads: PositiveInt = 4
-    # Layers in which the context's tokens attend to each other.
-    context_layers: NonNegativeInt = 2
-    # Layers in which a query attends to the context and to the episode so far.
-    query_layers: NonNegativeInt = 2
-    # Whether a query sees the episode's earlier choices: the paper's ξ.
-    xi: bool = True
-    # Whether it also sees the episode's rewards, and so learns at every step.
-    reads_rewards: bool = False
-    # Whether context tokens carry their time. Context layers then read each episode alone.
-    positions: bool = False
-    # Whether to drop repeated transitions, which a deterministic task allows.
-    distinct: bool = False
-    # The context is only so many of the latest episodes.
-    window: PositiveInt | None = None
-    # Whether each step joins the context at once, instead of when its episode ends.
-    each_step: bool = False
-    # Whether the model is told how many episodes are left.
-    budget: bool = False
-    # In place of a*: the collector's next action, or each action's reward.
-    predicts: Literal["collector", "reward"] | None = None
-
-    def __post_init__(self) -> None:
-        if self.width % self.heads:
-            raise InputError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
-
-
-@options
 class TrainSettings:
     steps: PositiveInt = 2000
     # Histories per step, and prefixes of each.
@@ -94,6 +62,16 @@ class TrainSettings:
 class PretrainSettings(TrainSettings):
     # Gigabytes of histories to hold at once. By default, 0.4.
     memory: PositiveFloat | None = None
+    # The import path of a function of outputs and targets. By default, the label's own loss.
+    loss: str | None = None
+
+    verbatim: ClassVar[tuple[str, ...]] = ("loss",)
+
+    def __post_init__(self) -> None:
+        if self.loss and not is_import_path(self.loss):
+            raise InputError(
+                f"loss cannot be {self.loss}: name your own, as in my_file:my_loss"
+            )
 
 
 @options
@@ -133,13 +111,8 @@ class FinetuneSettings(TrainSettings):
     def teachers(self) -> list[str]:
         return self.teacher.split(", ") if self.teacher else []
 
-    def extend(self, model: ModelSettings) -> ModelSettings:
-        return replace(
-            model,
-            kind=None,
-            budget=model.budget or self.budget,
-            each_step=model.each_step or self.each_step,
-        )
+    def extend(self, model: Network) -> Network:
+        return model.turning_on(budget=self.budget, each_step=self.each_step)
 
 
 @options

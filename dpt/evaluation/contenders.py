@@ -99,10 +99,11 @@ def temperatures(settings: EvalSettings, record: CheckpointRecord | None) -> Ran
 
 def model_player(recipe: Recipe, record: CheckpointRecord) -> Callable[[Values], AgentFactory]:
     """Load a checkpoint. Returns its agent, given a temperature."""
-    from dpt.model.checkpoint import load_model, player
+    from dpt.agents.players import player
+    from dpt.model.checkpoint import load_model
     from dpt.runtime.devices import choose_device
 
-    model = load_model(record.folder, choose_device(recipe.device))
+    model = load_model(record.folder, choose_device(recipe.device), recipe.named_code)
     playing = {"window": recipe.eval.window, "each_step": recipe.eval.each_step}
     return lambda values: player(model, **playing, **values)
 

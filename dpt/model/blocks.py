@@ -55,6 +55,16 @@ class OutputLinear(nn.Linear):
     """Initialised to zero, so that blocks start as the identity and the policy as uniform."""
 
 
+def initialise(module: nn.Module) -> None:
+    if isinstance(module, nn.Linear | nn.Conv2d):
+        std = 0.0 if isinstance(module, OutputLinear) else module.weight[0].numel() ** -0.5
+        nn.init.normal_(module.weight, std=std)
+        assert module.bias is not None
+        nn.init.zeros_(module.bias)
+    elif isinstance(module, nn.Embedding):
+        nn.init.normal_(module.weight, std=0.3)
+
+
 class Block(nn.Module):
     """Attention, then a two-layer network, each on a normalised residual stream."""
 

@@ -1,6 +1,7 @@
 """A checkpoint's model card."""
 
 from data_gen.io.cards import SOURCE, write_card
+from dpt.config.networks import GraphNetwork
 from dpt.model.folder import CheckpointRecord, planned_steps
 from dpt.model.lineage import network_of, prior_of
 
@@ -28,7 +29,7 @@ runs it, and `checkpoint.json` has its whole recipe.
 def write_model_card(record: CheckpointRecord) -> None:
     model, recipe, steps = record.settings, record.recipe, record.training["step"]
     others = "; it also fits any other number of actions" * record.any_actions
-    if model.encoding == "graph":
+    if is_planner := isinstance(model, GraphNetwork):
         others = "; it also fits any other finite episodic task"
     facts = {
         "Task": f"{record.spaces}{others}",
@@ -36,7 +37,6 @@ def write_model_card(record: CheckpointRecord) -> None:
         "Model": f"{network_of(recipe)}, of width {model.width}",
         "Training": f"{steps:,} of {planned_steps(recipe):,} steps, seed {recipe['seed']}",
     }
-    is_planner = model.encoding == "graph" and record.kind == "dpt"
     name = "Value-iteration network" if is_planner else record.kind.upper()
     title = f"{name} for {recipe['task']['family']}"
     write_card(

@@ -4,7 +4,6 @@ import copy
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +12,26 @@ import torch
 from transformers.utils import logging
 
 from baselines.errors import InputError
-from baselines.protocol import AgentFactory
+from baselines.protocol import Problem
 from data_gen.io.storage import CODE_VERSION, checksum, write_atomically, write_json
 from data_gen.seeding import stream
-from dpt.agents.model_agent import ModelAgent
-from dpt.config.agents import FACTS
-from dpt.config.compatibility import takes_any_actions
-from dpt.config.recipe import Recipe
-from dpt.config.settings import ModelSettings
+from data_gen.tasks.base import Family
+from dpt.config.agents import FACTS, options_of
+from dpt.config.networks import GraphNetwork, Network, SequenceNetwork
+from dpt.model.backbones import check_backbone
 from dpt.model.config import DecisionPretrainedConfig
-from dpt.model.dream import Dream, DreamAgent
+from dpt.model.dream import Dream
 from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, CheckpointRecord, read_record
 from dpt.model.lineage import stages
 from dpt.model.network import DecisionPretrainedTransformer
+from dpt.model.sequence import SequenceConfig, SequenceModel
 
 # Saving or loading takes milliseconds, and its bar would break up ours.
 logging.disable_progress_bar()
 
-
-Model = DecisionPretrainedTransformer | Dream
+# The networks that answer queries from a context.
+Predictor = DecisionPretrainedTransformer | SequenceModel
+Model = Predictor | Dream
 
 
 @contextmanager
@@ -42,61 +42,56 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def player(model: Model, **playing: Any) -> AgentFactory:
-    """`playing` holds the options of `ModelAgent`. DREAM has none."""
-    if isinstance(model, Dream):
-        return partial(DreamAgent, model)
-    return partial(ModelAgent, model, **playing)
+def new_model(network: Network, family: Family, problem: Problem, seed: int) -> Predictor:
+    config: dict[str, Any] = {
+        "spaces": asdict(problem.spaces),
+        "architecture": options_of(network),
+        "exchangeable_actions": family.exchangeable_actions,
+        "stationary": family.stationary,
+        "reads_features": bool(problem.spaces.action_features) and not family.hidden_features,
+    }
+    with seeded(seed):
+        if not isinstance(network, SequenceNetwork):
+            return DecisionPretrainedTransformer(DecisionPretrainedConfig(**config))
+        model = SequenceModel(SequenceConfig(problem.steps, **config), [network.backbone])
+        check_backbone(network, problem.steps)
+        return model
 
 
-def new_model(recipe: Recipe) -> DecisionPretrainedTransformer:
-    problem = recipe.data_problem
-    config = DecisionPretrainedConfig(
-        spaces=asdict(problem.spaces),
-        architecture=asdict(recipe.model),
-        exchangeable_actions=recipe.task.exchangeable_actions,
-        stationary=recipe.task.stationary,
-        reads_features=bool(problem.spaces.action_features) and not recipe.task.hidden_features,
-    )
-    with seeded(recipe.seed):
-        return DecisionPretrainedTransformer(config)
-
-
-def with_settings(
-    model: DecisionPretrainedTransformer, settings: ModelSettings
-) -> DecisionPretrainedTransformer:
+def with_settings(model: Predictor, settings: Network) -> Predictor:
     """Return a copy with more inputs. Their weights start at zero, so it acts the same."""
-    config = copy.deepcopy(model.config)
-    config.architecture = asdict(settings)
+    config: Any = copy.deepcopy(model.config)
+    config.architecture = options_of(settings)
+    extended: Predictor
     with torch.random.fork_rng(devices=[]):
-        extended = DecisionPretrainedTransformer(config)
+        if isinstance(model, SequenceModel):
+            extended = SequenceModel(config, [model.settings.backbone])
+        else:
+            extended = DecisionPretrainedTransformer(config)
     extended.load_state_dict(extended.state_dict() | model.state_dict())
     return extended
 
 
 def save_checkpoint(
-    model: Model,
-    folder: Path,
-    recipe: Mapping[str, Any],
-    training: Mapping[str, Any],
+    model: Model, folder: Path, recipe: Mapping[str, Any], training: Mapping[str, Any]
 ) -> None:
     # The files of `save_pretrained`, which would not replace them atomically.
     config, weights = FILES
     model.config.architectures, model.config.dtype = [type(model).__name__], model.dtype
+    if isinstance(model, SequenceModel):
+        model.config.probe = model.probe().tolist()
     write_atomically(folder / config, model.config.to_json_string().encode())
-    write_atomically(
-        folder / weights, safetensors.torch.save(model.state_dict(), {"format": "pt"})
-    )
-    kind, any_actions = "dream", False
-    if isinstance(model, DecisionPretrainedTransformer):
-        kind = "dpt"
-        any_actions = takes_any_actions(model.settings, model.config.exchangeable_actions)
+    # A backbone's weights may be tied, or views of others.
+    tensors = {name: x.contiguous().clone() for name, x in model.state_dict().items()}
+    write_atomically(folder / weights, safetensors.torch.save(tensors, {"format": "pt"}))
+    is_dream = isinstance(model, Dream)
+    reads_tally = not isinstance(model, Dream) and model.settings.context == "tally"
     record = {
         "format_version": FORMAT_VERSION,
-        "kind": kind,
+        "kind": "dream" if is_dream else "dpt",
         "code_version": CODE_VERSION,
         "spaces": model.config.spaces,
-        "any_actions": any_actions,
+        "any_actions": reads_tally and model.config.exchangeable_actions,
         "recipe": recipe,
         "training": training,
         "sha256": {name: checksum(folder / name) for name in FILES},
@@ -107,17 +102,20 @@ def save_checkpoint(
 def load_model(
     folder: str | Path, device: str | torch.device = "cpu", code: Collection[str] = ()
 ) -> Any:
-    """Load a checkpoint of either kind, after checking that it is whole."""
+    """Load a checkpoint of any kind, after checking that it is whole.
+
+    A backbone of the user's own is imported only if `code` holds its import path.
+    """
     record = read_record(Path(folder))
-    is_dream = record.kind == "dream"
-    loaded: Any = (Dream if is_dream else DecisionPretrainedTransformer).from_pretrained(
-        folder, output_loading_info=True, use_safetensors=True
-    )
-    model, info = loaded
+    if record.settings.context == "sequence":
+        allowed = [code] if isinstance(code, str) else code
+        return torch.nn.Module.to(SequenceModel.from_pretrained(folder, code=allowed), device)
+    cls: Any = Dream if record.kind == "dream" else DecisionPretrainedTransformer
+    model, info = cls.from_pretrained(folder, output_loading_info=True, use_safetensors=True)
     if unmatched := sorted({*info["missing_keys"], *info["unexpected_keys"]}):
         raise InputError(f"checkpoint {folder} does not match the model at {unmatched[0]}")
-    if not is_dream and model.config.reward_scale:
-        model.config.reward_scale = _fixed_reward_scale(record, model.config.reward_scale)
+    if stored := getattr(model.config, "reward_scale", None):
+        model.config.reward_scale = _fixed_reward_scale(record, stored)
     return torch.nn.Module.to(model, device)
 
 
@@ -129,7 +127,7 @@ def _fixed_reward_scale(record: CheckpointRecord, stored: float) -> float | None
     for stage in reversed(stages(record.recipe)):
         facts = stage["task"].get(FACTS)
         if facts and "min_reward" not in facts and not facts["binary_rewards"]:
-            return facts["max_reward"] if record.settings.encoding == "graph" else stored
+            return facts["max_reward"] if isinstance(record.settings, GraphNetwork) else stored
         if stage["task"].get("offset"):
             return stored
     return None

@@ -1,5 +1,7 @@
 """The model's `transformers` configuration."""
 
+import json
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,7 @@ from jaxtyping import Float
 from transformers import PretrainedConfig
 
 from baselines.protocol import Problem, Spaces
-from dpt.config.settings import ModelSettings
+from dpt.config.networks import Network, stored_network
 
 
 class DecisionPretrainedConfig(PretrainedConfig):
@@ -37,8 +39,9 @@ class DecisionPretrainedConfig(PretrainedConfig):
     def get_spaces(self) -> Spaces:
         return Spaces.from_json(self.spaces)
 
-    def get_settings(self) -> ModelSettings:
-        return ModelSettings(**self.architecture)
+    @property
+    def settings(self) -> Network:
+        return _network(json.dumps(self.architecture))
 
     def normalise(
         self, rewards: Float[np.ndarray, "*any"], problem: Problem
@@ -49,5 +52,13 @@ class DecisionPretrainedConfig(PretrainedConfig):
     def query_steps(self, spaces: Spaces) -> int:
         """Return an episode's length, or one if neither the step nor ξ can matter."""
         settings = self.architecture
-        lone = self.stationary and settings["encoding"] == "transitions" and not settings["xi"]
+        lone = (
+            self.stationary and settings.get("encoding") == "transitions" and not settings["xi"]
+        )
         return 1 if lone else spaces.period
+
+
+@cache
+def _network(architecture: str) -> Network:
+    """Every step of training asks, and checking the options is slow."""
+    return stored_network(json.loads(architecture))

@@ -2,14 +2,12 @@
 
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PretrainedConfig, PreTrainedModel
 
-from baselines.choice import argmax
-from baselines.protocol import Problem, Situation, Spaces, Transition
+from baselines.protocol import Spaces
 from dpt.model.inputs import one_hot
 
 Latents = Float[Tensor, "task latent"]
@@ -46,6 +44,10 @@ class Episodes(NamedTuple):
     reward: Float[Tensor, "task step"]
     active: Bool[Tensor, "task step"]
 
+    @property
+    def tokens(self) -> int:
+        return self.action.numel()
+
     @classmethod
     def blank(cls, tasks: int, spaces: Spaces, device: torch.device | None = None) -> Self:
         size, shape = input_size(spaces), (tasks, spaces.period)
@@ -61,7 +63,6 @@ class Network(nn.Module):
     def __init__(self, inputs: int, width: int, outputs: int, memory: bool) -> None:
         super().__init__()
         self.embed, self.head = nn.Linear(inputs, width), nn.Linear(width, outputs)
-        # Muon trains the matrices of what is named so.
         self.blocks = nn.ModuleList([nn.Linear(width, width) for _ in range(2)])
         self.memory_blocks = nn.LSTM(width, width, batch_first=True) if memory else None
 
@@ -103,6 +104,14 @@ class Dream(PreTrainedModel):
         elif isinstance(module, nn.LSTM):
             module.reset_parameters()
 
+    def matrices(self) -> list[nn.Parameter]:
+        """Return the hidden layers' weights, for Muon."""
+        parts = self.decoder, self.explorer, self.exploiter
+        layers = [
+            layer for part in parts for layer in (part.blocks, part.memory_blocks) if layer
+        ]
+        return [weight for layer in layers for weight in layer.parameters() if weight.ndim == 2]
+
     def encode(self, identity: Int[Tensor, " task"]) -> Latents:
         # The factor lets f move as fast as the networks that read it.
         return 10 * self.encoder(identity)
@@ -112,71 +121,6 @@ class Dream(PreTrainedModel):
         guesses, _ = self.decoder(explored.inputs)
         ends = one_hot(explored.active.sum(dim=-1), guesses.shape[1])
         return guesses, (ends[:, None] @ guesses)[:, 0]
-
-
-class DreamAgent:
-    """Explores for one episode, and exploits in the rest.
-
-    In training it dithers, and is told z for the first few tasks.
-    """
-
-    prior = "learned"
-    updates = "every step"
-
-    def __init__(
-        self,
-        model: Dream,
-        problem: Problem,
-        tasks: int,
-        rng: np.random.Generator,
-        epsilon: float | Float[np.ndarray, " task"] = 0.0,
-        told: Latents | None = None,
-    ) -> None:
-        self.model, self.spaces, self.tasks, self.rng = model, problem.spaces, tasks, rng
-        self.epsilon, self.told = epsilon, told
-        # The exploration episode, and the latest one after it.
-        self.episodes: list[Episodes] = []
-        self.z: Latents | None = None
-        self.state: State = None
-
-    @torch.no_grad()
-    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        if situation.step == 0:
-            self._start_episode(situation)
-        if not situation.active.any():
-            return np.zeros(self.tasks, int)
-        policy = self.model.explorer if self.z is None else self.model.exploiter
-        inputs = self.episodes[-1].inputs[:, situation.step, None]
-        q, self.state = policy(inputs, self.z, self.state)
-        greedy = argmax(q[:, 0].double().cpu().numpy(), self.rng)
-        random = self.rng.integers(self.spaces.actions, size=self.tasks)
-        return np.where(self.rng.random(self.tasks) < self.epsilon, random, greedy)
-
-    def observe(self, transition: Transition) -> None:
-        step, active = transition.situation.step, transition.situation.active
-        if not active.any():
-            return
-        inputs, *columns = self.episodes[-1]
-        taken = transition.action[:, None] == np.arange(self.spaces.actions)
-        inputs[:, step + 1, :-1] = torch.from_numpy(
-            np.hstack([transition.next_observation, taken])
-        )
-        for column, values in zip(
-            columns, (transition.action, transition.reward, active), strict=True
-        ):
-            column[:, step] = torch.from_numpy(values)
-
-    def _start_episode(self, situation: Situation) -> None:
-        if len(self.episodes) == 1:
-            _, self.z = self.model.decode(self.episodes[0])
-            if self.told is not None:
-                self.z[: len(self.told)] = self.told
-        episode = Episodes.blank(self.tasks, self.spaces, self.model.device)
-        episode.inputs[:, 0, : self.spaces.observation_shape[0]] = torch.from_numpy(
-            situation.observation
-        )
-        self.episodes[1:] = [episode]
-        self.state = None
 
 
 AutoConfig.register(DreamConfig.model_type, DreamConfig)

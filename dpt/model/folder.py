@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,8 @@ from baselines.protocol import Spaces
 from data_gen.io.storage import checksum, read_json
 from data_gen.tasks.base import Family
 from dpt.config.agents import FACTS
-from dpt.config.compatibility import serves
 from dpt.config.families import misfit_hint
-from dpt.config.settings import ModelSettings
+from dpt.config.networks import Network, stored_network
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"
@@ -41,13 +41,13 @@ class CheckpointRecord:
     def finished(self) -> bool:
         return self.training["step"] == planned_steps(self.recipe)
 
-    @property
-    def settings(self) -> ModelSettings:
-        return ModelSettings(**self.recipe["model"])
+    @cached_property
+    def settings(self) -> Network:
+        return stored_network(self.recipe["model"])
 
     @property
     def kind(self) -> str:
-        return self.settings.kind or "dpt"
+        return self.settings.kind
 
     def require_dpt(self, purpose: str) -> None:
         if self.kind != "dpt":
@@ -71,7 +71,7 @@ class CheckpointRecord:
                 raise InputError(
                     f"checkpoint {self.folder} knows other {what} than this {family}"
                 )
-        if not serves(self.settings, self.spaces, self.any_actions, spaces):
+        if not self.settings.serves(self.spaces, self.any_actions, spaces):
             raise InputError(
                 f"checkpoint {self.folder} was made for {self.recipe['task']['family']} "
                 f"({self.spaces}), and does not fit {family} ({spaces})"

@@ -44,7 +44,7 @@ class GraphEncoding(nn.Module):
 
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__()
-        self.settings = config.get_settings()
+        self.settings = config.settings
         width = self.settings.width
         self.statistics = nn.Linear(REWARD_FEATURES + 2, width)
         self.run = nn.Linear(3 * EVIDENCE_FEATURES, width)

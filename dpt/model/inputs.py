@@ -17,6 +17,10 @@ class Transitions(NamedTuple):
     # Of the action that was taken.
     action_features: Float[Tensor, "batch time feature"] | None = None
 
+    @property
+    def tokens(self) -> int:
+        return self.action.numel()
+
 
 class Totals(NamedTuple):
     """A context in the `tally` or `graph` encoding, and what is known of the run."""
@@ -27,6 +31,10 @@ class Totals(NamedTuple):
     # Counting the coming one.
     episodes_left: Float[Tensor, " batch"]
     horizon: int
+
+    @property
+    def tokens(self) -> int:
+        return self.counts.numel()
 
 
 Context = Transitions | Totals
@@ -44,6 +52,21 @@ class Queries(NamedTuple):
     episodes_left: Float[Tensor, "batch episode"]
     rewards: Float[Tensor, "batch episode step"] | None = None
     action_features: Float[Tensor, "batch episode step action feature"] | None = None
+    # In the paper's layout a row asks about one state, at this step of an episode.
+    steps: Int[Tensor, " batch"] | None = None
+
+    @property
+    def tokens(self) -> int:
+        return self.actions.numel()
+
+
+Logits = Float[Tensor, "batch episode step action"]
+
+
+class Answer(NamedTuple):
+    logits: Logits
+    # The queries' final tokens, from which a critic can read values.
+    hidden: Float[Tensor, "batch episode step width"]
 
 
 EVIDENCE_FEATURES = 6

@@ -5,6 +5,7 @@ from typing import Any
 from data_gen.tasks.instance import FixedInstance
 from dpt.config.agents import FACTS
 from dpt.config.families import family_class, family_name
+from dpt.config.networks import stored_network
 
 Stage = dict[str, Any]
 SIGNALS = {"gaps": "true gaps", "rewards": "observed rewards", "optimal": "a* on its own runs"}
@@ -46,16 +47,8 @@ def prior_of(recipe: Stage, memory: str = "") -> str:
 
 def network_of(recipe: Stage) -> str:
     """Say what the model is, since not every one is a pretrained transformer."""
-    model = recipe["model"]
-    if model.get("kind") == "dream":
-        return "recurrent network (DREAM)"
-    layers = model["context_layers"] + model["query_layers"]
-    reads = "a tally" if model["encoding"] == "tally" else "transitions"
-    what = f"{layers}-layer transformer on {reads}"
-    if model["encoding"] == "graph":
-        what = f"value-iteration network with {layers or 'no'} transformer layer"
-        what += "s" * (layers > 1)
-    return what + ", without pretraining" * ("finetune" in stages(recipe)[0])
+    from_scratch = "finetune" in stages(recipe)[0]
+    return str(stored_network(recipe["model"])) + ", without pretraining" * from_scratch
 
 
 def _families(stage: Stage) -> list[str]:

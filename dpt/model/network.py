@@ -5,18 +5,18 @@ from typing import Any
 
 import torch
 from einops import rearrange, repeat
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 
-from dpt.model.blocks import Block, KeyValueCache, OutputLinear, Tokens, normalise
+from dpt.config.networks import Attention
+from dpt.model.blocks import Block, KeyValueCache, Tokens, initialise, normalise
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.graph import GraphEncoding
-from dpt.model.inputs import Context, Queries
+from dpt.model.inputs import Answer, Context, Logits, Queries
 from dpt.model.tally import TallyEncoding
 from dpt.model.transitions import TransitionEncoding
 
-Logits = Float[Tensor, "batch episode step action"]
 ENCODINGS = {"transitions": TransitionEncoding, "tally": TallyEncoding, "graph": GraphEncoding}
 
 
@@ -29,8 +29,6 @@ class Memory:
     # Tokens of context held. In the query caches, the episode's own steps follow them.
     length: int = 0
     digest: Any = None
-    # The latest queries' final tokens, from which a critic can read values.
-    answers: Float[Tensor, "batch episode step width"] | None = None
 
 
 class DecisionPretrainedTransformer(PreTrainedModel):
@@ -46,9 +44,10 @@ class DecisionPretrainedTransformer(PreTrainedModel):
 
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__(config)
-        self.settings = settings = config.get_settings()
-        self.is_tally = settings.encoding != "transitions"
-        self.encoding: Any = ENCODINGS[settings.encoding](config)
+        settings = config.settings
+        assert isinstance(settings, Attention)
+        self.settings, self.is_tally = settings, settings.context == "tally"
+        self.encoding: Any = ENCODINGS[config.architecture["encoding"]](config)
         self.context_blocks, self.query_blocks = (
             nn.ModuleList(Block(settings.width, settings.heads) for _ in range(layers))
             for layers in (settings.context_layers, settings.query_layers)
@@ -56,15 +55,17 @@ class DecisionPretrainedTransformer(PreTrainedModel):
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, nn.Linear | nn.Conv2d):
-            std = 0.0 if isinstance(module, OutputLinear) else module.weight[0].numel() ** -0.5
-            nn.init.normal_(module.weight, std=std)
-            assert module.bias is not None
-            nn.init.zeros_(module.bias)
-        elif isinstance(module, nn.Embedding):
-            nn.init.normal_(module.weight, std=0.3)
+        initialise(module)
+
+    def matrices(self) -> list[nn.Parameter]:
+        """Return the weights for Muon."""
+        weights = (*self.context_blocks.parameters(), *self.query_blocks.parameters())
+        return [weight for weight in weights if weight.ndim == 2]
 
     def forward(self, context: Context, queries: Queries) -> Logits:
+        return self.respond(context, queries).logits
+
+    def respond(self, context: Context, queries: Queries) -> Answer:
         memory = self.new_memory()
         self.read(context, memory)
         return self.answer(queries, memory)
@@ -97,8 +98,8 @@ class DecisionPretrainedTransformer(PreTrainedModel):
             cache.extend(block.keys_values(tokens))
         memory.digest = self.encoding.digest(context, tokens)
 
-    def answer(self, queries: Queries, memory: Memory, first: int = 0) -> Logits:
-        """Return logits for steps `first` onward.
+    def answer(self, queries: Queries, memory: Memory, first: int = 0) -> Answer:
+        """Answer the steps from `first` onward.
 
         Skipping steps needs one episode per task, whose earlier steps were just answered.
         """
@@ -109,8 +110,8 @@ class DecisionPretrainedTransformer(PreTrainedModel):
         for block, cache in zip(self.query_blocks, memory.query_caches, strict=True):
             cache.length = memory.length + first
             tokens = block(tokens, cache, mask)
-        memory.answers = rearrange(normalise(tokens), "b (e h) w -> b e h w", e=episodes)
-        return self.encoding.logits(memory.answers, queries, memory.digest, first)
+        hidden = rearrange(normalise(tokens), "b (e h) w -> b e h w", e=episodes)
+        return Answer(self.encoding.logits(hidden, queries, memory.digest, first), hidden)
 
     def _read_each_episode(self, tokens: Tokens) -> Tokens:
         """Let a token attend to the earlier steps of its own episode only."""

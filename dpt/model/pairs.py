@@ -5,7 +5,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from dpt.config.settings import ModelSettings
+from dpt.config.networks import Network
 from dpt.model.blocks import OutputLinear
 from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence, one_hot
 
@@ -17,7 +17,7 @@ REWARD_FEATURES = 2 * EVIDENCE_FEATURES + 2
 class PairEncoding(nn.Module):
     """Each action's logit is read from its own token."""
 
-    def add_readout(self, settings: ModelSettings) -> None:
+    def add_readout(self, settings: Network) -> None:
         width, self.settings = settings.width, settings
         self.query = nn.Linear(2 * width, width)
         self.candidate = nn.Linear(width, width)

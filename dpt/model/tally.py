@@ -26,7 +26,7 @@ class TallyEncoding(PairEncoding):
 
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__()
-        spaces, settings = config.get_spaces(), config.get_settings()
+        spaces, settings = config.get_spaces(), config.settings
         self.states = spaces.states
         self.statistics = nn.Linear(REWARD_FEATURES + 4 * self.states, settings.width)
         named_actions = 1 if config.exchangeable_actions else spaces.actions

@@ -22,7 +22,7 @@ class TransitionEncoding(nn.Module):
 
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__()
-        spaces, settings = config.get_spaces(), config.get_settings()
+        spaces, settings = config.get_spaces(), config.settings
         self.actions = spaces.actions
         self.settings, self.period = settings, spaces.period
         self.reads_features = config.reads_features
@@ -91,14 +91,20 @@ class TransitionEncoding(nn.Module):
         digest: None,
         first: int,
     ) -> Float[Tensor, "batch episode step action"]:
+        features = queries.action_features
+        return self.read_out(answers, None if features is None else features[:, :, first:])
+
+    def read_out(
+        self,
+        answers: Float[Tensor, "*query width"],
+        action_features: Float[Tensor, "*query action feature"] | None,
+    ) -> Float[Tensor, "*query action"]:
         outputs = self.head(answers)
-        if queries.action_features is None:
+        if action_features is None:
             return outputs
         # The rest of the outputs weigh each arm's own features.
-        arms = _quadratic(queries.action_features[:, :, first:])
-        return outputs[..., : self.actions] + (arms * outputs[..., None, self.actions :]).sum(
-            -1
-        )
+        weighed = _quadratic(action_features) * outputs[..., None, self.actions :]
+        return outputs[..., : self.actions] + weighed.sum(dim=-1)
 
     def _pair(
         self, seen: Float[Tensor, "*batch feature"], action: Int[Tensor, "*batch"]

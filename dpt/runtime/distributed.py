@@ -1,4 +1,4 @@
-"""The processes that torchrun started together. A process on its own is a team of one."""
+"""The processes that torchrun started together. A process on its own is a group of one."""
 
 import atexit
 import os
@@ -40,7 +40,7 @@ def join() -> Any:
 
 
 def total(*values: float) -> list[float]:
-    """Sum each value over the team, which waits here for its slowest."""
+    """Sum each value over the processes, which wait here for the slowest."""
     if not exists():
         return list(values)
     import torch
@@ -48,6 +48,18 @@ def total(*values: float) -> list[float]:
     sums = torch.tensor(values, dtype=torch.float64)
     join().all_reduce(sums)
     return sums.tolist()
+
+
+def sum_gradients(network: Any) -> None:
+    if exists():
+        import torch
+
+        gradients = [p.grad for p in network.parameters() if p.grad is not None]
+        join().all_reduce(flat := torch.cat([gradient.flatten() for gradient in gradients]))
+        for gradient, part in zip(
+            gradients, flat.split([g.numel() for g in gradients]), strict=True
+        ):
+            gradient.copy_(part.view_as(gradient))
 
 
 def wait() -> None:

@@ -1,8 +1,8 @@
 """Meta-training DREAM (Liu et al. 2021, Algorithm 2), from a replay of whole trials."""
 
 import copy
-import math
 from dataclasses import asdict
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from data_gen.io.share import Share
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
-from dpt.config.recipe import Recipe
-from dpt.config.settings import TrainSettings
+from data_gen.tasks.base import Family
+from dpt.agents.dream_agent import DreamAgent
+from dpt.config.settings import DreamSettings
 from dpt.model.checkpoint import seeded
-from dpt.model.dream import Dream, DreamAgent, DreamConfig, Episodes, Latents, Network
+from dpt.model.dream import Dream, DreamConfig, Episodes, Latents, Network
 from dpt.model.inputs import one_hot
-from dpt.training.objective import Loss
+from dpt.training.trainer import Setup
 
 # The standard deviation of z about f(μ).
 NOISE = 0.1
@@ -46,75 +47,112 @@ class Trials(nn.Module):
         return Episodes(inputs[:, : steps + 1], *(column[:, :steps] for column in columns))
 
 
-class Dreaming:
-    section = "train"
-    rows = resumes_every = 1
+class Replayed(NamedTuple):
+    """A batch of trials, which is also the learner's arguments."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.seed, self.family, self.method = recipe.seed, recipe.task, recipe.dream
-        self.settings: TrainSettings = recipe.train
-        self.problem = recipe.task.problem(2)
-        spaces, sizes = self.problem.spaces, (recipe.model.width, recipe.dream.latent)
-        with seeded(recipe.seed):
-            self.model = Dream(DreamConfig(asdict(spaces), *sizes, recipe.task.identities))
-        self.target = copy.deepcopy(self.model).requires_grad_(False)
-        self.trials = Trials(
-            Episodes.blank(self.method.tasks * self.method.rounds_kept, spaces)
-        )
-        self.learner: nn.Module = nn.ModuleDict(
-            {"policy": self.model, "target": self.target, "trials": self.trials}
-        )
+    identity: Int[Tensor, " trial"]
+    explored: Episodes
+    exploited: Episodes
+    # For the trials that are exploited on f(μ). The rest use g(τ), as all do in a test.
+    noise: Latents
 
-    def loss(self, step: int, share: Share) -> Loss:
+    @property
+    def rows(self) -> int:
+        """It is never split."""
+        return 1
+
+    @property
+    def weight(self) -> float:
+        return 1.0
+
+    def take(self, share: Share) -> "Replayed":
+        return self
+
+
+class Learner(nn.Module):
+    """DREAM with its target networks and its replay. It is its own source of batches."""
+
+    resumes_every = 1
+
+    def __init__(
+        self, family: Family, width: int, settings: DreamSettings, rows: int, seed: int
+    ) -> None:
+        super().__init__()
+        self.family, self.settings, self.rows, self.seed = family, settings, rows, seed
+        self.problem = family.problem(2)
+        spaces = self.problem.spaces
+        with seeded(seed):
+            self.policy = Dream(
+                DreamConfig(asdict(spaces), width, settings.latent, family.identities)
+            )
+        self.target = copy.deepcopy(self.policy).requires_grad_(False)
+        self.trials = Trials(Episodes.blank(settings.tasks * settings.rounds_kept, spaces))
+
+    def draw(self, step: int) -> list[Replayed]:
         """Repeating a step repeats its writes, so a resumed run finds the same replay."""
-        method, model, rng = self.method, self.model, stream(self.seed, "train", "dream", step)
-        if step % method.round_steps == 0:
+        settings, rng = self.settings, stream(self.seed, "train", "dream", step)
+        if step % settings.round_steps == 0:
             self._play(step, rng)
-        if step % method.target_period == 0:
-            self.target.load_state_dict(model.state_dict())
-        played = method.tasks * min(step // method.round_steps + 1, method.rounds_kept)
-        rows = self._tensor(rng.integers(played, size=self.settings.batch_size))
+        if step % settings.target_period == 0:
+            self.target.load_state_dict(self.policy.state_dict())
+        played = settings.tasks * min(step // settings.round_steps + 1, settings.rounds_kept)
+        rows = self._tensor(rng.integers(played, size=self.rows))
         explored, exploited = (self.trials.read(rows, episode) for episode in range(2))
-        encoded = model.encode(self.trials.identity[rows])
+        noise = self._noise((self.rows + 1) // 2, rng)
+        return [Replayed(self.trials.identity[rows], explored, exploited, noise)]
 
-        guesses, decoded = model.decode(explored)
+    def held_out(self) -> list[Replayed]:
+        return []
+
+    def forward(
+        self, identity: Tensor, explored: Episodes, exploited: Episodes, noise: Latents
+    ) -> dict[str, Tensor]:
+        """Its targets come from its own networks, so it returns their four errors."""
+        model, target, settings = self.policy, self.target, self.settings
+        encoded, (guesses, decoded) = model.encode(identity), model.decode(explored)
         distances = ((encoded.detach()[:, None] - guesses) ** 2).sum(dim=-1)
         is_prefix = nn.functional.pad(explored.active, (1, 0), value=True)
-        gained = exploration_rewards(distances.detach(), method.step_cost)
-        # Half of the trials are exploited on g(τ), as all are in a test.
-        half = (len(rows) + 1) // 2
-        z = torch.cat([self._noisy(encoded[:half], rng), decoded[half:].detach()])
-        parts = {
-            "exploiter": td_loss(model.exploiter, self.target.exploiter, exploited, z),
-            "bottleneck": method.bottleneck * (encoded**2).sum(dim=-1).mean(),
+        gained = explored._replace(
+            reward=exploration_rewards(distances.detach(), settings.step_cost)
+        )
+        z = torch.cat([encoded[: len(noise)] + noise, decoded[len(noise) :].detach()])
+        return {
+            "exploiter": td_loss(model.exploiter, target.exploiter, exploited, z),
+            "bottleneck": settings.bottleneck * (encoded**2).sum(dim=-1).mean(),
             "decoder": (distances * is_prefix).sum() / is_prefix.sum(),
-            "explorer": td_loss(
-                model.explorer, self.target.explorer, explored._replace(reward=gained), None
-            ),
+            "explorer": td_loss(model.explorer, target.explorer, gained, None),
         }
-        tokens = explored.action.numel() + exploited.action.numel()
-        return Loss(torch.stack(list(parts.values())).sum(), tokens, parts)
-
-    def validation_loss(self) -> float:
-        return math.nan
 
     @torch.no_grad()
     def _play(self, step: int, rng: np.random.Generator) -> None:
-        method, count = self.method, self.method.tasks
+        settings, count = self.settings, self.settings.tasks
         tasks = self.family.sample_split("train", count, rng)
         identity = self._tensor(tasks.identity)
-        told = self._noisy(self.model.encode(identity[: count // 2]), rng)
-        epsilon = method.epsilon ** rng.random(count)
-        agent = DreamAgent(self.model, self.problem, count, rng, epsilon, told)
+        told = self.policy.encode(identity[: count // 2]) + self._noise(count // 2, rng)
+        epsilon = settings.epsilon ** rng.random(count)
+        agent = DreamAgent(self.policy, self.problem, count, rng, epsilon, told)
         rollout(tasks, agent, self.problem, rng, [])
-        first = step // method.round_steps % method.rounds_kept * count
+        first = step // settings.round_steps % settings.rounds_kept * count
         self.trials.write(self._tensor(first + np.arange(count)), identity, agent.episodes)
 
-    def _noisy(self, encoded: Latents, rng: np.random.Generator) -> Latents:
-        return encoded + NOISE * self._tensor(rng.standard_normal(encoded.shape, np.float32))
+    def _noise(self, count: int, rng: np.random.Generator) -> Latents:
+        return NOISE * self._tensor(
+            rng.standard_normal((count, self.settings.latent), np.float32)
+        )
 
     def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(self.model.device)
+        return torch.from_numpy(values).to(self.policy.device)
+
+
+class SumOfErrors:
+    def __call__(self, errors: dict[str, Tensor], target: None) -> Tensor:
+        self.metrics = errors
+        return torch.stack(list(errors.values())).sum()
+
+
+def setup(family: Family, width: int, settings: DreamSettings, rows: int, seed: int) -> Setup:
+    learner = Learner(family, width, settings, rows, seed)
+    return Setup(learner, tuple, lambda _: None, learner, SumOfErrors(), learner.policy)
 
 
 def exploration_rewards(

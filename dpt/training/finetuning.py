@@ -1,33 +1,28 @@
 """Fine-tuning: rounds in which the model plays fresh tasks, and learns from those runs."""
 
-import copy
-import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 
 from baselines.protocol import Agent, AgentFactory, Problem
 from data_gen.collect import Collector, Source
 from data_gen.datasets.reading import Examples
-from data_gen.io.share import Share
 from data_gen.labels.teacher import TeacherLabels
 from data_gen.rollout import Labeller
 from data_gen.seeding import stream
 from data_gen.tasks.base import Tasks
-from dpt.agents.model_agent import ModelAgent
+from dpt.agents.base import PredictorAgent
+from dpt.agents.players import player
 from dpt.config.mix import Case
-from dpt.config.recipe import Recipe
-from dpt.config.settings import TrainSettings
-from dpt.evaluation.scoring import TaskSet
-from dpt.evaluation.tuning import best_of
-from dpt.model.checkpoint import load_model, new_model, with_settings
-from dpt.model.folder import CheckpointRecord
-from dpt.training.batches import draw_batch
-from dpt.training.objective import Loss, total
-from dpt.training.policy_gradient import AdvantageLabels, Critic, ppo_loss
-from dpt.training.pretraining import supervised_loss
+from dpt.config.settings import FinetuneSettings
+from dpt.model.checkpoint import Predictor
+from dpt.training.contexts import inputs
+from dpt.training.histories import Histories, draw_histories
+from dpt.training.policy_gradient import PPO, ActorCritic, AdvantageLabels, Critic
+from dpt.training.pretraining import supervised
+from dpt.training.trainer import Setup
 
 # Prefixes of each run that a round may learn from.
 PREFIXES = 128
@@ -35,66 +30,61 @@ PREFIXES = 128
 FEWEST = 16
 
 
-class Finetuning:
-    section = "finetune"
+@dataclass
+class OwnRuns:
+    """The source of fine-tuning. Every process plays all of a round's tasks."""
 
-    def __init__(
-        self, recipe: Recipe, cases: list[Case], start: CheckpointRecord | None
-    ) -> None:
-        self.seed, self.cases, self.method = recipe.seed, cases, recipe.finetune
-        method, self.usual = self.method, recipe.task.problem(recipe.finetune.episodes)
+    model: Predictor
+    cases: list[Case]
+    teachers: list[AgentFactory | None]
+    # The recipe's own task, against which a case's cost is measured.
+    usual: Problem
+    settings: FinetuneSettings
+    seed: int
+
+    def __post_init__(self) -> None:
         # Rollouts are not saved, so a run can continue only between rounds.
-        self.resumes_every = method.round_steps
-        self.settings: TrainSettings = method
-        self.rows = min(self._rows(case.problem) for case in cases)
-
-        model = load_model(start.folder) if start else new_model(recipe)
-        self.model = with_settings(model, method.extend(model.settings))
-        self.critic = None
-        if method.signal in ("gaps", "rewards"):
-            self.critic = Critic(model.settings.width, stream(self.seed, "weights", "critic"))
-        self.learner: torch.nn.Module = torch.nn.ModuleDict({"policy": self.model})
-        self.learner.register_module("critic", self.critic)
-        self.teachers = [_teacher(recipe, case) for case in cases]
+        self.resumes_every = self.settings.round_steps
+        self.critic = Critic(self.model.settings.width, stream(self.seed, "weights", "critic"))
         self.played: list[tuple[Problem, Examples]] = []
-        self.round_began: tuple[int, np.random.Generator] | None = None
 
-    def loss(self, step: int, share: Share) -> Loss:
-        """Every process plays all of a round's tasks, and learns from its share."""
-        method, rng = self.method, stream(self.seed, "train", "finetune", step)
-        if step % method.round_steps == 0:
-            if not self.round_began or self.round_began[0] != step:
-                self.played = [
-                    (self.cases[i].problem, self._play(self.cases[i], self.teachers[i], rng))
-                    for i in rng.permutation(len(self.cases))[: method.round_cases]
-                ]
-                self.round_began = step, rng
-            # Each share of this step draws the same batch.
-            rng = copy.deepcopy(self.round_began[1])
-        losses = [self._case_loss(*played, step, rng, share) for played in self.played]
-        return total(losses).scaled(1 / len(losses))
+    def draw(self, step: int) -> list[Histories]:
+        settings, rng = self.settings, stream(self.seed, "train", "finetune", step)
+        if step % settings.round_steps == 0:
+            self.played = [
+                (self.cases[i].problem, self._play(self.cases[i], self.teachers[i], rng))
+                for i in rng.permutation(len(self.cases))[: settings.round_cases]
+            ]
+        batches = []
+        for problem, runs in self.played:
+            rows = _affordable(settings.batch_size, _tokens(self.usual) / _tokens(problem))
+            drawn = draw_histories(
+                runs, self.model.config, problem, rows, settings.contexts, rng
+            )
+            batches.append(
+                drawn._replace(weight=1 / len(self.played), progress=step / settings.steps)
+            )
+        return batches
 
-    def validation_loss(self) -> float:
-        return math.nan
+    def held_out(self) -> list[Histories]:
+        return []
 
     def _play(
         self, case: Case, teacher: AgentFactory | None, rng: np.random.Generator
     ) -> Examples:
-        method, problem = self.method, case.problem
+        method, problem = self.settings, case.problem
 
         def labeller(tasks: Tasks, agent: Agent) -> Labeller:
             if teacher:
                 return TeacherLabels(teacher(problem, len(tasks), rng), problem, len(tasks))
-            assert self.critic and isinstance(agent, ModelAgent)
+            assert isinstance(agent, PredictorAgent)
             return AdvantageLabels(self.critic, method, problem, tasks, agent)
 
-        player: Any = partial(ModelAgent, self.model)
-        if rng.random() < method.teacher_share:
-            player = teacher
+        plays: Any = teacher if rng.random() < method.teacher_share else player(self.model)
         source = Source(
             case.task,
             problem,
-            (Collector("player", 1, player),),
+            (Collector("player", 1, plays),),
             contexts=PREFIXES,
             labeller=None if method.signal == "optimal" else labeller,
         )
@@ -102,30 +92,16 @@ class Finetuning:
         ((_, columns),) = source.collect("train", tasks, rng)
         return Examples.from_columns(columns)
 
-    def _rows(self, problem: Problem) -> int:
-        return _affordable(self.method.batch_size, _tokens(self.usual) / _tokens(problem))
 
-    def _case_loss(
-        self,
-        problem: Problem,
-        examples: Examples,
-        step: int,
-        rng: np.random.Generator,
-        share: Share,
-    ) -> Loss:
-        method, rows = self.method, self._rows(problem)
-        batch = draw_batch(examples, self.model, problem, rows, method.contexts, rng, share)
-        if self.critic is None:
-            return supervised_loss(self.model, batch)
-        entropy = method.entropy * (1 - step / method.steps)
-        return ppo_loss(self.model, self.critic, batch, method.clip, entropy)
-
-
-def _teacher(recipe: Recipe, case: Case) -> AgentFactory | None:
-    choices = [recipe.agents[name] for name in recipe.finetune.teachers]
-    tasks = recipe.eval.tuning_tasks
-    task_set = TaskSet(case.task, case.problem, recipe.seed, "validation", tasks)
-    return best_of(choices, task_set, recipe.workers).build if choices else None
+def setup(source: OwnRuns) -> Setup:
+    model, settings = source.model, source.settings
+    if settings.signal in ("optimal", "teacher"):
+        return supervised(source, model)._replace(network=ActorCritic(model, None))
+    loss = PPO(settings.clip, settings.entropy)
+    label = partial(loss.targets, model)
+    return Setup(
+        source, partial(inputs, model), label, ActorCritic(model, source.critic), loss, model
+    )
 
 
 def _tokens(problem: Problem) -> int:

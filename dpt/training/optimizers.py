@@ -1,4 +1,4 @@
-"""Muon for the blocks' matrices, AdamW for the rest, and their schedule."""
+"""Muon for the hidden layers' matrices, AdamW for the rest, and their schedule."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
         by_shape = defaultdict(list)
-        for matrix in group["params"]:
+        for matrix in (each for each in group["params"] if each.grad is not None):
             state = self.state[matrix]
             if not state:
                 state["velocity"] = torch.zeros_like(matrix)
@@ -53,13 +53,12 @@ def orthogonalise(x: Float[Tensor, "batch row column"]) -> Float[Tensor, "batch 
     return x
 
 
-def make_optimizers(model: nn.Module, settings: TrainSettings) -> list[torch.optim.Optimizer]:
-    matrices: list[nn.Parameter] = []
-    rest: list[nn.Parameter] = []
-    for name, parameter in model.named_parameters():
-        use_muon = settings.optimizer == "muon" and "blocks" in name and parameter.ndim == 2
-        if parameter.requires_grad:
-            (matrices if use_muon else rest).append(parameter)
+def make_optimizers(
+    network: nn.Module, hidden: list[nn.Parameter], settings: TrainSettings
+) -> list[torch.optim.Optimizer]:
+    for_muon = set(hidden) if settings.optimizer == "muon" else set()
+    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    matrices, rest = ([p for p in trained if (p in for_muon) == use] for use in (True, False))
     decay = settings.weight_decay
     adam = torch.optim.AdamW(
         rest, settings.adam_rate, (0.9, 0.98), weight_decay=decay, fused=True

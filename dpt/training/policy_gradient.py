@@ -1,5 +1,7 @@
 """PPO (Schulman et al. 2017) on a whole trial, which is one episode of the outer problem."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import torch
 from jaxtyping import Float
@@ -7,12 +9,13 @@ from torch import Tensor, nn
 
 from baselines.protocol import Problem, Transition
 from data_gen.tasks.base import Tasks
-from dpt.agents.model_agent import ModelAgent
+from dpt.agents.base import PredictorAgent
 from dpt.config.settings import FinetuneSettings
-from dpt.model.inputs import one_hot
-from dpt.model.network import DecisionPretrainedTransformer
-from dpt.training.batches import Batch
-from dpt.training.objective import Loss
+from dpt.model import tensors
+from dpt.model.checkpoint import Predictor
+from dpt.model.inputs import Logits, Queries, one_hot
+from dpt.training.histories import Histories
+from dpt.training.labels import stored_labels
 
 BySteps = Float[np.ndarray, "task step"]
 CRITIC_WEIGHT = 0.5
@@ -43,7 +46,7 @@ class AdvantageLabels:
         settings: FinetuneSettings,
         problem: Problem,
         tasks: Tasks,
-        agent: ModelAgent,
+        agent: PredictorAgent,
     ) -> None:
         self.critic, self.settings, self.tasks, self.agent = critic, settings, tasks, agent
         self.rows = np.arange(len(tasks))
@@ -60,7 +63,7 @@ class AdvantageLabels:
         gain = -self.tasks.gaps_at(situation)[taken] if uses_gaps else transition.reward
         self.gains[:, time] = gain * situation.active
         self.chances[:, time] = self.agent.action_probabilities(situation)[taken]
-        self.scores[:, time] = self.critic(self.agent.context.memory.answers).flatten().cpu()
+        self.scores[:, time] = self.critic(self.agent.answer.hidden).flatten().cpu()
 
     def column(self) -> dict[str, np.ndarray]:
         advantages, targets = estimate_advantages(self.gains, self.scores, self.traces)
@@ -87,24 +90,46 @@ def estimate_advantages(
     return advantages, (advantages + values) * ~known / np.where(known, 1, spread)
 
 
-def ppo_loss(
-    model: DecisionPretrainedTransformer,
-    critic: Critic,
-    batch: Batch,
-    clip: float,
-    entropy_weight: float,
-) -> Loss:
-    memory = model.new_memory()
-    model.read(batch.context, memory)
-    log_policy = model.answer(batch.queries, memory).log_softmax(dim=-1)
-    advantage, log_before, target = batch.targets.unbind(dim=-1)
+class ActorCritic(nn.Module):
+    """Returns the policy's logits and, with a critic, its values too."""
 
-    taken = one_hot(batch.queries.actions, log_policy.shape[-1])
-    ratio = ((taken * log_policy).sum(dim=-1) - log_before).exp()
-    gain = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
-    entropy = -(log_policy.exp() * log_policy).sum(dim=-1).mean()
-    error = ((critic(memory.answers) - target) ** 2).mean()
-    clipped = ((ratio - 1).abs() > clip).float().mean()
-    parts = {"entropy": entropy, "critic_error": error, "clipped": clipped}
-    value = CRITIC_WEIGHT * error - gain - entropy_weight * entropy
-    return Loss(value, batch.tokens(), parts).scaled(batch.weight)
+    def __init__(self, policy: Predictor, critic: Critic | None) -> None:
+        super().__init__()
+        self.policy, self.critic = policy, critic
+
+    def forward(self, context: Any, queries: Queries) -> Logits | tuple[Logits, Tensor]:
+        logits, hidden = self.policy.respond(context, queries)
+        return logits if self.critic is None else (logits, self.critic(hidden))
+
+
+class Outcomes(NamedTuple):
+    """For each query: the action that was taken, and its `AdvantageLabels`."""
+
+    action: Tensor
+    labels: Tensor
+    # The part of the training that is done.
+    progress: float
+
+
+class PPO:
+    def __init__(self, clip: float, first_entropy_weight: float) -> None:
+        self.clip, self.first_entropy_weight = clip, first_entropy_weight
+
+    def targets(self, model: Predictor, histories: Histories) -> Outcomes:
+        columns = histories.episodes.action, stored_labels(histories)
+        action, labels = (tensors.tensor(column, model.device) for column in columns)
+        return Outcomes(action, labels, histories.progress)
+
+    def __call__(self, outputs: tuple[Logits, Tensor], target: Outcomes) -> Tensor:
+        log_policy, values = outputs[0].log_softmax(dim=-1), outputs[1]
+        advantage, log_before, returns = target.labels.unbind(dim=-1)
+        taken = one_hot(target.action, log_policy.shape[-1])
+        ratio = ((taken * log_policy).sum(dim=-1) - log_before).exp()
+        bounded = ratio.clamp(1 - self.clip, 1 + self.clip)
+        gain = torch.minimum(ratio * advantage, bounded * advantage).mean()
+        entropy = -(log_policy.exp() * log_policy).sum(dim=-1).mean()
+        error = ((values - returns) ** 2).mean()
+        clipped = ((ratio - 1).abs() > self.clip).float().mean()
+        self.metrics = {"entropy": entropy, "critic_error": error, "clipped": clipped}
+        bonus = self.first_entropy_weight * (1 - target.progress) * entropy
+        return CRITIC_WEIGHT * error - gain - bonus

@@ -1,71 +1,62 @@
-"""Pretraining: minimise the cross-entropy of a*, given a query, a context and ξ."""
+"""Pretraining: predict each query's label, given a context."""
 
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
-import torch
-
-from data_gen.datasets.reading import Examples
-from data_gen.io.share import WHOLE, Share
+from baselines.protocol import Problem
 from data_gen.seeding import stream
-from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
-from dpt.model.checkpoint import new_model
-from dpt.model.inputs import one_hot
-from dpt.model.network import DecisionPretrainedTransformer
-from dpt.training.batches import Batch, draw_batch
-from dpt.training.objective import Loss
-from dpt.training.windows import FreshWindows, StoredWindows
+from dpt.model import tensors
+from dpt.model.checkpoint import Predictor
+from dpt.model.config import DecisionPretrainedConfig
+from dpt.training.contexts import inputs
+from dpt.training.histories import Histories, draw_histories
+from dpt.training.labels import LABELS
+from dpt.training.losses import Loss
+from dpt.training.trainer import Setup, Source
+from dpt.training.windows import Windows
 
-# The validation loss is of at most so many batches, and of about so many histories.
+# The validation loss is of so many batches, of at most so many histories.
 VALIDATION_BATCHES, VALIDATION_ROWS = 32, 128
-# Narrower models should keep a GPU waiting for launches, which bfloat16 adds to.
-BFLOAT16_WIDTH = 128
 
 
-class Pretraining:
-    section = "train"
-    resumes_every = 1
+@dataclass
+class Dataset:
+    """The source of pretraining. A batch depends only on the seed and the step."""
 
-    def __init__(self, recipe: Recipe, data: Path | None) -> None:
-        self.seed, self.problem = recipe.seed, recipe.data_problem
-        self.settings: TrainSettings = recipe.train
-        self.model, self.precision = new_model(recipe), recipe.precision
-        self.learner: torch.nn.Module = self.model
-        self.windows = StoredWindows(recipe, data) if data else FreshWindows(recipe)
-        self.rows = recipe.train.batch_size
+    windows: Windows
+    config: DecisionPretrainedConfig
+    problem: Problem
+    settings: TrainSettings
+    seed: int
+    resumes_every: int = 1
 
-    def loss(self, step: int, share: Share) -> Loss:
+    def draw(self, step: int) -> list[Histories]:
+        sizes = self.settings.batch_size, self.settings.contexts
         rng = stream(self.seed, "train", "batch", step)
-        batch = self._batch(self.windows.at(step), self.rows, rng, share)
-        device, is_wide = self.model.device.type, self.model.settings.width >= BFLOAT16_WIDTH
-        mixed = self.precision == "bfloat16" or (
-            self.precision == "auto" and device == "cuda" and is_wide
-        )
-        with torch.autocast(device, torch.bfloat16, enabled=mixed):
-            return supervised_loss(self.model, batch)
+        return [draw_histories(self.windows.at(step), self.config, self.problem, *sizes, rng)]
 
-    def validation_loss(self) -> float:
-        rng, rows = stream(self.seed, "validation", "batch"), min(self.rows, VALIDATION_ROWS)
-        batches = (
-            self._batch(self.windows.validation, rows, rng) for _ in range(VALIDATION_BATCHES)
-        )
-        return float(np.mean([supervised_loss(self.model, b).value.item() for b in batches]))
-
-    def _batch(
-        self, data: Examples, rows: int, rng: np.random.Generator, share: Share = WHOLE
-    ) -> Batch:
-        return draw_batch(
-            data, self.model, self.problem, rows, self.settings.contexts, rng, share
-        )
+    def held_out(self) -> Iterator[Histories]:
+        sizes = min(self.settings.batch_size, VALIDATION_ROWS), self.settings.contexts
+        rng = stream(self.seed, "validation", "batch")
+        for _ in range(VALIDATION_BATCHES):
+            yield draw_histories(
+                self.windows.validation, self.config, self.problem, *sizes, rng
+            )
 
 
-def supervised_loss(model: DecisionPretrainedTransformer, batch: Batch) -> Loss:
-    """Cross-entropy or, in predicting rewards, the squared error of the action taken."""
-    outputs = model(batch.context, batch.queries).float()
-    if model.settings.predicts == "reward":
-        taken = one_hot(batch.queries.actions, outputs.shape[-1])
-        errors = taken * (outputs - batch.targets) ** 2
-    else:
-        errors = -batch.targets * outputs.log_softmax(dim=-1)
-    return Loss(batch.weight * errors.sum(dim=-1).mean(), batch.tokens(), {})
+def supervised(source: Source, model: Predictor, loss: Loss | None = None) -> Setup:
+    """By default the loss is the label's own."""
+    label = LABELS[model.settings.predicts]
+    of_rows = loss or label.loss
+    return Setup(
+        source,
+        context=partial(inputs, model),
+        label=lambda histories: tensors.tensor(label.targets(histories), model.device),
+        network=model,
+        loss=lambda outputs, target: of_rows(
+            outputs.flatten(0, 2).float(), target.flatten(0, 2)
+        ),
+        model=model,
+    )

@@ -1,148 +1,64 @@
-"""The loop that every kind of training shares: it steps, saves, logs and validates."""
+"""The one training loop. Pretraining, fine-tuning and DREAM differ only in its parts."""
 
-import math
-import time
-from collections.abc import Mapping
-from contextlib import nullcontext
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 import torch
+from torch import Tensor, nn
 
-from baselines.errors import InputError
-from data_gen.io.progress import progress_bar
-from data_gen.io.share import is_lead
-from dpt.config.recipe import Recipe
-from dpt.evaluation.scoring import TaskSet, curve_episodes
-from dpt.model.card import write_model_card
-from dpt.model.checkpoint import player, save_checkpoint
-from dpt.model.folder import RESUME, read_record
-from dpt.reporting.tracking import Tracker
+from dpt.config.settings import TrainSettings
+from dpt.model.checkpoint import Model
 from dpt.runtime import distributed
-from dpt.runtime.devices import choose_device, describe_device, deterministic
-from dpt.runtime.interruption import Interruption
-from dpt.runtime.resume import restore_state, save_state
-from dpt.training.gradients import Gradients
-from dpt.training.objective import Loss, Objective
+from dpt.runtime.devices import deterministic
+from dpt.training.monitor import Monitor
 from dpt.training.optimizers import make_optimizers, set_rates
+from dpt.training.passes import Passes
 
 
-def optimise(
-    objective: Objective,
-    recipe: Recipe,
-    out: Path,
-    record: Mapping[str, Any],
-    earlier: Mapping[str, Any] | None = None,
-) -> None:
-    """Train into `out`, from its last saved step.
+class Source(Protocol):
+    # At multiples of this many steps, its draws depend only on the seed and the network.
+    resumes_every: int
 
-    `record` is stored as the recipe, and `earlier` as the cost of the starting checkpoint.
-    """
-    settings, section, learner = objective.settings, objective.section, objective.learner
-    device = choose_device(recipe.device)
-    torch.nn.Module.to(learner, device)
-    optimizers = make_optimizers(learner, settings)
-    progress: dict[str, Any] = {"step": 0, "tokens": 0, "seconds": 0.0}
-    if (out / RESUME).exists():
-        progress = restore_state(out, learner, optimizers)
-    progress["device"] = describe_device(device)
-    progress |= {"start": earlier} if earlier else {}
-    saved = start = progress["step"]
-    save_every = (
-        math.ceil(settings.save_every / objective.resumes_every) * objective.resumes_every
-    )
+    def draw(self, step: int) -> Sequence[Any]:
+        """Return the step's histories: a batch for each kind of task."""
 
-    with (
-        deterministic(),
-        Tracker(out, section, record, start) if is_lead() else nullcontext() as tracker,
-        progress_bar("Training", settings.steps, "step", done=start) as bar,
-    ):
-        gradients = Gradients(objective, device, start)
-        with Interruption() as interruption:
-            # The last pass only vouches for the final weights.
-            for step in range(start, settings.steps + 1):
-                began, is_last = time.perf_counter(), step == settings.steps
-                logs, validates = (
-                    step > 0 and (step % every == 0 or is_last)
-                    for every in (settings.log_every, settings.validate_every)
-                )
-                resumable = step % objective.resumes_every == 0 or is_last
-                try:
-                    loss = gradients(step)
-                    norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), 1.0)
-                    tokens, stops = distributed.total(loss.tokens, interruption.asked)
-                    saves = resumable and (stops or validates or step % save_every == 0)
-                    # Reading a number makes the host wait for a GPU, so it is done seldom.
-                    if (device.type == "cpu" or logs or saves) and not norm.isfinite():
-                        raise FloatingPointError
-                except FloatingPointError:
-                    raise InputError(
-                        f"the loss became NaN at step {step}; {out} keeps the checkpoint of "
-                        f"step {saved}. Try a lower {section}.muon_rate and {section}.adam_rate"
-                    ) from None
-                progress["seconds"] += time.perf_counter() - began
-
-                if saves and tracker:
-                    save_state(out, learner, optimizers, progress)
-                    save_checkpoint(objective.model, out, record, progress)
-                    write_model_card(read_record(out))
-                    saved = step
-                if saves and stops:
-                    distributed.wait()
-                    raise KeyboardInterrupt
-                if logs:
-                    _log(tracker, loss, norm, progress)
-                if validates and tracker:
-                    with interruption.at_once():
-                        metrics = _validate(objective, recipe, tracker, step)
-                    bar.set_postfix(metrics, refresh=False)
-                if not is_last:
-                    began = time.perf_counter()
-                    set_rates(optimizers, step, settings.steps)
-                    for optimizer in optimizers:
-                        optimizer.step()
-                    progress["step"] += 1
-                    progress["tokens"] += int(tokens)
-                    progress["seconds"] += time.perf_counter() - began
-                    bar.update()
-    if is_lead():
-        (out / RESUME).unlink()
+    def held_out(self) -> Iterable[Any]:
+        """Return the batches for the validation loss, if there are any."""
 
 
-def _log(
-    tracker: Tracker | None, loss: Loss, norm: torch.Tensor, progress: Mapping[str, Any]
-) -> None:
-    """Every process adds its part of the loss, and only the lead has a tracker."""
-    parts = {"loss": loss.value, **loss.parts}
-    metrics = dict(
-        zip(parts, distributed.total(*(p.item() for p in parts.values())), strict=True)
-    )
-    metrics |= {"gradient_norm": norm.item(), "tokens": progress["tokens"]}
-    if tracker:
-        tracker.log(progress["step"], {f"train/{name}": x for name, x in metrics.items()})
+class Setup(NamedTuple):
+    source: Source
+    # From histories: the network's arguments, and what it should predict.
+    context: Callable[[Any], tuple[Any, ...]]
+    label: Callable[[Any], Any]
+    network: nn.Module
+    # A mean over the batch. It may leave more figures to log in its attribute `metrics`.
+    loss: Callable[[Any, Any], Tensor]
+    # The part of the network that a checkpoint keeps.
+    model: Model
+
+    def evaluate(self, histories: Any) -> Tensor:
+        return self.loss(self.network(*self.context(histories)), self.label(histories))
 
 
-@torch.no_grad()
-def _validate(
-    objective: Objective, recipe: Recipe, tracker: Tracker, step: int
-) -> dict[str, float]:
-    """Log the loss on held-out histories and the regret on validation tasks."""
-    problem, tasks = recipe.eval_problem, objective.settings.validation_tasks
-    imitates = objective.section == "train"
-    task_set = TaskSet(
-        recipe.task, problem, recipe.seed, "validation", tasks, measures_kl=imitates
-    )
-    scores = task_set.score(player(objective.model))
-    measured: dict[str, Any] = {
-        "loss": objective.validation_loss(),
-        "regret": scores.regret,
-        "return": scores.returns,
-        "kl": scores.kl,
-    }
-    metrics = {n: float(np.mean(x)) for n, x in measured.items() if np.isfinite(x).all()}
-    tracker.log(step, {f"validation/{name}": mean for name, mean in metrics.items()})
-    if "regret" in metrics:
-        curves = {"dpt": scores.curve.mean(axis=0)}
-        tracker.log_curves(step, "validation/regret_curve", curve_episodes(problem), curves)
-    return metrics
+def train(setup: Setup, settings: TrainSettings, monitor: Monitor, mixed: bool = False) -> None:
+    """Train from the last step that `monitor` saved. `mixed` computes in bfloat16."""
+    source, context, label, network, loss, model = setup
+    optimizers = make_optimizers(network.to(monitor.device), model.matrices(), settings)
+    split = Passes(setup.evaluate, network)
+
+    with deterministic(), monitor.watching(setup, optimizers) as steps:
+        for step in steps:
+            network.zero_grad()
+            for histories in split(source.draw(step)):
+                inputs, target = context(histories), label(histories)
+                with torch.autocast(monitor.device.type, torch.bfloat16, enabled=mixed):
+                    value = loss(network.train()(*inputs), target)
+                (histories.weight * value).backward()
+                monitor.count(histories.weight, inputs, value, getattr(loss, "metrics", {}))
+            distributed.sum_gradients(network)
+            # Saves, logs and validates the weights whose gradient has just proved finite.
+            monitor.check(nn.utils.clip_grad_norm_(network.parameters(), 1.0))
+            set_rates(optimizers, step, settings.steps)
+            for optimizer in optimizers:
+                optimizer.step()

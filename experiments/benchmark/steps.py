@@ -4,22 +4,20 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
-import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from data_gen.datasets.writing import collect_shard
-from data_gen.io.share import WHOLE
+from dpt.agents.players import player
 from dpt.commands import load_recipe
+from dpt.commands.setups import mixes_precision, pretraining_setup
 from dpt.config.reading import Settings
 from dpt.evaluation.scoring import TaskSet
-from dpt.model.checkpoint import load_model, player
+from dpt.model.checkpoint import load_model
 from dpt.runtime.devices import choose_device, describe_device, deterministic
-from dpt.training.batches import draw_batch
+from dpt.training.contexts import inputs
 from dpt.training.optimizers import make_optimizers
-from dpt.training.pretraining import Pretraining
-from dpt.training.windows import FreshWindows
 from experiments.benchmark.timing import SCALE, SPEED, publish, seconds
 from experiments.pages import ROOT, fill, hardware, markdown_table
 from experiments.pretrain import FOLDER
@@ -37,17 +35,20 @@ def stepper(
 ) -> Callable[[], None]:
     """Return a function that takes a whole step, from drawing its batch to the update."""
     settings = load_recipe(str(recipe), FEW_TASKS | {"precision": precision} | (changes or {}))
-    objective, steps = Pretraining(settings, None), count()
-    objective.windows.steps = settings.train.steps
-    objective.learner.to(choose_device(device))
+    setup, steps = pretraining_setup(settings, None), count()
+    network, place = setup.network, choose_device(device)
+    network.to(place)
     if compiled:
-        objective.model.compile()
-    optimizers = make_optimizers(objective.learner, settings.train)
+        network.compile()
+    optimizers = make_optimizers(network, setup.model.matrices(), settings.train)
 
     def step() -> None:
-        objective.learner.zero_grad()
-        objective.loss(next(steps), WHOLE).value.backward()
-        torch.nn.utils.clip_grad_norm_(objective.learner.parameters(), 1.0)
+        network.zero_grad()
+        (histories,) = setup.source.draw(next(steps))
+        with torch.autocast(device, torch.bfloat16, enabled=mixes_precision(settings, place)):
+            loss = setup.evaluate(histories)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimizer in optimizers:
             optimizer.step()
 
@@ -93,11 +94,10 @@ def kernels() -> None:
 @torch.no_grad()
 def logit_difference(name: str) -> float:
     recipe = load_recipe(name, FEW_TASKS | {"data.tasks": 200})
-    examples, logits = FreshWindows(recipe).at(0), []
+    (histories,), logits = pretraining_setup(recipe, None).source.draw(0), []
     for device in ("cpu", "cuda"):
-        model, rng = load_model(FOLDER / name, choose_device(device)), np.random.default_rng(0)
-        batch = draw_batch(examples, model, recipe.data_problem, 64, 4, rng)
-        logits.append(model(batch.context, batch.queries).cpu())
+        model = load_model(FOLDER / name, choose_device(device))
+        logits.append(model(*inputs(model, histories)).cpu())
     return (logits[0] - logits[1]).abs().max().item()
 
 

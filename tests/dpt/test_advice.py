@@ -14,10 +14,11 @@ from dpt.agents.assumed_task import AssumedTask
 from dpt.agents.posterior import posterior_of
 from dpt.agents.training_range import training_range
 from dpt.commands import load_recipe
-from dpt.model.checkpoint import new_model, save_checkpoint
+from dpt.model.checkpoint import save_checkpoint
 from dpt.model.folder import read_record
 from dpt.reporting.terminal import print_advice
 from experiments.pretrain import FOLDER
+from tests import helpers
 
 BANDIT, GAUSSIAN = FOLDER / "bernoulli_bandit", FOLDER / "gaussian_bandit"
 
@@ -48,7 +49,7 @@ def best_arm(*counts):
 def untrained(folder, recipe):
     folder.mkdir()
     settings = recipe.settings("data", "model", "train")
-    save_checkpoint(new_model(recipe), folder, settings, {"step": 0})
+    save_checkpoint(helpers.untrained(recipe), folder, settings, {"step": 0})
     return folder
 
 

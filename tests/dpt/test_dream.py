@@ -6,11 +6,10 @@ import torch
 from transformers import AutoModel
 
 from baselines.errors import InputError
-from data_gen.io.share import WHOLE
 from dpt import Policy, commands
+from dpt.commands.setups import pretraining_setup
 from dpt.model.checkpoint import load_model
-from dpt.training import dreaming
-from dpt.training.dreaming import Dreaming, exploration_rewards
+from dpt.training.dreaming import Learner, exploration_rewards
 from experiments.pretrain import FOLDER
 from tests.helpers import tiny
 
@@ -34,9 +33,9 @@ def test_exploration_rewards_sum_to_the_information_gained_less_the_costs():
     ],
 )
 def test_each_loss_trains_only_its_own_networks(part, trained):
-    objective = Dreaming(tiny("bus_map", SMALL))
-    objective.loss(0, WHOLE).parts[part].backward()
-    reached = objective.model.named_parameters()
+    setup = pretraining_setup(tiny("bus_map", SMALL), None)
+    setup.network(*setup.source.draw(0)[0])[part].backward()
+    reached = setup.model.named_parameters()
     assert {name.partition(".")[0] for name, p in reached if p.grad is not None} == trained
 
 
@@ -48,15 +47,13 @@ def test_the_shipped_checkpoints_explore_well_without_the_tasks_identity(family,
 
 
 def test_a_stopped_run_resumes_with_its_replay(tmp_path, monkeypatch):
-    recipe, loss = (
+    recipe, draw = (
         tiny("bus_map", SMALL | {"train.steps": 9, "train.save_every": 2}),
-        Dreaming.loss,
+        Learner.draw,
     )
     commands.train(recipe, None, tmp_path / "whole")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(
-            dreaming.Dreaming, "loss", lambda s, n, w: loss(s, n, w) if n < 6 else 1 / 0
-        )
+        patch.setattr(Learner, "draw", lambda s, n: draw(s, n) if n < 6 else 1 / 0)
         commands.train(recipe, None, tmp_path / "stopped")
     commands.train(recipe, None, tmp_path / "stopped")
     whole, resumed = (

@@ -9,18 +9,17 @@ from baselines.bandit.thompson import Thompson
 from baselines.blind import Random
 from baselines.errors import InputError
 from data_gen.collect import Collector, Source
-from data_gen.io.share import WHOLE
 from data_gen.labels.teacher import TeacherLabels
 from data_gen.tasks.bandits import BernoulliBandit
 from dpt import commands
 from dpt.agents.model_agent import ModelAgent
+from dpt.commands.setups import finetuning_setup
 from dpt.config.mix import read_mix
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import RESUME, read_record
 from dpt.reporting.notes import notes
 from dpt.training import trainer
-from dpt.training.finetuning import Finetuning
 from dpt.training.policy_gradient import estimate_advantages
 from experiments.pretrain import shipped
 from tests.helpers import GRAPH, assert_mean, score, snapshot, stderr, tiny
@@ -83,11 +82,15 @@ def test_teacher_labels_are_its_policy_on_another_agents_history():
     assert_mean(((label - posterior) * posterior).sum(axis=-1), 0, expected_stderr=1e-4)
 
 
+def setup_of(recipe):
+    return finetuning_setup(recipe, read_mix(recipe), None)
+
+
 def test_each_case_of_a_mix_gets_its_best_teacher():
     method = {"signal": "teacher", "teacher": "greedy, thompson"}
     method["mix"] = [{"eval.episodes": [10, 600]}]
     recipe = quick("bernoulli_bandit", method, {"task.arms": 2, "eval.tuning_tasks": 500})
-    teachers = Finetuning(recipe, read_mix(recipe), None).teachers
+    teachers = setup_of(recipe).source.teachers
     assert [type(build.__self__).__name__ for build in teachers] == ["Greedy", "Thompson"]
 
 
@@ -118,22 +121,32 @@ def test_advantages_are_centred_returns_at_one_extreme_and_td_errors_at_the_othe
 )
 def test_a_round_starts_on_policy(family, finetune, others):
     recipe = quick(family, finetune | {"clip": 1e-4, "contexts": 3}, others)
-    objective = Finetuning(recipe, read_mix(recipe), None)
+    setup = setup_of(recipe)
+
+    def clipped(step):
+        losses = map(setup.evaluate, setup.source.draw(step))
+        return [setup.loss.metrics["clipped"].item() for _ in losses]
+
     generator = torch.Generator().manual_seed(0)
-    for parameter in objective.learner.parameters():
+    for parameter in setup.network.parameters():
         parameter.data = 0.2 * torch.randn(parameter.shape, generator=generator)
-    assert objective.loss(0, WHOLE).parts["clipped"] == 0
-    for parameter in objective.model.parameters():
+    assert clipped(0) == [0] * len(setup.source.played)
+    for parameter in setup.model.parameters():
         parameter.data *= 1.5
-    assert objective.loss(1, WHOLE).parts["clipped"] > 0.25
+    assert np.mean(clipped(1)) > 0.25
 
 
 def test_rl_squared_never_reads_the_gaps(monkeypatch):
     recipe = quick("bernoulli_bandit", {"signal": "rewards"})
-    honest = Finetuning(recipe, read_mix(recipe), None).loss(0, WHOLE).value
+
+    def first_loss():
+        setup = setup_of(recipe)
+        return setup.evaluate(*setup.source.draw(0))
+
+    honest = first_loss()
     tasks = type(recipe.task.sample(1, np.random.default_rng(0)))
     monkeypatch.setattr(tasks, "gaps", property(lambda self: np.zeros((len(self), 1, 1, 5))))
-    assert Finetuning(recipe, read_mix(recipe), None).loss(0, WHOLE).value == honest
+    assert first_loss() == honest
 
 
 @pytest.mark.parametrize("method", [{}, {"signal": "teacher", "teacher": "mbie_eb"}])

@@ -13,10 +13,10 @@ from data_gen.tasks.random_mdp import RandomMDP
 from dpt.agents.bandit_cache import caches_features
 from dpt.agents.model_agent import ModelAgent
 from dpt.model import tensors
-from dpt.model.checkpoint import load_model, new_model, save_checkpoint, with_settings
+from dpt.model.checkpoint import load_model, save_checkpoint, with_settings
 from dpt.model.graph import SHARPNESS
 from dpt.model.inputs import Queries, Totals
-from tests.helpers import GRAPH, play, random_model, tiny
+from tests.helpers import GRAPH, play, random_model, tiny, untrained
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 TASKS = 3
@@ -142,7 +142,7 @@ def test_graph_takes_any_shape_and_ignores_all_numbering(states, actions, horizo
 
 
 def test_a_graph_that_trusts_its_counts_plans_exactly():
-    model, family = new_model(tiny("river", GRAPH)), RandomMDP()
+    model, family = untrained(tiny("river", GRAPH)), RandomMDP()
     mdps, problem = family.sample(TASKS, np.random.default_rng(0)).mdps, family.problem()
     tally = Tally(*(1e6 * x for x in (mdps.rewards**0, mdps.rewards, 0, mdps.transitions)))
     memory = model.new_memory()
@@ -173,4 +173,4 @@ def test_a_saved_model_acts_the_same(family, tmp_path):
 
 def test_an_untrained_model_is_uniform():
     recipe = tiny("gaussian_bandit")
-    assert act(new_model(recipe), recipe)[1] == pytest.approx(0.2)
+    assert act(untrained(recipe), recipe)[1] == pytest.approx(0.2)

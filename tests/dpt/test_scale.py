@@ -1,5 +1,6 @@
 """Several processes, job arrays, and data or batches that do not fit in memory."""
 
+import json
 import os
 import socket
 import subprocess
@@ -19,12 +20,12 @@ from data_gen.io.ownership import claim_output
 from data_gen.io.share import WHOLE, Share
 from dpt import commands
 from dpt.cli import main
+from dpt.commands import capacity
+from dpt.commands.setups import finetuning_setup, pretraining_setup
 from dpt.config.mix import read_mix
 from dpt.model.folder import RESUME, read_record
 from dpt.runtime import memory
-from dpt.training import gradients
-from dpt.training.finetuning import Finetuning
-from dpt.training.pretraining import Pretraining
+from dpt.training.passes import Passes
 from dpt.training.windows import FreshWindows, StoredWindows
 from experiments.faults import outcome
 from tests.helpers import GRAPH, flags, random_model, tiny
@@ -104,40 +105,43 @@ def test_two_processes_make_what_one_does_and_survive_a_kill(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("family", "settings", "kind"),
+    ("family", "settings"),
     [
-        ("river", {}, Pretraining),
-        ("river", GRAPH, Pretraining),
-        ("contextual_bandit", {}, Pretraining),
-        ("dark_room", {"task.horizon": 8}, Pretraining),
-        ("river", {"finetune": {"tasks": 16, "batch_size": 8}}, Finetuning),
+        ("river", {}),
+        ("river", GRAPH),
+        ("contextual_bandit", {}),
+        ("dark_room", {"task.horizon": 8}),
+        ("river", {"finetune": {"tasks": 16, "batch_size": 8}}),
     ],
 )
-def test_the_shares_of_a_batch_add_up_to_its_loss(family, settings, kind):
+def test_the_shares_of_a_batch_add_up_to_its_loss(family, settings):
     recipe = tiny(family, settings | {"data.fresh": True})
-    objective = (
-        kind(recipe, None) if kind is Pretraining else kind(recipe, read_mix(recipe), None)
-    )
-    objective.model.load_state_dict(random_model(recipe).state_dict(), strict=False)
-    parts = [objective.loss(0, share).value for share in WHOLE.split(3)]
-    torch.testing.assert_close(sum(parts), objective.loss(0, WHOLE).value)
+    if "finetune" in settings:
+        setup = finetuning_setup(recipe, read_mix(recipe), None)
+    else:
+        setup = pretraining_setup(recipe, None)
+    setup.model.load_state_dict(random_model(recipe).state_dict(), strict=False)
+    (batch,) = setup.source.draw(0)
+    parts = [part.weight * setup.evaluate(part) for part in map(batch.take, WHOLE.split(3))]
+    torch.testing.assert_close(sum(parts), setup.evaluate(batch))
 
 
 def test_a_batch_that_does_not_fit_is_split_and_gives_the_same_gradient(monkeypatch):
     recipe = tiny("river", {"data.fresh": True})
-    objective, found = Pretraining(recipe, None), []
-    objective.model.load_state_dict(random_model(recipe).state_dict())
-    row = gradients.HEADROOM * gradients._bytes_per_row(objective, 0)
+    setup, found = pretraining_setup(recipe, None), []
+    setup.model.load_state_dict(random_model(recipe).state_dict())
+    batches = setup.source.draw(0)
+    row = Passes(setup.evaluate, setup.network).bytes_per_row(batches[0])
     for rows, passes in [(100, 1), (3.5, 3)]:
         monkeypatch.setattr(memory, "free_memory", lambda rows=rows: rows * row)
-        compute = gradients.Gradients(objective, torch.device("cpu"), 0)
-        compute(0)
-        assert len(compute.shares) == passes
-        found.append([p.grad.clone() for p in objective.model.parameters()])
+        parts = list(Passes(setup.evaluate, setup.network)(batches))
+        assert len(parts) == passes
+        loss = sum(part.weight * setup.evaluate(part) for part in parts)
+        found.append(torch.autograd.grad(loss, list(setup.model.parameters())))
     torch.testing.assert_close(*found)
     monkeypatch.setattr(memory, "free_memory", lambda: row / 2)
     with pytest.raises(InputError, match="even one history"):
-        gradients.Gradients(objective, torch.device("cpu"), 0)
+        next(Passes(setup.evaluate, setup.network)(batches))
 
 
 @pytest.mark.parametrize(
@@ -167,7 +171,7 @@ def test_what_cannot_fit_in_memory_is_refused_before_any_work(command, tmp_path,
 def test_fewer_workers_are_used_where_memory_is_short(monkeypatch):
     recipe = commands.load_recipe("random_mdp", {"task.states": 100, "workers": 64})
     monkeypatch.setattr(memory, "free_memory", lambda: 8e9)
-    assert memory.for_generation(recipe).workers == 2
+    assert capacity.for_generation(recipe).workers == 2
 
 
 def test_a_job_array_makes_what_one_process_does(tiny_run, tmp_path):
@@ -240,13 +244,12 @@ def test_fresh_tasks_are_never_repeated_and_never_stored(tmp_path):
 
 
 @pytest.mark.parametrize("settings", [{}, GRAPH, {"model.encoding": "transitions"}])
-def test_bfloat16_gives_nearly_the_loss_of_float32(settings):
+def test_bfloat16_gives_nearly_the_loss_of_float32(settings, tmp_path):
     losses = []
     for precision in ("float32", "bfloat16"):
         recipe = tiny("river", settings | {"data.fresh": True, "precision": precision})
-        objective = Pretraining(recipe, None)
-        objective.model.load_state_dict(random_model(recipe).state_dict())
-        objective.model.to("cuda" if torch.cuda.is_available() else "cpu")
-        losses.append(objective.loss(0, WHOLE).value)
+        commands.train(recipe, None, tmp_path / precision)
+        lines = (tmp_path / precision / "metrics.jsonl").read_text().splitlines()
+        losses += [row["train/loss"] for row in map(json.loads, lines) if "train/loss" in row]
     assert losses[0] != losses[1]
-    torch.testing.assert_close(*losses, rtol=0.05, atol=0)
+    assert losses[0] == pytest.approx(losses[1], rel=0.05)

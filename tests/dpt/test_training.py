@@ -11,12 +11,12 @@ import torch
 from baselines.errors import InputError
 from data_gen.datasets.reading import load_examples
 from dpt import commands
-from dpt.model.checkpoint import load_model, new_model
+from dpt.model.checkpoint import load_model
 from dpt.model.folder import RESUME, read_record
 from dpt.training import trainer
-from dpt.training.batches import draw_batch, relabel_actions
+from dpt.training.histories import relabel_actions
 from dpt.training.optimizers import orthogonalise
-from tests.helpers import assert_mean, flags, tiny
+from tests.helpers import assert_mean, draw_batch, flags, tiny, untrained
 
 
 def metrics(folder):
@@ -98,7 +98,7 @@ def test_xi_has_optimal_actions_and_states_that_ignore_the_task(tmp_path):
     recipe = tiny("river", {"data.tasks": 3000, "data.episodes": 20})
     commands.generate(recipe, tmp_path)
     data, rng = load_examples(tmp_path, "train"), np.random.default_rng(0)
-    batch = draw_batch(data, new_model(recipe), recipe.data_problem, 3000, 1, rng)
+    batch = draw_batch(data, untrained(recipe), recipe.data_problem, 3000, 1, rng)
     assert (batch.targets.gather(-1, batch.queries.actions[..., None]) > 0).all()
     # A task's own path would go upstream when its context does.
     in_context = batch.context.counts[:, 3:].sum(dim=(1, 2)).numpy()

@@ -15,11 +15,10 @@ from data_gen.rollout import rollout
 from data_gen.tasks import four_boxes
 from data_gen.tasks.box_world import FRAME
 from dpt import commands
-from dpt.agents.model_agent import ModelAgent
+from dpt.agents.players import player
 from dpt.model.checkpoint import load_model
 from dpt.model.distinct import without_repeats
-from dpt.training.batches import draw_batch
-from tests.helpers import GRAPH, random_model, tiny
+from tests.helpers import GRAPH, draw_batch, random_model, tiny
 
 
 class NoiseWorld:
@@ -42,7 +41,7 @@ def noise_world(monkeypatch):
 
 def acting_policies(model, problem, data, asked):
     """Feed one stored history to the agent, asking for its policy at these steps."""
-    agent, policies = ModelAgent(model, problem, 1, np.random.default_rng(0)), {}
+    agent, policies = player(model)(problem, 1, np.random.default_rng(0)), {}
     for time in range(problem.steps):
         state, action, reward, next_state = (column[:, time] for column in data.history)
         features = None if data.action_features is None else data.action_features[:, time]
@@ -70,10 +69,18 @@ def acting_policies(model, problem, data, asked):
         ("key_to_door", {"task.horizon": 30, "data.collectors": ["psrl_refuted"]}),
         ("key_to_door", {"task.horizon": 8, "model.window": 1}),
         ("four_boxes", {"task.horizon": 4}),
+        ("four_boxes", {"task.horizon": 3, "model.backbone": "hf:gpt2"}),
+        ("river", {"model.backbone": "hf:llama", "model.budget": True, "model.width": 16}),
+        ("river", {"model.backbone": "hf:mamba"}),
+        ("contextual_bandit", {"model.backbone": "hf:gpt2", "model.budget": True}),
+        ("gaussian_bandit", {"model.backbone": "hf:gpt2", "model.layout": "paper"}),
+        ("linear_bandit", {"model.backbone": "examples.backbone:GRU"}),
+        ("key_to_door", {"task.horizon": 8, "model.backbone": "tests.dpt.networks:Running"}),
     ],
 )
 @torch.no_grad()
-def test_training_sees_exactly_what_acting_does(family, settings, noise_world, tmp_path):
+@pytest.mark.usefixtures("noise_world", "without_relabelling")
+def test_training_sees_exactly_what_acting_does(family, settings, tmp_path):
     recipe = tiny(family, {"data.tasks": 2, "model.predicts": "collector"} | settings)
     commands.generate(recipe, tmp_path)
     data, model, problem = (

@@ -1,0 +1,92 @@
+"""From a recipe to the parts of the training loop. Importing this imports torch."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from baselines.protocol import AgentFactory
+from data_gen.datasets.writing import collect_shard
+from dpt.config.mix import Case
+from dpt.config.recipe import Recipe
+from dpt.evaluation.scoring import TaskSet
+from dpt.evaluation.tuning import best_of
+from dpt.model.checkpoint import load_model, new_model, with_settings
+from dpt.model.folder import CheckpointRecord
+from dpt.runtime.devices import choose_device
+from dpt.training import dreaming, finetuning
+from dpt.training.losses import own_loss
+from dpt.training.monitor import Monitor
+from dpt.training.pretraining import Dataset, supervised
+from dpt.training.trainer import Setup, train
+from dpt.training.windows import FreshWindows, StoredWindows, Windows
+
+# Narrower models should keep a GPU waiting for launches, which bfloat16 adds to.
+BFLOAT16_WIDTH = 128
+
+
+def pretraining_setup(recipe: Recipe, data: Path | None) -> Setup:
+    settings, seed, problem = recipe.train, recipe.seed, recipe.data_problem
+    if recipe.model.kind == "dream":
+        return dreaming.setup(
+            recipe.task, recipe.model.width, recipe.dream, settings.batch_size, seed
+        )
+    model = new_model(recipe.model, recipe.task, problem, seed)
+    windows: Windows
+    if data:
+        windows = StoredWindows(data, settings, seed)
+    else:
+        collect = partial(collect_shard, recipe.source(), seed)
+        windows = FreshWindows(collect, recipe.data.tasks, settings, recipe.workers)
+    loss = own_loss(settings.loss) if settings.loss else None
+    return supervised(Dataset(windows, model.config, problem, settings, seed), model, loss)
+
+
+def finetuning_setup(
+    recipe: Recipe, cases: list[Case], start: CheckpointRecord | None
+) -> Setup:
+    settings, seed = recipe.finetune, recipe.seed
+    teachers: list[AgentFactory | None] = []
+    if start:
+        model = load_model(start.folder, code=recipe.named_code)
+    else:
+        model = new_model(recipe.policy, recipe.task, recipe.data_problem, seed)
+    for _, task, problem in cases:
+        validation = TaskSet(task, problem, seed, "validation", recipe.eval.tuning_tasks)
+        choices = [recipe.agents[label] for label in settings.teachers]
+        teachers.append(best_of(choices, validation, recipe.workers).build if choices else None)
+    model, usual = (
+        with_settings(model, settings.extend(model.settings)),
+        recipe.task.problem(settings.episodes),
+    )
+    return finetuning.setup(finetuning.OwnRuns(model, cases, teachers, usual, settings, seed))
+
+
+def run_training(
+    setup: Setup,
+    recipe: Recipe,
+    section: str,
+    out: Path,
+    stored: Mapping[str, Any],
+    earlier: Mapping[str, Any] | None = None,
+) -> None:
+    """`stored` becomes the checkpoint's recipe, and `earlier` the cost of its start."""
+    settings, device = getattr(recipe, section), choose_device(recipe.device)
+    pretrains = section == "train" and recipe.model.kind == "dpt"
+    validation = TaskSet(
+        recipe.task,
+        recipe.eval_problem,
+        recipe.seed,
+        "validation",
+        settings.validation_tasks,
+        measures_kl=pretrains,
+    )
+    monitor = Monitor(out, section, settings, validation, device, stored, earlier)
+    train(setup, settings, monitor, mixed=pretrains and mixes_precision(recipe, device))
+
+
+def mixes_precision(recipe: Recipe, device: torch.device) -> bool:
+    gains = device.type == "cuda" and recipe.model.width >= BFLOAT16_WIDTH
+    return recipe.precision == "bfloat16" or (recipe.precision == "auto" and gains)

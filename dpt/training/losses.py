@@ -1,0 +1,41 @@
+"""Supervised losses. The user's own, `train.loss`, is a function like these."""
+
+from collections.abc import Callable
+
+from jaxtyping import Float
+from torch import Tensor
+
+from baselines.errors import InputError
+from data_gen.io.own_code import blaming, resolve
+
+Rows = Float[Tensor, "query action"]
+# From the network's outputs and their targets to one number, a mean over the queries.
+Loss = Callable[[Rows, Rows], Tensor]
+
+
+def cross_entropy(logits: Rows, target: Rows) -> Tensor:
+    return -(target * logits.log_softmax(dim=-1)).sum(dim=-1).mean()
+
+
+def squared_error(outputs: Rows, target: Rows) -> Tensor:
+    """A target of NaN is unknown."""
+    return ((outputs - target.nan_to_num()) ** 2 * ~target.isnan()).sum(dim=-1).mean()
+
+
+def own_loss(path: str) -> Loss:
+    function = resolve(path)
+
+    def checked(outputs: Rows, target: Rows) -> Tensor:
+        with blaming(path):
+            value = function(outputs, target)
+        if (
+            not isinstance(value, Tensor)
+            or value.ndim
+            or value.requires_grad < outputs.requires_grad
+        ):
+            raise InputError(
+                f"{path} must return one number, as a tensor made from its first argument"
+            )
+        return value
+
+    return checked

@@ -1,0 +1,52 @@
+"""Train a network of your own: a GRU in the place of the transformer.
+
+python examples/backbone.py [OUT]
+"""
+
+import sys
+from pathlib import Path
+
+from torch import nn
+
+from dpt import commands
+
+SETTINGS = {
+    # Or one of `transformers`, such as hf:gpt2, hf:llama or hf:mamba.
+    "model.backbone": "backbone:GRU",
+    "model.layers": 1,
+    "data.tasks": 2000,
+    "train.steps": 300,
+    "train.batch_size": 32,
+    "eval.episodes": 30,
+    "eval.tasks": 200,
+    "eval.tuning_tasks": 50,
+    "eval.agents": "thompson, random",
+}
+
+
+class GRU(nn.Module):
+    """Maps (batch, tokens, width) to the same shape. No output may see a later token."""
+
+    def __init__(self, width, layers):
+        super().__init__()
+        self.gru = nn.GRU(width, width, layers, batch_first=True)
+
+    def forward(self, tokens):
+        return self.extend(tokens, None)[0]
+
+    def extend(self, tokens, state):
+        """Optional. Without it, acting reads the whole history again at every step."""
+        outputs, state = self.gru(tokens, state)
+        return tokens + outputs, state
+
+
+def main(out, overrides=None):
+    recipe = commands.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {}))
+    summary = commands.run(recipe, out)
+    for name, agent in summary["agents"].items():
+        print(f"{name}: regret {agent['regret']['mean']:.2f} ± {agent['regret']['stderr']:.2f}")
+    return summary
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/example_backbone"))

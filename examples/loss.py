@@ -1,0 +1,37 @@
+"""Train with a loss of your own: the Brier score in the place of cross-entropy.
+
+python examples/loss.py [OUT]
+"""
+
+import sys
+from pathlib import Path
+
+from dpt import commands
+
+SETTINGS = {
+    "train.loss": "loss:brier",
+    "data.tasks": 2000,
+    "train.steps": 200,
+    "train.batch_size": 64,
+    "eval.episodes": 30,
+    "eval.tasks": 200,
+    "eval.tuning_tasks": 50,
+    "eval.agents": "thompson, random",
+}
+
+
+def brier(logits, target):
+    """Both are (queries, actions), and each row of `target` sums to one. Return a mean."""
+    return ((logits.softmax(dim=-1) - target) ** 2).sum(dim=-1).mean()
+
+
+def main(out, overrides=None):
+    recipe = commands.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {}))
+    summary = commands.run(recipe, out)
+    for name, agent in summary["agents"].items():
+        print(f"{name}: regret {agent['regret']['mean']:.2f} ± {agent['regret']['stderr']:.2f}")
+    return summary
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/example_loss"))
