@@ -1,4 +1,4 @@
-"""Learning to act, and judging it. The commands are functions in `dpt.commands`."""
+"""Learning to act, and measuring it. Each command is a function, as in `dpt.evaluate`."""
 
 import importlib
 import sys
@@ -8,14 +8,45 @@ import wrapt
 
 if TYPE_CHECKING:
     from dpt.agents.policy import Policy
+    from dpt.commands import (
+        act,
+        compare,
+        evaluate,
+        finetune,
+        generate,
+        learn,
+        load_recipe,
+        offline,
+        replay,
+        report,
+        run,
+        shift,
+        train,
+    )
 
-__all__ = ["Policy"]
+__all__ = [
+    "Policy",
+    "act",
+    "compare",
+    "evaluate",
+    "finetune",
+    "generate",
+    "learn",
+    "load_recipe",
+    "offline",
+    "replay",
+    "report",
+    "run",
+    "shift",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:
     # Importing torch takes seconds, which `dpt --help` should not wait for.
     if name in __all__:
-        return getattr(importlib.import_module("dpt.agents.policy"), name)
+        module = "dpt.agents.policy" if name == "Policy" else "dpt.commands"
+        return getattr(importlib.import_module(module), name)
     raise AttributeError(f"module 'dpt' has no attribute '{name}'")
 
 

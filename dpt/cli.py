@@ -22,6 +22,11 @@ ACTIONS: dict[str, Any] = {
     "metavar": "A,B,...",
     "help": "every action's name, in the model's order",
 }
+MODELS: dict[str, Any] = {
+    "action": "append",
+    "metavar": "[NAME=]DIR",
+    "help": "a checkpoint; repeat it for several, which are paired against the first",
+}
 SHARD_DONE = "This shard is done. The last one to finish completes the folder."
 
 
@@ -94,11 +99,12 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("list", help="show the recipes, families and agents")
     for name, purpose in {
         "run": "generate, train and evaluate",
+        "compare": "train and evaluate variants of a recipe, and put them in one table",
         "generate": "roll out the collectors, and write a dataset",
         "train": "pretrain a DPT on a dataset, or meta-train DREAM",
         "finetune": "train a model on its own runs: a checkpoint if given, or random weights",
         "learn": "train one deep agent on one task, with checkpoints",
-        "eval": "measure the regret of the baselines, and of a model if given",
+        "eval": "measure the regret of the baselines, and of any models given",
         "offline": "score one episode after reading contexts of each source and size",
         "shift": "evaluate on altered tasks that no agent is told about",
         "replay": "estimate the agents' rewards from a log of uniformly random pulls",
@@ -118,8 +124,15 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--out", required=name != "run", metavar="DIR", help=where)
         if name == "train":
             command.add_argument("--data", metavar="DIR", help="a dataset")
-        if name in ("finetune", "eval", "offline", "shift", "replay"):
+        if name == "finetune":
             command.add_argument("--model", metavar="DIR", help="a checkpoint")
+        if name in ("eval", "offline", "shift", "replay"):
+            command.add_argument("--model", **MODELS)
+    add = commands.choices["compare"].add_argument
+    what = "a model.*, train.* or data.* setting and its values; repeat it for their product"
+    add("--vary", action="append", required=True, metavar="KEY=A,B", help=what)
+    add("--seeds", type=int, metavar="N", help="trainings of each variant (default: 1)")
+    add("--seconds", type=float, metavar="S", help="train each for this long, not train.steps")
     report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
     report.add_argument("folders", nargs="+", metavar="DIR", help="evaluations or runs")
     report.add_argument("--out", required=True, metavar="DIR", help="output folder")
@@ -137,9 +150,11 @@ def _parser() -> argparse.ArgumentParser:
 def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """Take out `--key=value` and `--key value`, whose keys argparse cannot know."""
     rest, overrides, remaining = [], {}, iter(arguments)
+    known = ["help", "out", "data", "model", "actions"]
+    known += ["vary", "seeds", "seconds"] * ("compare" in arguments[:1])
     for argument in remaining:
         key, equals, value = argument.removeprefix("--").partition("=")
-        if not argument.startswith("--") or key in ("help", "out", "data", "model", "actions"):
+        if not argument.startswith("--") or key in known:
             rest.append(argument)
             continue
         if not equals and (value := next(remaining, "--")).startswith("--"):
@@ -170,12 +185,22 @@ def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
     if parsed.command == "report":
         return _show(commands.report(parsed.folders, parsed.out), Path(parsed.out))
     values = {key: parse_yaml(text, f"--{key}") for key, text in overrides.items()}
-    recipe = commands.load_recipe(parsed.recipe, values)
     name = Path(parsed.recipe).name.removesuffix(".yaml").removesuffix(".yml")
     out = Path(parsed.out or Path("runs") / name.replace(":", "-"))
     # The trials of a W&B sweep share one command line.
     if os.environ.get("WANDB_SWEEP_ID"):
         out /= os.environ.get("WANDB_RUN_ID", "")
+    if parsed.command == "compare":
+        pairs = [text.partition("=")[::2] for text in parsed.vary]
+        if len(vary := dict(pairs)) < len(pairs):
+            raise InputError(
+                "--vary names a setting twice; list its values once, as in KEY=A,B"
+            )
+        seeds = 1 if parsed.seeds is None else parsed.seeds
+        return _show(
+            commands.compare(parsed.recipe, vary, out, seeds, parsed.seconds, values), out
+        )
+    recipe = commands.load_recipe(parsed.recipe, values)
     if parsed.command == "generate":
         _say(f"Dataset: {out}" if commands.generate(recipe, out) else SHARD_DONE)
     elif parsed.command == "train":
@@ -189,14 +214,32 @@ def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
     elif parsed.command == "run":
         _show(commands.run(recipe, out), out / "eval")
     elif parsed.command == "replay":
-        _show(commands.replay(recipe, parsed.log, out, parsed.model, parsed.actions), out)
+        models = _models(parsed.model)
+        _show(commands.replay(recipe, parsed.log, out, models, parsed.actions), out)
     else:
-        judge = {
-            "eval": commands.evaluate,
-            "offline": commands.offline,
-            "shift": commands.shift,
-        }
-        _show(judge[parsed.command](recipe, out, parsed.model), out)
+        function = getattr(commands, {"eval": "evaluate"}.get(parsed.command, parsed.command))
+        _show(function(recipe, out, _models(parsed.model)), out)
+
+
+def _models(given: Sequence[str] | None) -> dict[str, str]:
+    """Read each `[NAME=]DIR`. Several without names are named by their folders."""
+    from dpt.config.names import check_names
+    from dpt.model.folder import read_record
+
+    pairs: list[tuple[str | None, str]] = []
+    for text in given or ():
+        name, equals, folder = text.partition("=")
+        # A folder's own path may hold an equals sign.
+        is_path = Path(text).exists() or ("/" in name and not Path(folder).exists())
+        pairs.append((name, folder) if equals and not is_path else (None, text))
+    unnamed = {folder: Path(folder).resolve().name for name, folder in pairs if name is None}
+    if len(unnamed) == 1:
+        unnamed = {folder: read_record(Path(folder)).kind for folder in unnamed}
+    elif len(set(unnamed.values())) < len(unnamed):
+        unnamed = {folder: str(Path(folder)) for folder in unnamed}
+    names = [unnamed[folder] if name is None else name for name, folder in pairs]
+    check_names(names)
+    return {name: folder for name, (_, folder) in zip(names, pairs, strict=True)}
 
 
 def _act(parsed: argparse.Namespace) -> None:

@@ -14,10 +14,11 @@ from data_gen.collect import Columns, Source
 from data_gen.datasets import reading as dataset
 from data_gen.datasets import shards
 from data_gen.io.cards import write_dataset_card
+from data_gen.io.jobs import Job, JobFolder
 from data_gen.io.ownership import claim_output, taking_turns
 from data_gen.io.parallel import in_parallel
 from data_gen.io.share import WHOLE, Share
-from data_gen.io.storage import CODE_VERSION, checksum, write_atomically, write_json
+from data_gen.io.storage import CODE_VERSION, checksum, write_json
 from data_gen.seeding import block_sizes, stream
 from data_gen.tasks.base import Split
 
@@ -69,26 +70,21 @@ def write_dataset(
             for name, (split, _, size) in plan.items()
         },
     }
+    jobs = {name: partial(_make_shard, source, seed, *shard) for name, shard in plan.items()}
     with claim_output(out, "generate", settings, share):
         own, manifest = share.of(list(plan)), _record(out, blank, {})
         kept = {name: checksum(out / name) for name in own if (out / name).exists()}
         for name, found in kept.items():
             dataset.check_shard(out / name, found, manifest["shards"][name]["sha256"] or found)
         # A shard is whole once it has its name, even if a kill kept it out of the manifest.
-        manifest = _record(out, blank, kept)
-
-        due = [*(kept if own_code else ()), *(name for name in own if name not in kept)]
-        jobs = [partial(_make_shard, source, seed, *plan[name]) for name in due]
-        for content, name in zip(in_parallel(jobs, workers, "Generating"), due, strict=True):
-            if name not in kept:
-                write_atomically(out / name, content)
-                manifest = _record(out, blank, {name: checksum(out / name)})
-            elif not pq.read_table(pa.BufferReader(content)).equals(pq.read_table(out / name)):
-                raise InputError(
-                    f"{out} holds a different run: your code now makes other data than {name}. "
-                    "It or a file that it reads has changed, or it draws from a generator "
-                    "that it was not given; choose another --out"
-                )
+        _record(out, blank, kept)
+        if own_code:
+            checks = [partial(_require_same, out / name, jobs[name]) for name in kept]
+            list(in_parallel(checks, workers, "Checking"))
+        JobFolder(out, workers, share).run(
+            jobs, "Generating", then=lambda n: _record(out, blank, {n: checksum(out / n)})
+        )
+        manifest = _record(out, blank, {})
         if finished := all(entry["sha256"] for entry in manifest["shards"].values()):
             with taking_turns(out):
                 write_dataset_card(out, manifest)
@@ -104,6 +100,15 @@ def _record(out: Path, blank: dict[str, Any], checksums: Mapping[str, str]) -> d
         if checksums or manifest is blank:
             write_json(out / dataset.MANIFEST, manifest)
     return manifest
+
+
+def _require_same(shard: Path, make: Job) -> None:
+    if not pq.read_table(pa.BufferReader(make())).equals(pq.read_table(shard)):
+        raise InputError(
+            f"{shard.parent} holds a different run: your code now makes other data than "
+            f"{shard.name}. It or a file that it reads has changed, or it draws from a "
+            "generator that it was not given; choose another --out"
+        )
 
 
 def _make_shard(source: Source, seed: int, split: Split, index: int, size: int) -> bytes:

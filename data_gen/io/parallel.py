@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -10,8 +12,7 @@ from typing import TypeVar
 import joblib
 from threadpoolctl import threadpool_limits
 
-from data_gen.io import own_modules
-from data_gen.io.progress import progress_bar
+from data_gen.io import own_modules, progress
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ def in_parallel(
             joblib.delayed(job)() for job in jobs
         )
     # Rounding can depend on the number of threads, so a job gets one here too.
-    with threadpool_limits(1), progress_bar(title, len(jobs), "job") as bar:
+    with threadpool_limits(1), progress.progress_bar(title, len(jobs), "job") as bar:
         for result in results:
             bar.update()
             yield result
@@ -51,3 +52,12 @@ def _prepare_worker(
     sys.path[:] = path
     os.chdir(cwd)
     own_modules.enter_worker(folders, visit)
+    progress.is_worker = True
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A killed run's worker would go on training, and keep its folder locked."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(1)

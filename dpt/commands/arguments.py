@@ -14,7 +14,7 @@ from dpt.config.recipe import Recipe
 
 P = ParamSpec("P")
 T = TypeVar("T")
-PATHS = ("out", "data", "model")
+PATHS = ("out", "data")
 
 
 def command(function: Callable[P, T]) -> Callable[P, T]:

@@ -34,7 +34,7 @@ def claiming(
 ) -> Iterator[None]:
     """Take the folder, unless it or this machine does not suit the run.
 
-    Without a `share`, a team's lead takes all of it, and the others wait for that.
+    Without a `share`, torchrun's lead takes all of it, and the others wait for that.
     """
     claims = share is not None or is_lead()
     if claims:

@@ -54,7 +54,7 @@ def traces(recipe: Recipe, labels: Iterable[str], cases: Sequence[Case]) -> dict
     }
     task_sets = [TaskSet(c.task, c.problem, 0, "train", PROBE_TASKS) for c in cases]
     for label in agents:
-        runs = [a.score(c.build) for a in task_sets for c in recipe.agents[label].candidates]
+        runs = [t.score(c.build) for t in task_sets for c in recipe.agents[label].candidates]
         found[f"the play of {label}"] = fingerprint(*(run.episode_returns for run in runs))
     if own_tasks or agents:
         found |= {f"module {n}": checksum(file) for n, file in own_modules.sources().items()}

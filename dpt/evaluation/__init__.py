@@ -1,1 +1,1 @@
-"""Online regret: measuring it, tuning baselines by it, and reporting it."""
+"""Tuning, running and statistics. It draws nothing, and loads no model."""

@@ -1,129 +1,79 @@
-"""Running every agent on the same test tasks."""
+"""Running every agent on the same test tasks, one block of them at a time."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from baselines.protocol import Problem
-from data_gen.io.ownership import taking_turns
-from data_gen.io.share import is_lead
-from dpt.config.recipe import Recipe
-from dpt.evaluation.contenders import (
-    baseline_contenders,
-    entries,
-    model_contenders,
-    model_player,
-    play,
-    temperatures,
-)
-from dpt.evaluation.replay import RandomLog, ReplayTaskSet
-from dpt.evaluation.results import RESULTS, Results
-from dpt.evaluation.scoring import TaskSet, curve_episodes
-from dpt.evaluation.summary import STATISTICS, has_regret, pooled, summarise
-from dpt.evaluation.tuning import Record, Tuned, kept, tune, tune_options
-from dpt.model.folder import CheckpointRecord
-from dpt.reporting.table import table_rows
-from dpt.reporting.tracking import Tracker
-from dpt.runtime import distributed
-from dpt.runtime.jobs import JobStore
+import numpy as np
+import safetensors.numpy
+
+from baselines.protocol import AgentFactory
+from data_gen.io.jobs import Job, JobFolder
+from data_gen.io.progress import progress_bar
+from data_gen.rollout import Recorder
+from dpt.evaluation.agents import ReadyAgent
+from dpt.evaluation.results import Entry, Results, case_path
+from dpt.evaluation.scoring import Scores, TaskSet
 
 
-def compare(
-    recipe: Recipe,
-    record: CheckpointRecord | None,
-    out: Path,
-    store: JobStore,
-    log: RandomLog | None = None,
-) -> None:
-    """Play this process's share. Whichever finishes the last writes and logs the results.
+class Case(NamedTuple):
+    """One comparison of a study: a source of contexts, or a shift."""
 
-    A log replaces the test tasks.
-    """
-    simulated = task_set = online_tasks(recipe)
-    described = protocol(recipe, task_set.problem)
-    if log:
-        task_set = ReplayTaskSet(
-            **vars(replace(task_set, tasks=len(log.runs), measures_kl=False)), log=log
-        )
-        # Another seed meets the same rows, so it must not merge as if it met new tasks.
-        described |= {"replay": log.remark, "log": log.fingerprint(), "seed": task_set.seed}
-        described |= {"least_stderr": log.least_stderr} if log.least_stderr else {}
-    tuned = tune_on(recipe, recipe.eval.agents, simulated, store)
-    tuning = tune_model(recipe, record, simulated, store)
-    contenders = model_contenders(recipe, record, task_set, tuning)
-    contenders += baseline_contenders(recipe, tuned, task_set)
-    play(contenders, store)
-    distributed.wait()
-    with taking_turns(out):
-        if is_lead() and not (out / RESULTS).exists() and (found := entries(contenders, store)):
-            results = Results(described, found)
-            with Tracker(out, "eval", recipe.settings("eval")) as tracker:
-                _log(tracker, results, step=record.training["step"] if record else 0)
-            results.write(out / RESULTS)
+    name: str
+    protocol: dict[str, Any]
+    task_set: TaskSet
+    # Tunes them, and may keep that work among the case's own jobs.
+    agents: Callable[[JobFolder], Sequence[ReadyAgent]]
 
 
-def online_tasks(recipe: Recipe) -> TaskSet:
-    problem, settings = recipe.eval_problem, recipe.eval
-    return TaskSet(
-        recipe.task, problem, recipe.eval_seed, "test", settings.tasks, settings.epsilons
-    )
+def play_study(study: str, cases: Sequence[Case], out: Path, jobs: JobFolder) -> None:
+    """Write the results of each case that `out` lacks. A study has no other processes."""
+    for index, case in enumerate(cases):
+        if not case_path(out, index).exists():
+            agents = case.agents(own := jobs.within(str(index)))
+            play(agents, case.task_set, own)
+            protocol = case.protocol | {"study": study, "case": case.name, "cases": len(cases)}
+            Results(protocol, entries(agents, case.task_set, own)).write(case_path(out, index))
 
 
-def protocol(recipe: Recipe, problem: Problem) -> dict[str, Any]:
-    return {
-        "task": recipe.settings()["task"],
-        "spaces": asdict(problem.spaces),
-        "episodes": problem.steps // problem.episode_steps,
-        "steps": problem.steps,
-        "epsilons": recipe.eval.epsilons,
-        "curve_episodes": curve_episodes(problem),
-    }
+def play(agents: Sequence[ReadyAgent], task_set: TaskSet, jobs: JobFolder) -> None:
+    """Score this process's share of each agent's blocks."""
+    baselines: dict[str, Job] = {}
+    models = {}
+    for number, agent in enumerate(agents):
+        own = replace(task_set, measures_kl=task_set.measures_kl and agent.measures_kl)
+        for block, name in enumerate(_blocks(number, task_set)):
+            job = partial(_score, own, agent.build, block)
+            if agent.is_model:
+                models[name] = job
+            else:
+                baselines[name] = job
+    jobs.run(baselines, "Baselines")
+    # A model stays in this process, which has loaded it and may hold a GPU.
+    if pending := jobs.pending(list(models)):
+        with progress_bar("Model", len(pending) * task_set.scored_steps, "step") as bar:
+            for name in pending:
+                jobs.keep(name, models[name](lambda *_: bar.update()))
 
 
-def tune_on(
-    recipe: Recipe, labels: Sequence[str], task_set: TaskSet, store: JobStore
-) -> list[Tuned]:
-    """Tune on the validation tasks that correspond to some test tasks."""
-    return tune(
-        [recipe.agents[label] for label in labels], _validation(recipe, task_set), store
-    )
+def entries(agents: Sequence[ReadyAgent], task_set: TaskSet, jobs: JobFolder) -> list[Entry]:
+    """Return none while another process's blocks are missing."""
+    found = []
+    for number, agent in enumerate(agents):
+        if not jobs.has(names := _blocks(number, task_set)):
+            return []
+        scores = Scores.join([Scores(**safetensors.numpy.load(jobs.read(n))) for n in names])
+        details = agent.details(task_set)
+        found.append(Entry(agent.name, task_set.seed, agent.definition, details, scores))
+    return found
 
 
-def tune_model(
-    recipe: Recipe, record: CheckpointRecord | None, task_set: TaskSet, store: JobStore
-) -> Record | None:
-    if not record or not (ranges := temperatures(recipe.eval, record)):
-        return None
-    job = partial(
-        tune_options, ranges, model_player(recipe, record), _validation(recipe, task_set)
-    )
-    # A model stays in this process, which may hold a GPU.
-    return kept({"tuning-model": job}, replace(store, workers=1), "Temperature")["tuning-model"]
+def _blocks(number: int, task_set: TaskSet) -> list[str]:
+    return [f"agent-{number}-block-{block}" for block in task_set.blocks]
 
 
-def _validation(recipe: Recipe, task_set: TaskSet) -> TaskSet:
-    return replace(task_set, split="validation", tasks=recipe.eval.tuning_tasks)
-
-
-def _log(tracker: Tracker, results: Results, step: int) -> None:
-    summary = summarise(results)
-    metrics = {
-        f"eval/{name}/{statistic}{suffix}": agent[statistic][part]
-        for name, agent in summary["agents"].items()
-        for statistic in STATISTICS
-        if agent[statistic]
-        for part, suffix in (("mean", ""), ("stderr", "_stderr"))
-    }
-    for name, agent in summary["agents"].items():
-        metrics |= {
-            f"eval/{name}/mistakes_{e}": m["mean"] for e, m in agent["mistakes"].items() if m
-        }
-    tracker.log(step, metrics)
-    if has_regret(summary):
-        curves = {name: pooled(e).curve.mean(axis=0) for name, e in results.by_agent().items()}
-        tracker.log_curves(
-            step, "eval/regret_curve", results.protocol["curve_episodes"], curves
-        )
-    tracker.log_table(step, "eval/comparison", *table_rows(summary))
+def _score(task_set: TaskSet, build: AgentFactory, block: int, *also: Recorder) -> bytes:
+    columns = task_set.score_block(build, block, *also)._asdict()
+    return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in columns.items()})

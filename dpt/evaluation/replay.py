@@ -3,20 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import chdtrc
 
 from baselines.errors import InputError
-from baselines.protocol import Situation
+from baselines.protocol import Problem, Situation
 from data_gen.io.own_code import fingerprint
 from data_gen.io.tables import Tabular, read_table
 from data_gen.seeding import stream
-from data_gen.tasks.base import Outcome, Tasks
+from data_gen.tasks.base import Family, Outcome, Tasks
 from dpt.agents.logs import STEP, TASK, name_actions, number_actions, read_rewards
-from dpt.config.recipe import Recipe
 from dpt.evaluation.scoring import BLOCK_TASKS, TaskSet
 
 # Standard deviations of spare rows, so that no run is likely to exhaust its share.
@@ -43,18 +42,20 @@ class RandomLog(NamedTuple):
         return fingerprint(self.actions, self.rewards, self.runs)
 
 
-def read_random_log(log: Tabular, recipe: Recipe, given: Sequence[str] | None) -> RandomLog:
+def read_random_log(
+    log: Tabular, family: str, task: Family, problem: Problem, given: Sequence[str] | None
+) -> RandomLog:
     """Each `task` gets one run. Without that column, the log is cut into runs."""
-    problem, task, facts = recipe.eval_problem, recipe.task, recipe.task.facts()
     spaces, arms, pulls = problem.spaces, problem.spaces.actions, problem.steps
     if not spaces.is_bandit or (spaces.action_features and not task.hidden_features):
         raise InputError(f"replay needs a bandit without contexts, not {spaces}")
+    facts = task.facts()
     table, known = read_table(log, STEP, TASK), facts.get("action_names")
     path = table.path
     if known and given and list(given) != known:
-        raise InputError(f"{recipe.family} knows its arms by name: {', '.join(known)}")
+        raise InputError(f"{family} knows its arms by name: {', '.join(known)}")
     names = name_actions(table, arms, known or given, task.exchangeable_actions)
-    actions, rewards = number_actions(table, names), read_rewards(table, recipe.family, facts)
+    actions, rewards = number_actions(table, names), read_rewards(table, family, facts)
     for found in (len(names), len(np.unique(actions))):
         if found != arms:
             raise InputError(f"{path} has {found} arms, and the recipe has {arms}")
@@ -126,6 +127,12 @@ class _Replayed(Tasks):
 @dataclass(frozen=True, kw_only=True)
 class ReplayTaskSet(TaskSet):
     log: RandomLog
+
+    def protocol(self) -> dict[str, Any]:
+        # Another seed meets the same rows, so it must not merge as if it met new tasks.
+        found = {"replay": self.log.remark, "log": self.log.fingerprint(), "seed": self.seed}
+        floor = {"least_stderr": self.log.least_stderr} if self.log.least_stderr else {}
+        return super().protocol() | found | floor
 
     def draw_block(self, block: int) -> tuple[Tasks, np.random.Generator, np.random.Generator]:
         runs = self.log.runs[block * BLOCK_TASKS :][:BLOCK_TASKS]

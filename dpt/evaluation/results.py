@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,16 +13,12 @@ import pyarrow.parquet as pq
 
 from baselines.errors import InputError
 from data_gen.datasets.shards import from_numpy, to_numpy
-from data_gen.io.own_code import is_import_path
-from data_gen.io.storage import first_difference, write_atomically
-from dpt.config.agents import FACTS
+from data_gen.io.storage import write_atomically
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import FRESH
 
 FORMAT_VERSION = 1
 RESULTS = "results.parquet"
-# Text with a folder or a suffix.
-FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
 
 
 @dataclass(frozen=True)
@@ -39,28 +33,16 @@ class Entry:
     details: dict[str, Any]
     scores: Scores
 
+    @property
+    def is_model(self) -> bool:
+        return "checkpoint" in self.details
+
+    @property
+    def is_untuned_model(self) -> bool:
+        return self.is_model and "tuned" not in self.details
+
     def description(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "scores"}
-
-    def method(self) -> dict[str, Any]:
-        """Return what its runs must share. An own agent's files may differ, as seeds do."""
-        if not is_import_path(self.definition.get("kind", "")):
-            return self.definition
-        options = {k: v for k, v in self.definition.items() if k != FACTS}
-        return {k: v if k == "kind" else _without_files(v) for k, v in options.items()}
-
-    def is_copy_of(self, other: Self) -> bool:
-        """Whether it is the same run again, whatever a machine's last digits are."""
-        ours, theirs = (
-            (e.agent, e.eval_seed, e.details.get("checkpoint"), e.scores.curve.shape)
-            for e in (self, other)
-        )
-        return (
-            ours == theirs
-            and not first_difference(self.definition, other.definition)
-            and np.allclose(self.scores.returns, other.scores.returns, rtol=1e-9, atol=0)
-            and np.allclose(self.scores.curve, other.scores.curve, 1e-9, 1e-12, equal_nan=True)
-        )
 
 
 @dataclass(frozen=True)
@@ -117,33 +99,6 @@ class Results:
         ]
         return cls(header["protocol"], entries)
 
-    @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        """Pool evaluations, provided that every agent still meets the same tasks.
-
-        Every result is kept. Copies of one, such as a baseline that runs share, count once.
-        """
-        entries: list[Entry] = []
-        for part in parts:
-            _require_same(parts[0].protocol, part.protocol, "the evaluations")
-            for entry in part.entries:
-                if not any(entry.is_copy_of(kept) for kept in entries):
-                    entries.append(entry)
-        merged = cls(parts[0].protocol, entries)
-
-        everyone = {(e.eval_seed, len(e.scores.returns)) for e in entries}
-        # More tasks under one seed are neither the same ones nor all new.
-        overlap = len(dict(everyone)) < len(everyone)
-        for name, group in merged.by_agent().items():
-            for entry in group:
-                _require_same(group[0].method(), entry.method(), f"the {name} agents")
-            if overlap or {(e.eval_seed, len(e.scores.returns)) for e in group} != everyone:
-                raise InputError(
-                    f"cannot merge: {name} did not meet all of the test tasks; "
-                    "give the runs the same eval.seed and eval.tasks"
-                )
-        return merged
-
     def _header(self) -> str:
         described = [entry.description() for entry in self.entries]
         header = {"protocol": self.protocol, "entries": described}
@@ -195,15 +150,3 @@ def _checked_header(metadata: dict[bytes, bytes]) -> dict[str, Any]:
     if metadata not in ({b"dpt": header}, {b"dpt": header, b"sha256": _digest(header)}):
         raise ValueError
     return json.loads(header)
-
-
-def _without_files(option: Any) -> Any:
-    if isinstance(option, list | tuple):
-        return [_without_files(each) for each in option]
-    is_file = isinstance(option, str) and (FILE_NAME.search(option) or os.path.lexists(option))
-    return "a file" if is_file else option
-
-
-def _require_same(first: dict[str, Any], second: dict[str, Any], what: str) -> None:
-    if difference := first_difference(first, second):
-        raise InputError(f"cannot merge, because {what} differ: {difference}")

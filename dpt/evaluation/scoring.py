@@ -1,8 +1,8 @@
 """Running one agent on one block of tasks, and scoring it."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -78,7 +78,7 @@ class TaskSet:
     epsilons: tuple[float, ...] = ()
     # Whether to compare a policy with exact Thompson sampling, where that can be done.
     measures_kl: bool = True
-    # Arenas that differ only in this draw independent tasks.
+    # Task sets that differ only in this draw independent tasks.
     part: int = 0
 
     @property
@@ -88,6 +88,17 @@ class TaskSet:
     @property
     def scored_steps(self) -> int:
         return self.problem.steps
+
+    def protocol(self) -> dict[str, Any]:
+        """Describe the runs, as results record them."""
+        problem = self.problem
+        return {
+            "spaces": asdict(problem.spaces),
+            "episodes": problem.steps // problem.episode_steps,
+            "steps": problem.steps,
+            "epsilons": self.epsilons,
+            "curve_episodes": curve_episodes(problem),
+        }
 
     def draw_block(self, block: int) -> tuple[Tasks, np.random.Generator, np.random.Generator]:
         """Return a block's tasks, and the generators of the agent and of the world."""

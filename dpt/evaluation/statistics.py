@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from data_gen.seeding import stream
 
@@ -58,16 +58,20 @@ def tail_terms(regret: Float[np.ndarray, " task"]) -> Float[np.ndarray, " task"]
     return threshold + np.maximum(regret - threshold, 0) / 0.05
 
 
-def interval(runs: Sequence[Run]) -> list[float]:
+def interval(runs: Sequence[Run], less: Sequence[Run] = ()) -> list[float]:
     """Return a 95% percentile interval of the mean, with the luck of training in it.
 
     Runs are resampled, and so are tasks: alike in all the runs that met the same ones.
+    The mean of `less`, whose runs are resampled apart, is taken away.
     """
-    rng, means = stream(0, "bootstrap"), []
+    rng, means, is_less = stream(0, "bootstrap"), [], []
+    both = [*runs, *less]
     # Every test seed draws from the same pool, if there is one.
-    pooled = all((count_clusters(run.clusters) or 0) > 1 for run in runs)
-    for seed in [None] if pooled else sorted({run.test_seed for run in runs}):
-        group = [run for run in runs if seed in (None, run.test_seed)]
+    pooled = all((count_clusters(run.clusters) or 0) > 1 for run in both)
+    for seed in [None] if pooled else sorted({run.test_seed for run in both}):
+        numbers = [n for n, run in enumerate(both) if seed in (None, run.test_seed)]
+        group = [both[n] for n in numbers]
+        is_less += [n >= len(runs) for n in numbers]
         units: list[Any] = [r.clusters if pooled else np.arange(len(r.values)) for r in group]
         known = np.unique(np.concatenate(units))
         places = [np.searchsorted(known, each) for each in units]
@@ -78,6 +82,10 @@ def interval(runs: Sequence[Run]) -> list[float]:
         draws = (rng.integers(len(known), size=len(known)) for _ in range(RESAMPLES))
         resampled = np.array([totals[..., draw].sum(axis=-1) for draw in draws])
         means.append(resampled[:, 0] / np.where(resampled[:, 1], resampled[:, 1], np.nan))
-    chosen = rng.integers(len(runs), size=(RESAMPLES, len(runs)))
-    resampled = np.take_along_axis(np.concatenate(means, axis=1), chosen, axis=1).mean(axis=1)
-    return np.nanquantile(resampled, [0.025, 0.975]).tolist()
+
+    def mean_of(side: Bool[np.ndarray, " run"]) -> Float[np.ndarray, " resample"]:
+        own = np.concatenate(means, axis=1)[:, side]
+        return np.take_along_axis(own, rng.integers(side.sum(), size=own.shape), 1).mean(axis=1)
+
+    found = mean_of(~np.array(is_less)) - (mean_of(np.array(is_less)) if less else 0)
+    return np.nanquantile(found, [0.025, 0.975]).tolist()

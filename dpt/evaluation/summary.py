@@ -1,6 +1,6 @@
 """From per-task results to means and standard errors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,22 @@ from dpt.config.agents import MODEL
 from dpt.evaluation.results import FORMAT_VERSION, Entry, Results
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import Run, count_clusters, estimate, interval, tail_terms
-from dpt.model.lineage import network_of
 
 Summary = dict[str, Any]
+# Says what a model is, given its definition.
+NetworkOf = Callable[[dict[str, Any]], str]
 
-STATISTICS = ("regret", "regret_minus_dpt", "worst_5_percent", "return", "last_return", "kl")
+STATISTICS = (
+    "regret",
+    "regret_minus_dpt",
+    "worst_5_percent",
+    "return",
+    "return_minus_dpt",
+    "last_return",
+    "kl",
+)
+# What a variant of `dpt compare` cost to train, by its keys in a checkpoint's record.
+COSTS = {"parameters": "parameters", "training_steps": "step", "training_seconds": "seconds"}
 
 
 def pooled(entries: Sequence[Entry]) -> Scores:
@@ -23,14 +34,14 @@ def pooled(entries: Sequence[Entry]) -> Scores:
     return Scores.join([Scores.average(group) for group in _by_eval_seed(entries)])
 
 
-def summarise_all(cases: Sequence[Results]) -> Summary:
+def summarise_all(cases: Sequence[Results], network_of: NetworkOf) -> Summary:
     """Return the content of `summary.json`, for an evaluation or a study."""
     if "study" not in cases[0].protocol:
-        return summarise(cases[0])
+        return summarise(cases[0], network_of)
     return {
         "format_version": FORMAT_VERSION,
         "study": cases[0].protocol["study"],
-        "cases": {case.protocol["case"]: summarise(case) for case in cases},
+        "cases": {case.protocol["case"]: summarise(case, network_of) for case in cases},
     }
 
 
@@ -42,33 +53,61 @@ def has_regret(summary: Summary) -> bool:
     return all(agent["regret"] for agent in summary["agents"].values())
 
 
-def summarise(results: Results) -> Summary:
+def reference_of(summary: Summary) -> str:
+    """Return the model that the keys `*_minus_dpt` subtract."""
+    return summary.get("reference", MODEL)
+
+
+def summarise(results: Results, network_of: NetworkOf) -> Summary:
     """Summarise one comparison. Standard errors are over tasks."""
     agents = results.by_agent()
-    model = pooled(agents[MODEL]) if MODEL in agents else None
+    models = [name for name, entries in agents.items() if entries[0].is_untuned_model]
+    # Unless the user has named them, DREAM is a DPT's baseline.
+    reference = MODEL if {*models} <= {MODEL, "dream"} else models[0]
     clusters = pooled(next(iter(agents.values()))).cluster
+    varied = list(
+        dict.fromkeys(k for e in results.entries for k in e.details.get("variant", ()))
+    )
     has_seeds = any(len(entries) > 1 for entries in agents.values())
     # A thin log's runs say too little of their own spread to be resampled.
-    has_seeds &= "least_stderr" not in results.protocol
+    has_intervals = (has_seeds or varied) and "least_stderr" not in results.protocol
     protocol = {
         k: v for k, v in results.protocol.items() if k not in ("curve_episodes", "cases")
     }
+    # Where no optimum is known, only their returns can tell models apart.
+    pairs_returns = len(models) > 1 and np.isnan(results.entries[0].scores.regret).any()
+
+    def summarise_agent(name: str) -> dict[str, Any]:
+        entries, others = agents[name], agents.get(reference, []) if name != reference else []
+        found = _statistics(
+            entries, pooled(others) if others else None, protocol, pairs_returns
+        )
+        found |= {key: entries[0].details[key] for key in ("prior", "updates")}
+        found |= {"network": network_of(entries[0].definition)} if entries[0].is_model else {}
+        found |= _costs(entries) if varied and entries[0].is_model else {}
+        found |= {"definition": entries[0].definition}
+        found |= {"runs": [_run(entry, protocol) for entry in entries]}
+        return found | (
+            {"interval": _intervals(found, entries, others)} if has_intervals else {}
+        )
+
     return {
         "format_version": FORMAT_VERSION,
         "tasks": len(clusters),
         "distinct_tasks": count_clusters(clusters),
         **protocol,
         "eval_seeds": sorted({entry.eval_seed for entry in results.entries}),
-        "agents": {
-            name: _summarise_agent(entries, None if name == MODEL else model, protocol)
-            | (_intervals(entries, agents.get(MODEL, [])) if has_seeds else {})
-            for name, entries in agents.items()
-        },
+        **({"reference": reference} if reference != MODEL else {}),
+        **({"varied": varied} if varied else {}),
+        "agents": {name: summarise_agent(name) for name in agents},
     }
 
 
-def _summarise_agent(
-    entries: Sequence[Entry], model: Scores | None, protocol: dict[str, Any]
+def _statistics(
+    entries: Sequence[Entry],
+    model: Scores | None,
+    protocol: dict[str, Any],
+    pairs_returns: bool,
 ) -> dict[str, Any]:
     scores, spaces = pooled(entries), Spaces.from_json(protocol["spaces"])
     measured = partial(estimate, clusters=scores.cluster)
@@ -83,11 +122,17 @@ def _summarise_agent(
         # A tail of fewer than five tasks says nothing of its own spread.
         worst["stderr"] = None
     sizes = protocol.get("sizes")
+    lead = (
+        _return(scores._replace(returns=scores.returns - model.returns), protocol)
+        if model
+        else None
+    )
     return {
         "regret": measured(scores.regret),
         "regret_minus_dpt": measured(scores.regret - model.regret) if model else None,
         "worst_5_percent": worst,
         "return": _return(scores, protocol),
+        **({"return_minus_dpt": lead} if pairs_returns else {}),
         "last_return": measured(scores.episode_returns[:, -1]) if has_long_episodes else None,
         "kl": measured(scores.kl),
         **({"by_size": _by_size(scores, model, sizes)} if sizes else {}),
@@ -95,24 +140,23 @@ def _summarise_agent(
             f"{e:g}": measured(m)
             for e, m in zip(protocol["epsilons"], scores.mistakes.T, strict=True)
         },
-        "prior": entries[0].details["prior"],
-        "updates": entries[0].details["updates"],
-        **({"network": network_of(entries[0].definition)} if _is_model(entries[0]) else {}),
-        "definition": entries[0].definition,
-        "runs": [
-            {
-                "eval_seed": e.eval_seed,
-                "regret": estimate(e.scores.regret, e.scores.cluster),
-                "return": _return(e.scores, protocol),
-                **e.details,
-            }
-            for e in entries
-        ],
     }
 
 
-def _is_model(entry: Entry) -> bool:
-    return "checkpoint" in entry.details
+def _run(entry: Entry, protocol: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "eval_seed": entry.eval_seed,
+        "regret": estimate(entry.scores.regret, entry.scores.cluster),
+        "return": _return(entry.scores, protocol),
+        **entry.details,
+    }
+
+
+def _costs(entries: Sequence[Entry]) -> dict[str, Any]:
+    """Seeds differ only in their seconds, of which this is the mean."""
+    trainings = [entry.details["training"] for entry in entries]
+    seconds = float(np.mean([training["seconds"] for training in trainings]))
+    return {name: (trainings[0] | {"seconds": seconds}).get(key) for name, key in COSTS.items()}
 
 
 def _return(scores: Scores, protocol: dict[str, Any]) -> dict[str, Any] | None:
@@ -121,20 +165,37 @@ def _return(scores: Scores, protocol: dict[str, Any]) -> dict[str, Any] | None:
     return found and found | {"stderr": max(found["stderr"], protocol.get("least_stderr", 0))}
 
 
-def _intervals(entries: Sequence[Entry], models: Sequence[Entry]) -> dict[str, Any]:
-    runs = {
-        "regret": [Run(e.eval_seed, e.scores.regret, e.scores.cluster) for e in entries],
-        "return": [Run(e.eval_seed, e.scores.returns, e.scores.cluster) for e in entries],
-        "regret_minus_dpt": [
-            Run(e.eval_seed, e.scores.regret - model.scores.regret, e.scores.cluster)
-            for e in entries
-            for model in models
-            if e.eval_seed == model.eval_seed and e.agent != MODEL
-            if e.details.get("checkpoint") in (None, model.details.get("checkpoint"))
-        ],
+def _intervals(
+    found: dict[str, Any], entries: Sequence[Entry], reference: Sequence[Entry]
+) -> dict[str, list[float]]:
+    """Return an interval for each total or difference that was `found`."""
+    columns, pairs = {"regret": "regret", "return": "returns"}, _pairs(entries, reference)
+
+    def run(entry: Entry, key: str, less: Entry | None = None) -> Run:
+        own, other = (getattr(e.scores, columns[key]) if e else 0 for e in (entry, less))
+        return Run(entry.eval_seed, np.subtract(own, other), entry.scores.cluster)
+
+    def difference(key: str) -> list[float]:
+        if pairs:
+            return interval([run(entry, key, other) for entry, other in pairs])
+        return interval([run(e, key) for e in entries], [run(e, key) for e in reference])
+
+    totals = {key: interval([run(e, key) for e in entries]) for key in columns if found[key]}
+    return totals | {
+        name: difference(key) for key in columns if found.get(name := f"{key}_minus_dpt")
     }
-    known = {key: each for key, each in runs.items() if each and estimate(each[0].values)}
-    return {"interval": {key: interval(each) for key, each in known.items()}}
+
+
+def _pairs(entries: Sequence[Entry], reference: Sequence[Entry]) -> list[tuple[Entry, Entry]]:
+    """Match models by checkpoint, or else by training seed, or else not at all."""
+    pairs = [(e, r) for e in entries for r in reference if e.eval_seed == r.eval_seed]
+    if not entries[0].is_model:
+        return pairs
+    by_checkpoint, by_seed = (
+        [(e, r) for e, r in pairs if e.details[key] == r.details[key]]
+        for key in ("checkpoint", "seed")
+    )
+    return by_checkpoint or by_seed * (len(by_seed) == len(entries) == len(reference))
 
 
 def _by_size(scores: Scores, model: Scores | None, sizes: Sequence[int]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from data_gen.io.cards import escape_markdown
-from dpt.evaluation.summary import STATISTICS, Summary, cases_of
+from dpt.evaluation.summary import COSTS, STATISTICS, Summary, cases_of
 from dpt.reporting.notes import notes
 from dpt.reporting.table import Cells, ranking, tables, title
 
@@ -35,7 +35,7 @@ def exports(summary: Summary) -> dict[str, str]:
     ]
     tabulars = [_latex(title(case), cells) for case in cases for cells in tables(case)]
     return {
-        "table.csv": _csv([row for case in cases for row in _records(case)]),
+        "table.csv": _csv(records(summary)),
         "table.md": "\n\n".join(part for page in pages for part in page) + "\n",
         "table.tex": "\n".join(tabulars),
     }
@@ -58,26 +58,31 @@ def _latex(caption: str, cells: Cells) -> str:
     )
 
 
+def records(summary: Summary) -> list[dict[str, Any]]:
+    """Return one unrounded row per case and agent and, offline, per size of context."""
+    rows = [row for case in cases_of(summary) for row in _records(case)]
+    fields = dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)
+    return [fields | row for row in rows]
+
+
 def _records(case: Summary) -> list[dict[str, Any]]:
-    """One unrounded row per agent, or offline, per agent and size of context."""
     records = []
     for name in ranking(case):
         agent = case["agents"][name]
-        totals = {None: {key: agent[key] for key in STATISTICS}}
+        totals = {None: {key: agent.get(key) for key in STATISTICS}}
         for size, statistics in agent.get("by_size", totals).items():
             row = {"case": case.get("case"), "agent": name, "size": size}
             for key, value in statistics.items():
                 row |= {key: value["mean"], f"{key}_stderr": value["stderr"]} if value else {}
             for key, (low, high) in ({} if size else agent.get("interval", {})).items():
                 row |= {f"{key}_low": low, f"{key}_high": high}
-            row |= {"prior": agent["prior"], "updates": agent["updates"]}
+            row |= {key: agent.get(key) for key in (*COSTS, "prior", "updates")}
             records.append({key: value for key, value in row.items() if value is not None})
     return records
 
 
 def _csv(records: list[dict[str, Any]]) -> str:
-    fields = dict.fromkeys(key for row in sorted(records, key=len, reverse=True) for key in row)
-    writer = csv.DictWriter(text := io.StringIO(), list(fields))
+    writer = csv.DictWriter(text := io.StringIO(), list(records[0]))
     writer.writeheader()
     writer.writerows({key: _inert(value) for key, value in row.items()} for row in records)
     return text.getvalue()

@@ -2,79 +2,78 @@
 
 import io
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import cycle
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from dpt.config.agents import MODEL, TUNED_MODEL
-from dpt.evaluation.results import Results
-from dpt.evaluation.statistics import Clusters, standard_error
-from dpt.evaluation.summary import Summary, cases_of, has_regret, pooled
-from dpt.reporting.table import length_unit, ranking, title, with_error
+from dpt.evaluation.curves import Band, Curves
+from dpt.evaluation.summary import Summary, cases_of, has_regret, reference_of
+from dpt.reporting.styles import proper_name, style
+from dpt.reporting.table import length_unit, models_of, ranking, title, with_error
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-MODEL_COLOUR = "#D55E00"
-COLOURS = ("#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-MODELS, MOST_BASELINES = (MODEL, TUNED_MODEL), 10
+MOST_BASELINES = 10
+# For labels of the user's own whose lines would look alike.
+MARKERS = "sD^vPX"
 
-# Draws on the axes, and returns its lines by their labels.
-Plot = Callable[[Axes, Results, Summary], dict[str, Line2D]]
+# Draws on the axes, and returns its lines by agent.
+Plot = Callable[[Axes, Curves, Summary], dict[str, Line2D]]
 
 
-def figures(cases: Sequence[Results], summary: Summary) -> dict[str, dict[str, bytes]]:
+def figures(curves: Sequence[Curves], summary: Summary) -> dict[str, dict[str, bytes]]:
     """Return the figures that apply, by name and format. A study has a panel per case."""
-    first = cases_of(summary)[0]
-    plots: dict[str, Plot] = {}
-    if has_regret(first):
-        plots |= {"regret": _regret, "tail": _tail}
-    if any(agent["last_return"] for agent in first["agents"].values()) or not plots:
+    cases = cases_of(summary)
+    plots: dict[str, Plot] = {"regret": _regret, "tail": _tail} if has_regret(cases[0]) else {}
+    if any(agent["last_return"] for agent in cases[0]["agents"].values()) or not plots:
         plots["returns"] = _returns
+    first = next(iter(plots.values()))
     if study := summary.get("study"):
-        plots = {study: _by_size if study == "offline" else next(iter(plots.values()))}
-    return {name: _draw(plot, cases, cases_of(summary)) for name, plot in plots.items()}
+        plots = {study: _by_size if study == "offline" else first}
+    if "varied" in summary:
+        return {"compare": _saved(_comparison(first, curves[0], summary))}
+    return {name: _saved(_panels(plot, curves, cases)) for name, plot in plots.items()}
 
 
-def _regret(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
-    episodes, lines = [0, *results.protocol["curve_episodes"]], {}
-    for name in _shown(summary):
-        scores = pooled(results.by_agent()[name])
-        curve = np.pad(scores.curve, ((0, 0), (1, 0)))
-        label = f"{name}: {with_error(summary['agents'][name]['regret'])}"
-        lines[label] = band(axes, episodes, curve, _styles(summary)[name], scores.cluster)
+def band(axes: Axes, x: Sequence[int], values: Band, options: dict[str, Any]) -> Line2D:
+    """Draw a mean, within one standard error."""
+    low, high = values.mean - values.stderr, values.mean + values.stderr
+    axes.fill_between(x, low, high, color=options["color"], alpha=0.2, linewidth=0)
+    return axes.plot(x, values.mean, **options)[0]
+
+
+def _regret(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
+    episodes, lines = [0, *curves.points], {}
+    for name, options in _styles(summary).items():
+        from_zero = Band(*(np.pad(part, (1, 0)) for part in curves.agents[name].regret))
+        lines[name] = band(axes, episodes, from_zero, options)
     # Far worse agents would flatten the others, so they may leave the frame.
     totals = [agent["regret"]["mean"] for agent in summary["agents"].values()]
     top = max(total for total in totals if total <= 3 * np.median(totals)) or max(totals) or 1
     axes.set(xlabel=length_unit(summary).capitalize(), ylabel="Cumulative regret")
     axes.set(xlim=(0, episodes[-1]), ylim=(0, 1.08 * top))
+    axes.locator_params(axis="x", integer=True)
     return lines
 
 
-def _returns(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
-    episodes, styles = results.protocol["curve_episodes"], _styles(summary)
+def _returns(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
     axes.set(xlabel="Pull" if length_unit(summary) == "pulls" else "Episode", ylabel="Return")
     axes.locator_params(axis="x", integer=True)
-    scores = {name: pooled(results.by_agent()[name]) for name in _shown(summary)}
     return {
-        name: band(axes, episodes, each.episode_returns, styles[name], each.cluster)
-        for name, each in scores.items()
+        name: band(axes, curves.points, curves.agents[name].returns, options)
+        for name, options in _styles(summary).items()
     }
 
 
-def _by_size(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
-    sizes, lines, unit = summary["sizes"], {}, length_unit(summary)
-    for name in _shown(summary):
-        scores, style = pooled(results.by_agent()[name]), _styles(summary)[name]
-        values = scores.curve if unit == "pulls" else scores.episode_returns
-        lines[name] = band(
-            axes, sizes, values, style | {"marker": "o", "markersize": 3}, scores.cluster
-        )
+def _by_size(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
+    sizes, lines, unit = curves.points, {}, length_unit(summary)
+    for name, options in _styles(summary).items():
+        values = curves.agents[name].regret if unit == "pulls" else curves.agents[name].returns
+        lines[name] = band(axes, sizes, values, {"marker": "o", "markersize": 3} | options)
     axes.set_xscale("symlog", linthresh=1, linscale=0.3)
     axes.set_xticks(sizes, list(map(str, sizes)))
     axes.set(xlabel=f"{unit.capitalize()} of context", ylim=(0, None))
@@ -82,71 +81,109 @@ def _by_size(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D
     return lines
 
 
-def _tail(axes: Axes, results: Results, summary: Summary) -> dict[str, Line2D]:
-    styles, lines = _styles(summary), {}
-    for name in _shown(summary):
-        regret = np.sort(np.concatenate([e.scores.regret for e in results.by_agent()[name]]))
-        share = 1 - np.arange(len(regret)) / len(regret)
-        (lines[name],) = axes.step(regret, share, **styles[name])
+def _tail(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
+    lines = {}
+    for name, options in _styles(summary).items():
+        totals = curves.agents[name].totals
+        share = 1 - np.arange(len(totals)) / len(totals)
+        (lines[name],) = axes.step(totals, share, **options)
+    totals = np.concatenate([curves.agents[name].totals for name in lines])
+    # The axis is logarithmic only where most of the tasks span more than a decade.
+    positive = totals[totals > 1e-9 * totals.max()]
+    if len(positive) and totals.max() > 20 * (small := np.quantile(positive, 0.05)):
+        if totals.min() > small / 10:
+            axes.set_xscale("log")
+        else:
+            axes.set_xscale("symlog", linthresh=10 ** round(math.log10(small)), linscale=0.5)
+        axes.xaxis.set_major_formatter("{x:,g}")
     axes.axhline(0.05, color="grey", linewidth=0.8, linestyle=":")
-    axes.set_xscale("symlog", linthresh=1, linscale=0.3)
     axes.set(xlabel="Total regret", ylabel="Share of tasks with at least this regret")
-    axes.set(yscale="log", xlim=(0, None))
+    axes.set(yscale="log", xmargin=0.02)
     return lines
 
 
-def band(
-    axes: Axes,
-    x: Sequence[int],
-    values: Float[np.ndarray, "task point"],
-    style: dict[str, Any],
-    clusters: Clusters = None,
-) -> Line2D:
-    """Draw the mean over tasks, within one standard error."""
-    mean, error = values.mean(axis=0), standard_error(values, clusters)
-    axes.fill_between(
-        x, mean - error, mean + error, color=style["color"], alpha=0.2, linewidth=0
-    )
-    return axes.plot(x, mean, **style)[0]
-
-
-def _shown(summary: Summary) -> list[str]:
-    """A long table's figures keep to the models and the best baselines."""
-    best = [name for name in ranking(summary) if name not in MODELS][:MOST_BASELINES]
-    return [name for name in ranking(summary) if name in (*MODELS, *best)]
+def _differences(axes: Axes, summary: Summary) -> None:
+    """Draw each model's paired interval, the best on top."""
+    total, styles = "regret" if has_regret(summary) else "return", _styles(summary)
+    names, key = [n for n in styles if n in models_of(summary)], f"{total}_minus_dpt"
+    for row, name in enumerate(names):
+        agent, options = summary["agents"][name], styles[name]
+        if key in agent["interval"]:
+            axes.plot(agent["interval"][key], [row, row], **options | {"marker": ""})
+        mean = agent[key]["mean"] if agent.get(key) else 0
+        axes.plot(mean, row, color=options["color"], marker=options.get("marker", "o"))
+    axes.axvline(0, color="grey", linewidth=0.8, linestyle=":")
+    axes.set_yticks(range(len(names)), [_label(summary, n) for n in names], parse_math=False)
+    reference = _label(summary, reference_of(summary))
+    axes.set_xlabel(f"{total.capitalize()} minus {reference}, 95%", parse_math=False)
+    axes.set(ylim=(len(names) - 0.5, -0.5))
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _styles(summary: Summary) -> dict[str, dict[str, Any]]:
-    baselines = [n for n in summary["agents"] if n in _shown(summary) and n not in MODELS]
-    dashes = cycle(("--", "-.", ":"))
-    styles: dict[str, dict[str, Any]] = {
-        name: {"color": colour, "linestyle": dash, "linewidth": 1.6}
-        for name, colour, dash in zip(baselines, cycle(COLOURS), dashes)
+    """Return those to draw, in rank. A long table's figures keep to the best baselines."""
+    models, styles = models_of(summary), {}
+    best = [name for name in ranking(summary) if name not in models][:MOST_BASELINES]
+    seen: Counter[str] = Counter()
+    for name in sorted([*models, *best]):
+        styles[name] = style(name, name in models)
+        if earlier := seen[look := repr(styles[name])]:
+            marker = MARKERS[(earlier - 1) % len(MARKERS)]
+            styles[name] |= {"marker": marker, "markersize": 5, "markevery": 0.12}
+        seen[look] += 1
+    return {name: styles[name] for name in ranking(summary) if name in styles}
+
+
+def _label(summary: Summary, name: str) -> str:
+    return proper_name(name, summary["agents"][name]["definition"].get("kind", "a model"))
+
+
+def _panel(axes: Axes, plot: Plot, curves: Curves, summary: Summary) -> None:
+    axes.set_title(summary.get("case", title(summary)), loc="left", parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    lines = plot(axes, curves, summary)
+    labels = [
+        _label(summary, n)
+        + f": {with_error(summary['agents'][n]['regret'])}" * (plot is _regret)
+        for n in lines
+    ]
+    place: dict[str, Any] = {
+        "loc": "upper left",
+        "bbox_to_anchor": (1.01, 1),
+        "handlelength": 3.2,
     }
-    # Beneath the others, so that a baseline it matches still shows.
-    model = {"color": MODEL_COLOUR, "linewidth": 2.6, "zorder": 1.9}
-    return styles | {MODEL: model, TUNED_MODEL: model | {"linewidth": 1.2}}
+    size = "medium" if len(lines) < 14 else "small"
+    for text in axes.legend(
+        lines.values(), labels, frameon=False, fontsize=size, **place
+    ).texts:
+        text.set_parse_math(False)
 
 
-def _draw(
-    plot: Plot, cases: Sequence[Results], summaries: Sequence[Summary]
-) -> dict[str, bytes]:
-    columns, rows = min(len(cases), 2), math.ceil(len(cases) / 2)
-    size = (8.5, 4.2) if columns == 1 else (13, 3.4 * rows)
-    figure = Figure(figsize=size, layout="constrained")
-    for index, (results, summary) in enumerate(zip(cases, summaries, strict=True)):
-        axes = figure.add_subplot(rows, columns, index + 1)
-        axes.set_title(summary.get("case", title(summary)), loc="left", parse_math=False)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
-        lines = plot(axes, results, summary)
-        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
-        for text in axes.legend(
-            lines.values(), lines.keys(), frameon=False, **place
-        ).get_texts():
-            text.set_parse_math(False)
+def _panels(plot: Plot, curves: Sequence[Curves], summaries: Sequence[Summary]) -> Figure:
+    columns, rows = min(len(curves), 2), math.ceil(len(curves) / 2)
+    # Each panel is at least as tall as its legend.
+    height = max(4.2 if columns == 1 else 3.4, 0.2 * len(_styles(summaries[0])) + 0.6)
+    size = (9, height) if columns == 1 else (15, height * rows)
+    figure = Figure(figsize=size, dpi=130 if columns == 1 else 100, layout="constrained")
+    for index, case in enumerate(zip(curves, summaries, strict=True)):
+        _panel(figure.add_subplot(rows, columns, index + 1), plot, *case)
+    return figure
+
+
+def _comparison(plot: Plot, curves: Curves, summary: Summary) -> Figure:
+    height = max(4.2, 0.2 * len(_styles(summary)) + 0.6)
+    figure = Figure(figsize=(13, height), dpi=130, layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=(2, 3))
+    _differences(left, summary)
+    left.set_title(", ".join(summary["varied"]), loc="left", parse_math=False)
+    _panel(right, plot, curves, summary)
+    return figure
+
+
+def _saved(figure: Figure) -> dict[str, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=130 if columns == 1 else 100)
+    figure.savefig(png, format="png")
     # The layout is done. Journals refuse the default Type 3 fonts.
     figure.set_layout_engine("none")
     with rc_context({"pdf.fonttype": 42}):

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from dpt.config.agents import FACTS, MODEL, TUNED_MODEL
-from dpt.evaluation.summary import Summary
+from dpt.config.agents import FACTS
+from dpt.config.names import TUNED
+from dpt.evaluation.summary import Summary, reference_of
 from dpt.model.folder import planned_steps
 from dpt.model.lineage import signal, stages
-from dpt.reporting.table import with_error
+from dpt.reporting.table import heading, models_of, with_error
 
 
 def notes(summary: Summary) -> list[str]:
@@ -30,44 +31,50 @@ def notes(summary: Summary) -> list[str]:
         lines.append(f"Every agent assumes, and was tuned on: {_pairs(summary['assumed'])}.")
     if summary["spaces"]["actors"]:
         lines.append("Regret, return and mistakes are per actor.")
-    if MODEL in agents:
-        lines += _model_notes(agents[MODEL], offline="sizes" in summary)
+    if varied := summary.get("varied"):
+        lines.append(f"Variants are named by their {', '.join(varied)}.")
+    offline, reference = "sizes" in summary, reference_of(summary)
+    if any(agent.get("return_minus_dpt") for agent in agents.values()):
+        paired = heading(summary, "return_minus_dpt")
+        lines.append(f'"{paired}" is paired by task; below zero, {reference} is better.')
+    if reference in models_of(summary) and agents[reference]["regret"] and not offline:
+        better = "the model" if len(_untuned(summary)) == 1 else reference
+        lines.append(f'"Minus {reference}" is paired by task; above zero, {better} is better.')
+    if not varied and any(agents[name]["kl"] for name in _untuned(summary)):
+        lines.append("KL is from the exact posterior over a* to the model, per pull.")
+    for name in _untuned(summary):
+        lines += _model_notes(name, agents[name], offline) + _training_notes(
+            agents[name], offline
+        )
     for name, agent in agents.items():
-        if name == "dream" and "checkpoint" in agent["runs"][0]:
-            lines.append(f"{name} was meta-trained on {_pairs(agent['definition']['task'])}.")
-            lines += _training_notes(agent, offline=False)
         if chosen := dict.fromkeys(_pairs(r["tuned"]) for r in agent["runs"] if "tuned" in r):
             tasks = agent["definition"]["tuning_tasks"]
-            subject = (
-                f"{name} is {MODEL} at another temperature, and"
-                if name == TUNED_MODEL
-                else name
-            )
+            model = f"{name} is {name.removesuffix(TUNED)} at another temperature, and"
+            subject = model if "network" in agent else name
             lines.append(
                 f"{subject} was tuned on {tasks:,} validation tasks: {'; '.join(chosen)}."
             )
     return lines
 
 
-def _model_notes(model: dict[str, Any], offline: bool) -> list[str]:
-    definition = model["definition"]
-    lines = []
-    if model["regret"] and not offline:
-        lines.append(f'"Minus {MODEL}" is paired by task; above zero, the model is better.')
+def _untuned(summary: Summary) -> list[str]:
+    return [n for n in models_of(summary) if "tuned" not in summary["agents"][n]["runs"][0]]
+
+
+def _model_notes(name: str, model: dict[str, Any], offline: bool) -> list[str]:
+    definition, lines = model["definition"], []
+    if definition["model"].get("kind") == "dream":
+        return [f"{name} was meta-trained on {_pairs(definition['task'])}."]
     if predicted := definition["model"].get("predicts"):
         what = "its collectors' actions" if predicted == "collector" else "rewards"
-        lines.append(f"{MODEL} is a learned baseline here: it predicts {what}, not a*.")
-    playing = (
-        "its likeliest action" if offline else f"at temperature {definition['temperature']:g}"
-    )
-    if model["kl"]:
-        lines.append("KL is from the exact posterior over a* to the model, per pull.")
-    lines.append(
-        f"{MODEL} is a {model['network']}, "
-        f"{'playing ' * offline}{playing}; "
-        f"it was {', then '.join(map(_stage, stages(definition)))}."
-    )
-    return lines + _training_notes(model, offline)
+        lines.append(f"{name} is a learned baseline here: it predicts {what}, not a*.")
+    playing = f"at temperature {definition['temperature']:g}"
+    playing = "playing its likeliest action" if offline else playing
+    return [
+        *lines,
+        f"{name} is a {model['network']}, {playing}; "
+        f"it was {', then '.join(map(_stage, stages(definition)))}.",
+    ]
 
 
 def _training_notes(model: dict[str, Any], offline: bool) -> list[str]:

@@ -4,17 +4,17 @@ import math
 from typing import Any
 
 from baselines.protocol import Spaces
-from dpt.config.agents import MODEL
-from dpt.evaluation.summary import Summary, has_regret
+from dpt.evaluation.summary import Summary, has_regret, reference_of
 
 # A header and rows.
 Cells = tuple[list[str], list[list[str]]]
 
 HEADINGS = {
     "regret": "Regret",
-    "regret_minus_dpt": f"Minus {MODEL}",
+    "regret_minus_dpt": "Minus {}",
     "worst_5_percent": "Worst 5%",
     "return": "Return",
+    "return_minus_dpt": "Return minus {}",
     "last_return": "Last episode",
     "kl": "KL",
 }
@@ -65,7 +65,17 @@ def _digits(error: float, mean: float) -> int:
     return min(max(1 - math.floor(math.log10(error)), 0), 9) if varies else 2
 
 
+def heading(summary: Summary, statistic: str) -> str:
+    return HEADINGS[statistic].format(reference_of(summary))
+
+
+def models_of(summary: Summary) -> list[str]:
+    return [name for name, agent in summary["agents"].items() if "network" in agent]
+
+
 def tables(summary: Summary) -> list[Cells]:
+    if "varied" in summary:
+        return [variant_rows(summary)]
     if "sizes" not in summary:
         has_seeds = all("interval" in agent for agent in summary["agents"].values())
         parts = {table_rows: True, interval_rows: has_seeds, mistake_rows: has_regret(summary)}
@@ -89,37 +99,53 @@ def size_rows(summary: Summary, statistic: str) -> Cells:
 def table_rows(summary: Summary) -> Cells:
     """Return the header and the rows, least regret first."""
     agents = summary["agents"]
-    shown = [key for key in HEADINGS if any(agent[key] for agent in agents.values())]
+    shown = [key for key in HEADINGS if any(agent.get(key) for agent in agents.values())]
     rows = [
         [
             name,
-            *(with_error(agents[name][key]) for key in shown),
+            *(with_error(agents[name].get(key)) for key in shown),
             agents[name]["prior"],
             agents[name]["updates"],
         ]
         for name in ranking(summary)
     ]
-    return ["Agent", *(HEADINGS[key] for key in shown), "Prior", "Updates"], rows
+    return ["Agent", *(heading(summary, key) for key in shown), "Prior", "Updates"], rows
 
 
 def interval_rows(summary: Summary) -> Cells:
     """Return the bootstrap intervals of merged seeds."""
     agents = summary["agents"]
     shown = [key for key in HEADINGS if any(key in a["interval"] for a in agents.values())]
-
-    def cell(bounds: list[float] | None) -> str:
-        digits = _digits((bounds[1] - bounds[0]) / 4, bounds[1]) if bounds else 0
-        return " to ".join(f"{bound:,.{digits}f}" for bound in bounds or ())
-
     rows = [
         [
             name,
             str(len(agents[name]["runs"])),
-            *map(cell, map(agents[name]["interval"].get, shown)),
+            *map(_between, map(agents[name]["interval"].get, shown)),
         ]
         for name in ranking(summary)
     ]
-    return ["Agent", "Seeds", *(f"{HEADINGS[key]}, 95%" for key in shown)], rows
+    return ["Agent", "Seeds", *(f"{heading(summary, key)}, 95%" for key in shown)], rows
+
+
+def variant_rows(summary: Summary) -> Cells:
+    """Return the one table of `dpt compare`: how well each variant did, and at what cost."""
+    total = "regret" if has_regret(summary) else "return"
+    paired, rows = f"{total}_minus_dpt", []
+    for name in ranking(summary):
+        agent = summary["agents"][name]
+        row = [name, str(len(agent["runs"])) * ("network" in agent)]
+        for key in (total, paired):
+            row += [with_error(agent.get(key)), _between(agent["interval"].get(key))]
+        costs = {"parameters": ",", "training_steps": ",", "training_seconds": ",.1f"}
+        row += [format(agent[k], form) if agent.get(k) else "" for k, form in costs.items()]
+        rows.append([*row, agent["prior"], agent["updates"]])
+    header = ["Agent", "Seeds", heading(summary, total), "95%", heading(summary, paired), "95%"]
+    return [*header, "Parameters", "Steps", "Training, s", "Prior", "Updates"], rows
+
+
+def _between(bounds: list[float] | None) -> str:
+    digits = _digits((bounds[1] - bounds[0]) / 4, bounds[1]) if bounds else 0
+    return " to ".join(f"{bound:,.{digits}f}" for bound in bounds or ())
 
 
 def mistake_rows(summary: Summary) -> Cells:

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Collection
+from typing import IO
 
 from rich import box
 from rich.console import Console
@@ -10,15 +12,14 @@ from rich.text import Text
 
 from data_gen.io.text import printable
 from dpt.agents.advice import Advice
-from dpt.config.agents import MODEL
 from dpt.evaluation.summary import Summary, cases_of
 from dpt.reporting.notes import notes
-from dpt.reporting.table import Cells, tables, title
+from dpt.reporting.table import Cells, models_of, tables, title
 
 
-def print_tables(summary: Summary) -> None:
+def print_tables(summary: Summary, file: IO[str] | None = None) -> None:
     for case in cases_of(summary):
-        _print(tables(case), notes(case), title(case))
+        _print(tables(case), notes(case), title(case), models_of(case), file)
 
 
 def print_advice(advice: Advice, as_json: bool = False) -> None:
@@ -36,9 +37,17 @@ def print_advice(advice: Advice, as_json: bool = False) -> None:
     _print([(["Action", *advice.probabilities], rows)], advice.notes, f"Advice from {source}")
 
 
-def _print(cells: list[Cells], remarks: list[str], heading: str) -> None:
+def _print(
+    cells: list[Cells],
+    remarks: list[str],
+    heading: str,
+    bold: Collection[str] = (),
+    file: IO[str] | None = None,
+) -> None:
     # Wider than any table, so that a narrow terminal never cuts a number short.
-    console = Console(width=1000, markup=False, highlight=False, emoji=False)
+    console = Console(
+        file=file, force_jupyter=False, width=1000, markup=False, highlight=False, emoji=False
+    )
     console.print(f"\n{printable(heading)}", style="bold")
     for header, rows in cells:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
@@ -47,6 +56,6 @@ def _print(cells: list[Cells], remarks: list[str], heading: str) -> None:
             table.add_column(printable(name), justify="left" if is_text else "right")
         for row in rows:
             texts = (Text(printable(cell)) for cell in row)
-            table.add_row(*texts, style="bold" if row[0] == MODEL else None)
+            table.add_row(*texts, style="bold" if row[0] in bold else None)
         console.print(table)
     console.print("\n".join(map(printable, remarks)))

@@ -15,6 +15,9 @@ from jaxtyping import Float
 
 from baselines.errors import InputError
 from data_gen.io.storage import write_atomically
+from dpt.evaluation.curves import Curves
+from dpt.evaluation.summary import STATISTICS, Summary, has_regret
+from dpt.reporting.table import table_rows
 
 METRICS = "metrics.jsonl"
 # Seconds to wait for W&B, as a run starts and as it ends.
@@ -88,11 +91,21 @@ class Tracker:
         plain = {"episodes": xs, "regret": dict(zip(curves, ys, strict=True))}
         self._write(step, {name: plain}, {name: chart})
 
-    def log_table(
-        self, step: int, name: str, header: Sequence[str], rows: Sequence[Sequence[str]]
-    ) -> None:
-        table = wandb.Table(columns=list(header), data=[list(row) for row in rows])
-        self._write(step, {name: {"columns": header, "rows": rows}}, {name: table})
+    def log_summary(self, step: int, summary: Summary, curves: Curves) -> None:
+        metrics = {}
+        for name, agent in summary["agents"].items():
+            for key in filter(agent.get, STATISTICS):
+                metrics[f"eval/{name}/{key}"] = agent[key]["mean"]
+                metrics[f"eval/{name}/{key}_stderr"] = agent[key]["stderr"]
+            mistakes = agent["mistakes"].items()
+            metrics |= {f"eval/{name}/mistakes_{e}": m["mean"] for e, m in mistakes if m}
+        self.log(step, metrics)
+        if has_regret(summary):
+            means = {name: each.regret.mean for name, each in curves.agents.items()}
+            self.log_curves(step, "eval/regret_curve", curves.points, means)
+        header, rows = table_rows(summary)
+        plain, table = {"columns": header, "rows": rows}, wandb.Table([*header], rows)
+        self._write(step, {"eval/comparison": plain}, {"eval/comparison": table})
 
     def _write(self, step: int, plain: Mapping[str, Any], rich: Mapping[str, Any]) -> None:
         with self.path.open("a", encoding="utf-8") as file:
@@ -111,7 +124,7 @@ def _start(folder: Path, job: str, config: Mapping[str, Any], mode: Any) -> wand
         settings.silent = True
     run = wandb.init(
         project=os.environ.get("WANDB_PROJECT", "decision-pretrained-transformer"),
-        group=config["task"]["family"],
+        group=os.environ.get("WANDB_RUN_GROUP") or config["task"]["family"],
         job_type=job,
         config=dict(config),
         dir=folder,

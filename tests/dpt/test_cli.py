@@ -91,7 +91,7 @@ def test_a_million_pulls_are_within_the_limits():
 @pytest.mark.parametrize(
     ("line", "flag"),
     [
-        ("eval river --out o --model A --model B", "--model"),
+        ("finetune river --out o --model A --model B", "--model"),
         ("eval river --out=o --out p", "--out"),
         ("train river --out o --data A --data=B", "--data"),
         ("run river --train.steps=1 --train.steps 2", "--train.steps"),

@@ -11,7 +11,8 @@ from baselines.errors import InputError
 from baselines.learner import TallyLearner
 from data_gen.tasks.bandits import BernoulliBandit
 from dpt import commands
-from dpt.evaluation.results import Results, read_cases
+from dpt.evaluation.merging import merge
+from dpt.evaluation.results import read_cases
 from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.statistics import estimate, tail_terms
 from tests.helpers import flags, stderr, tiny
@@ -114,7 +115,7 @@ def test_report_joins_different_test_tasks(tmp_path):
 def test_unlike_evaluations_are_not_merged(change, cause, tiny_run, tmp_path):
     commands.evaluate(tiny("river", change | {"eval.agents": "psrl"}), tmp_path)
     with pytest.raises(InputError, match=cause):
-        Results.merge([*read_cases(tiny_run / "eval"), *read_cases(tmp_path)])
+        merge([*read_cases(tiny_run / "eval"), *read_cases(tmp_path)])
 
 
 def test_without_an_account_wandb_logs_offline(tmp_path):

@@ -1,7 +1,7 @@
-"""Test tasks that a checkpoint never trained on, however its own tasks were split."""
+"""Test tasks that checkpoints never trained on, however their own tasks were split."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from data_gen.io.own_code import typed
 from data_gen.tasks.base import Family
@@ -14,11 +14,12 @@ from dpt.model.folder import CheckpointRecord
 from dpt.model.lineage import Stage, stages
 
 
-def unseen_by(record: CheckpointRecord | None, task: Family) -> Family:
+def unseen_by(records: Collection[CheckpointRecord], task: Family) -> Family:
     """Return the family to test on. If nothing unseen is left, `memory_of` says so."""
-    if record is None or not isinstance(task, SplitFamily):
+    if not records or not isinstance(task, SplitFamily):
         return task
-    return task.apart_from([each for stage in stages(record.recipe) for each in _tasks(stage)])
+    trainings = [stage for record in records for stage in stages(record.recipe)]
+    return task.apart_from([each for stage in trainings for each in _tasks(stage)])
 
 
 def memory_of(task: Family) -> str:

@@ -1,47 +1,26 @@
-"""The commands that make datasets and checkpoints."""
+"""`dpt train`."""
 
 import hashlib
 import logging
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.datasets.reading import check_shards, read_manifest
-from data_gen.datasets.writing import write_dataset
 from data_gen.io.share import is_lead
 from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code, traces
 from dpt.config.compatibility import (
-    check_finetune,
     check_model,
-    learning_agent,
     require_pretrainable,
 )
-from dpt.config.families import as_trained, misfit_hint, task_difference, task_settings
-from dpt.config.mix import Case, read_mix
+from dpt.config.families import as_trained, misfit_hint, task_difference
+from dpt.config.mix import Case
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import RECORD, RESUME, read_record
-from dpt.runtime import distributed, memory
-
-
-@command
-def generate(recipe: Recipe, out: str | Path) -> bool:
-    """Roll out the recipe's collectors, and write their labelled histories.
-
-    Returns whether the dataset is complete, which a job array's other shards may not be.
-    """
-    source, settings = recipe.source(), recipe.settings("data")
-    recipe.task.check_installed()
-    workers, tasks = memory.for_generation(recipe).workers, recipe.data.tasks
-    own_code = rests_on_own_code(settings, recipe.task)
-    finished = write_dataset(
-        Path(out), source, tasks, recipe.seed, settings, workers, recipe.share, own_code
-    )
-    return any(distributed.total(finished))
+from dpt.runtime import memory
 
 
 @command
@@ -81,7 +60,7 @@ def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
         inputs = {"the dataset": _content(Path(data))} if own_code else {}
 
     with claiming(recipe, out, "train", identity, inputs=inputs):
-        if not _is_trained(out):
+        if not is_trained(out):
             from dpt.training.dreaming import Dreaming
             from dpt.training.pretraining import Pretraining
             from dpt.training.trainer import optimise
@@ -93,50 +72,6 @@ def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
                 out,
                 settings,
             )
-
-
-@command
-def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> None:
-    """Train a checkpoint further on its own runs, or without one, random weights."""
-    refuse_shards(recipe, "finetune")
-    out, cases = Path(out), read_mix(recipe)
-    start = None if model is None else read_record(Path(model))
-    architecture = recipe.finetune.extend(start.settings if start else recipe.model)
-    check_finetune(recipe, cases, architecture)
-    if start:
-        start.require_dpt("be fine-tuned")
-        start.check_fit(recipe.task, recipe.family)
-        for case in cases:
-            start.check_fit(case.task, case.family)
-    memory.check_acting(recipe, architecture, recipe.finetune.tasks, "finetune.tasks")
-
-    settings = recipe.settings("finetune") | {"model": asdict(architecture)}
-    settings["start"] = start.recipe if start else None
-    if recipe.finetune.mix and (outside := [case for case in cases if case.task.external]):
-        # Their facts say which of their tasks it meets.
-        settings["mixed"] = [task_settings(case.family, case.task) for case in outside]
-    earlier = {"checkpoint": start.fingerprint, **start.training} if start else None
-    identity = {"checkpoint": start.fingerprint if start else None} | settings
-    inputs = traces(recipe, recipe.finetune.teachers, cases)
-    with claiming(recipe, out, "finetune", identity, inputs=inputs):
-        if not _is_trained(out):
-            from dpt.training.finetuning import Finetuning
-            from dpt.training.trainer import optimise
-
-            optimise(Finetuning(recipe, cases, start), recipe, out, settings, earlier)
-
-
-@command
-def learn(recipe: Recipe, out: str | Path) -> dict[str, Any]:
-    """Train one deep agent on one task, for a long time. Returns its `summary.json`."""
-    refuse_sharing(recipe, "learn")
-    out, baseline, settings = Path(out), learning_agent(recipe), recipe.settings("learn")
-    memory.check_learning(recipe, baseline)
-    inputs = traces(recipe, (), [Case(recipe.family, recipe.task, recipe.task.problem(1))])
-    with claiming(recipe, out, "learn", settings, inputs=inputs):
-        from dpt.training import learning
-
-        return learning.learn(recipe, baseline, out, settings)
 
 
 def _on_dataset(recipe: Recipe, data: Path) -> tuple[Settings, Settings]:
@@ -165,5 +100,5 @@ def _content(data: Path) -> str:
     return hashlib.sha256(repr(checksums).encode()).hexdigest()
 
 
-def _is_trained(out: Path) -> bool:
+def is_trained(out: Path) -> bool:
     return not (out / RESUME).exists() and (out / RECORD).exists() and read_record(out).finished

@@ -1,0 +1,100 @@
+"""The checkpoints that a command is given: their names, their fit, and their agents."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from baselines.errors import InputError
+from baselines.protocol import AgentFactory
+from baselines.ranges import Range, Ranges
+from data_gen.io.storage import CODE_VERSION, as_path
+from dpt.commands.unseen import memory_of
+from dpt.config.agents import MODEL
+from dpt.config.compatibility import check_playing, require_pretrainable
+from dpt.config.names import check_names
+from dpt.config.recipe import Recipe
+from dpt.evaluation.agents import Model, ReadyAgent
+from dpt.evaluation.scoring import TaskSet
+from dpt.evaluation.search import Values
+from dpt.model.folder import CheckpointRecord, read_record
+from dpt.model.lineage import prior_of, without_seeds
+
+# A folder, or several by name.
+Models = str | Path | Mapping[str, str | Path] | None
+Checkpoints = dict[str, CheckpointRecord]
+TEMPERATURES = Range(low=0.1, high=1)
+
+
+def read_checkpoints(recipe: Recipe, model: Models, section: str = "eval") -> Checkpoints:
+    """Refuse those that cannot join `section`'s table. An unnamed one is called by its kind."""
+    if isinstance(model, Mapping):
+        records = {name: read_record(as_path(f, "each model")) for name, f in model.items()}
+    else:
+        given = [] if model is None else [read_record(as_path(model, "model"))]
+        records = {record.kind: record for record in given}
+    baselines = getattr(recipe, section).agents
+    if not records and not baselines:
+        raise InputError(
+            f"nothing to evaluate: {section}.agents is empty and there is no --model"
+        )
+    check_names(list(records), baselines)
+    for record in records.values():
+        require_pretrainable(recipe)
+        record.check_fit(recipe.task, recipe.family)
+        if section == "offline":
+            record.require_dpt("read a history that it did not make")
+        check_playing(recipe, record.settings)
+    return records
+
+
+def load_models(recipe: Recipe, records: Checkpoints) -> list[Model]:
+    return [_load(recipe, name, record, len(records) == 1) for name, record in records.items()]
+
+
+def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -> Model:
+    from dpt.model.checkpoint import load_model, player
+    from dpt.runtime.devices import choose_device
+
+    network = load_model(record.folder, choose_device(recipe.device), code=recipe.named_code)
+    settings, is_finetuned = recipe.eval, "finetune" in record.recipe
+    playing: Values = {"temperature": settings.temperature, "window": settings.window}
+    playing["each_step"] = settings.each_step
+    ranges: Ranges = {"temperature": TEMPERATURES} if settings.temperature == 1 else {}
+    if isinstance(settings.temperature, tuple):
+        ranges, playing["temperature"] = {"temperature": settings.temperature}, 1.0
+
+    def make(values: Values) -> AgentFactory:
+        return player(network, **playing | values)
+
+    def details(task_set: TaskSet) -> dict[str, Any]:
+        updates = make({})(task_set.problem, 1, np.random.default_rng(0)).updates
+        # Unlike pretraining, fine-tuning can teach a model to draw conclusions from ξ's states.
+        if is_finetuned and record.settings.xi and "every episode" in updates:
+            updates += ", and sees its path within one"
+        memory = memory_of(task_set.family)
+        # It may have been another of the models that left no task unseen.
+        memory = memory if is_alone or not memory else "may have memorised"
+        return {
+            "prior": prior_of(record.recipe, memory),
+            "updates": updates,
+            "checkpoint": record.fingerprint,
+            "seed": record.recipe["seed"],
+            "training": record.training,
+            "code_version": CODE_VERSION,
+        }
+
+    definition = without_seeds(record.recipe) | {"trained_steps": record.training["step"]}
+    # A fine-tuned model is not meant to resemble Thompson sampling.
+    agent = ReadyAgent(
+        name,
+        make({}),
+        definition | playing,
+        details,
+        measures_kl=not is_finetuned,
+        is_model=True,
+    )
+    return Model(
+        agent, ranges if settings.tune_temperature and record.kind == MODEL else {}, make
+    )

@@ -1,0 +1,27 @@
+"""`dpt learn`."""
+
+from pathlib import Path
+from typing import Any
+
+from dpt.commands.arguments import command
+from dpt.commands.claiming import claiming, refuse_sharing
+from dpt.commands.own_inputs import traces
+from dpt.config.compatibility import (
+    learning_agent,
+)
+from dpt.config.mix import Case
+from dpt.config.recipe import Recipe
+from dpt.runtime import memory
+
+
+@command
+def learn(recipe: Recipe, out: str | Path) -> dict[str, Any]:
+    """Train one deep agent on one task, for a long time. Returns its `summary.json`."""
+    refuse_sharing(recipe, "learn")
+    out, baseline, settings = Path(out), learning_agent(recipe), recipe.settings("learn")
+    memory.check_learning(recipe, baseline)
+    inputs = traces(recipe, (), [Case(recipe.family, recipe.task, recipe.task.problem(1))])
+    with claiming(recipe, out, "learn", settings, inputs=inputs):
+        from dpt.training import learning
+
+        return learning.learn(recipe, baseline, out, settings)
