@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -25,6 +26,8 @@ def in_parallel(
         return
     visit = own_modules.current()
     processes = 1 if visit.is_local else min(workers or joblib.cpu_count(), len(jobs))
+    # Joblib replaces a worker that has grown, as one does by importing torch. No job is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     # Idle workers would hold their memory all through training. They serve again only with
     # the same `initargs`, so none holds the user's modules from an earlier command.
     with joblib.parallel_config(

@@ -139,12 +139,12 @@ def _compare(
                 evaluate_into(first, out / "baselines", {}, reports=False)
         with _side_by_side(trainings) as (workers, job):
             if seconds:
-                # The first seed is timed, for all.
+                # One at a time, or the last to be timed would have the machine to itself.
                 trials = {
                     _name(t.variant): job(_trial, t, seconds)
                     for t in trainings[: len(variants)]
                 }
-                (kept := JobFolder(out / "steps", workers)).run(trials, "Timing")
+                (kept := JobFolder(out / "steps", workers=1)).run(trials, "Timing")
                 trainings = [t.with_steps(int(kept.read(_name(t.variant)))) for t in trainings]
             jobs = [job(_train_and_evaluate, training, group) for training in trainings]
             parts = list(in_parallel(jobs, workers, "Variants"))

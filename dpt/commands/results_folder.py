@@ -43,8 +43,9 @@ def fill_folder(
     if command != "eval":
         refuse_sharing(recipe, command)
     recipe.task.check_installed()
-    for model in [record.settings for record in records.values()] or [None]:
-        workers = memory.for_evaluation(recipe, model).workers
+    for record in records.values():
+        memory.check_acting(recipe, record.settings, recipe.eval.tasks, "eval.tasks")
+    workers = memory.for_evaluation(recipe, None).workers
     identity = settings | more_identity | _identity(records)
     inputs: Settings = {
         f"the task of shift {number}": task.facts().get("fingerprint")

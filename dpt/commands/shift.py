@@ -13,6 +13,7 @@ from dpt.commands.evaluate import online_tasks, tuned_agents
 from dpt.commands.results_folder import fill_folder
 from dpt.commands.unseen import unseen_by
 from dpt.config.families import task_difference, task_settings
+from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.config.shifts import read_shifts
 from dpt.evaluation.agents import ReadyAgent
@@ -24,7 +25,7 @@ from dpt.evaluation.summary import Summary
 def shift(recipe: Recipe, out: str | Path, model: Models = None) -> Summary:
     """Evaluate on each of the recipe's altered tasks, without telling any agent."""
     records, shifts = read_checkpoints(recipe, model), read_shifts(recipe)
-    settings = recipe.settings("eval") | {"shift": list(recipe.shift)}
+    settings: Settings = recipe.settings("eval") | {"shift": list(recipe.shift)}
     for record in records.values():
         if cause := task_difference(record.recipe["task"], settings["task"]):
             raise InputError(

@@ -52,7 +52,7 @@ def _regret(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
         from_zero = Band(*(np.pad(part, (1, 0)) for part in curves.agents[name].regret))
         lines[name] = band(axes, episodes, from_zero, options)
     # Far worse agents would flatten the others, so they may leave the frame.
-    totals = [agent["regret"]["mean"] for agent in summary["agents"].values()]
+    totals = [summary["agents"][name]["regret"]["mean"] for name in lines]
     top = max(total for total in totals if total <= 3 * np.median(totals)) or max(totals) or 1
     axes.set(xlabel=length_unit(summary).capitalize(), ylabel="Cumulative regret")
     axes.set(xlim=(0, episodes[-1]), ylim=(0, 1.08 * top))
@@ -87,14 +87,15 @@ def _tail(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
         totals = curves.agents[name].totals
         share = 1 - np.arange(len(totals)) / len(totals)
         (lines[name],) = axes.step(totals, share, **options)
-    totals = np.concatenate([curves.agents[name].totals for name in lines])
-    # The axis is logarithmic only where most of the tasks span more than a decade.
-    positive = totals[totals > 1e-9 * totals.max()]
-    if len(positive) and totals.max() > 20 * (small := np.quantile(positive, 0.05)):
-        if totals.min() > small / 10:
+    shown = [curves.agents[name].totals for name in lines]
+    least, most = min(totals[0] for totals in shown), max(totals[-1] for totals in shown)
+    # The axis is logarithmic only where the worst task would squeeze an agent's usual ones.
+    usual = min((m for m in map(np.median, shown) if m > 1e-9 * most), default=most)
+    if most > 20 * usual:
+        if least > usual / 10:
             axes.set_xscale("log")
         else:
-            axes.set_xscale("symlog", linthresh=10 ** round(math.log10(small)), linscale=0.5)
+            axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(usual)))
         axes.xaxis.set_major_formatter("{x:,g}")
     axes.axhline(0.05, color="grey", linewidth=0.8, linestyle=":")
     axes.set(xlabel="Total regret", ylabel="Share of tasks with at least this regret")
@@ -109,7 +110,8 @@ def _differences(axes: Axes, summary: Summary) -> None:
     for row, name in enumerate(names):
         agent, options = summary["agents"][name], styles[name]
         if key in agent["interval"]:
-            axes.plot(agent["interval"][key], [row, row], **options | {"marker": ""})
+            bounds = agent["interval"][key]
+            axes.hlines(row, *bounds, color=options["color"], linewidth=options["linewidth"])
         mean = agent[key]["mean"] if agent.get(key) else 0
         axes.plot(mean, row, color=options["color"], marker=options.get("marker", "o"))
     axes.axvline(0, color="grey", linewidth=0.8, linestyle=":")
