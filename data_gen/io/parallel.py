@@ -3,6 +3,9 @@
 import os
 import signal
 import sys
+import threading
+import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -10,8 +13,7 @@ from typing import TypeVar
 import joblib
 from threadpoolctl import threadpool_limits
 
-from data_gen.io import own_modules
-from data_gen.io.progress import progress_bar
+from data_gen.io import own_modules, progress
 
 T = TypeVar("T")
 
@@ -24,6 +26,8 @@ def in_parallel(
         return
     visit = own_modules.current()
     processes = 1 if visit.is_local else min(workers or joblib.cpu_count(), len(jobs))
+    # Joblib replaces a worker that has grown, as one does by importing torch. No job is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     # Idle workers would hold their memory all through training. They serve again only with
     # the same `initargs`, so none holds the user's modules from an earlier command.
     with joblib.parallel_config(
@@ -37,7 +41,7 @@ def in_parallel(
             joblib.delayed(job)() for job in jobs
         )
     # Rounding can depend on the number of threads, so a job gets one here too.
-    with threadpool_limits(1), progress_bar(title, len(jobs), "job") as bar:
+    with threadpool_limits(1), progress.progress_bar(title, len(jobs), "job") as bar:
         for result in results:
             bar.update()
             yield result
@@ -51,3 +55,12 @@ def _prepare_worker(
     sys.path[:] = path
     os.chdir(cwd)
     own_modules.enter_worker(folders, visit)
+    progress.is_worker = True
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A killed run's worker would go on training, and keep its folder locked."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(1)

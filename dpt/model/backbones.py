@@ -226,7 +226,7 @@ def check_backbone(settings: SequenceNetwork, positions: int) -> None:
 
     for mode, size in ((True, 9), (True, min(max(positions, 9), 1024)), (False, 9)):
         trial.train(mode)
-        tokens = torch.randn(2, size, settings.width)
+        tokens = torch.randn(3, size, settings.width)
         expected = outputs(tokens)
         for cut in sorted({1, 2, size // 2, size - 1}):
             changed = tokens.clone()
@@ -236,7 +236,8 @@ def check_backbone(settings: SequenceNetwork, positions: int) -> None:
                     f"{name} looks ahead: its outputs for the first {cut} of {size} tokens "
                     "change with the later ones, so it would learn from the future"
                 )
-        if differs(outputs(torch.stack([tokens[0], changed[1] + 1]))[0], expected[0]):
+        changed = torch.stack([tokens[0] + 1, tokens[1], tokens[2] - 1])
+        if differs(outputs(changed)[1], expected[1]):
             raise InputError(
                 f"{name} mixes the tasks of a batch; its tokens are (batch, tokens, width), "
                 "so it may need batch_first=True"

@@ -1,49 +1,27 @@
-"""The commands that make datasets and checkpoints."""
+"""`dpt train`."""
 
 import hashlib
 import logging
 from pathlib import Path
-from typing import Any
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.datasets.reading import check_shards, read_manifest
-from data_gen.datasets.writing import write_dataset
 from data_gen.io.share import is_lead
 from dpt.commands import capacity
 from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code, traces
 from dpt.commands.own_network import check_network
-from dpt.config.agents import options_of
 from dpt.config.compatibility import (
-    check_finetune,
     check_model,
-    learning_agent,
     require_pretrainable,
 )
-from dpt.config.families import as_trained, misfit_hint, task_difference, task_settings
-from dpt.config.mix import Case, read_mix
+from dpt.config.families import as_trained, misfit_hint, task_difference
+from dpt.config.mix import Case
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import RECORD, RESUME, read_record
-from dpt.runtime import distributed
-
-
-@command
-def generate(recipe: Recipe, out: str | Path) -> bool:
-    """Roll out the recipe's collectors, and write their labelled histories.
-
-    Returns whether the dataset is complete, which a job array's other shards may not be.
-    """
-    source, settings = recipe.source(), recipe.settings("data")
-    recipe.task.check_installed()
-    workers, tasks = capacity.for_generation(recipe).workers, recipe.data.tasks
-    own_code = rests_on_own_code(settings, recipe.task)
-    finished = write_dataset(
-        Path(out), source, tasks, recipe.seed, settings, workers, recipe.share, own_code
-    )
-    return any(distributed.total(finished))
 
 
 @command
@@ -84,56 +62,11 @@ def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
 
     inputs |= check_network(recipe, recipe.model, recipe.train.loss)
     with claiming(recipe, out, "train", identity, inputs=inputs):
-        if not _is_trained(out):
+        if not is_trained(out):
             from dpt.commands.setups import pretraining_setup, run_training
 
             setup = pretraining_setup(recipe, None if data is None else Path(data))
             run_training(setup, recipe, "train", out, settings)
-
-
-@command
-def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -> None:
-    """Train a checkpoint further on its own runs, or without one, random weights."""
-    refuse_shards(recipe, "finetune")
-    out, cases = Path(out), read_mix(recipe)
-    start = None if model is None else read_record(Path(model))
-    architecture = recipe.finetune.extend(start.settings if start else recipe.policy)
-    check_finetune(recipe, cases, architecture)
-    if start:
-        start.require_dpt("be fine-tuned")
-        start.check_fit(recipe.task, recipe.family)
-        for case in cases:
-            start.check_fit(case.task, case.family)
-    capacity.check_acting(recipe, architecture, recipe.finetune.tasks, "finetune.tasks")
-
-    settings = recipe.settings("finetune") | {"model": options_of(architecture)}
-    settings["start"] = start.recipe if start else None
-    if recipe.finetune.mix and (outside := [case for case in cases if case.task.external]):
-        # Their facts say which of their tasks it meets.
-        settings["mixed"] = [task_settings(case.family, case.task) for case in outside]
-    earlier = {"checkpoint": start.fingerprint, **start.training} if start else None
-    identity = {"checkpoint": start.fingerprint if start else None} | settings
-    inputs = traces(recipe, recipe.finetune.teachers, cases)
-    inputs |= check_network(recipe, architecture)
-    with claiming(recipe, out, "finetune", identity, inputs=inputs):
-        if not _is_trained(out):
-            from dpt.commands.setups import finetuning_setup, run_training
-
-            setup = finetuning_setup(recipe, cases, start)
-            run_training(setup, recipe, "finetune", out, settings, earlier)
-
-
-@command
-def learn(recipe: Recipe, out: str | Path) -> dict[str, Any]:
-    """Train one deep agent on one task, for a long time. Returns its `summary.json`."""
-    refuse_sharing(recipe, "learn")
-    out, baseline, settings = Path(out), learning_agent(recipe), recipe.settings("learn")
-    capacity.check_learning(recipe, baseline)
-    inputs = traces(recipe, (), [Case(recipe.family, recipe.task, recipe.task.problem(1))])
-    with claiming(recipe, out, "learn", settings, inputs=inputs):
-        from dpt.training import learning
-
-        return learning.learn(recipe, baseline, out, settings)
 
 
 def _on_dataset(recipe: Recipe, data: Path) -> tuple[Settings, Settings]:
@@ -162,5 +95,5 @@ def _content(data: Path) -> str:
     return hashlib.sha256(repr(checksums).encode()).hexdigest()
 
 
-def _is_trained(out: Path) -> bool:
+def is_trained(out: Path) -> bool:
     return not (out / RESUME).exists() and (out / RECORD).exists() and read_record(out).finished
