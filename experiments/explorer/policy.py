@@ -14,7 +14,7 @@ from data_gen.rollout import rollout
 from data_gen.tasks.bandits import BernoulliBandit, bandits
 from dpt.agents.model_agent import ModelAgent
 from dpt.model.checkpoint import load_model
-from dpt.reporting.figures import COLOURS, MODEL_COLOUR
+from dpt.reporting.styles import COLOURS, MODEL_COLOUR
 
 MEANS = np.array([0.7, 0.6, 0.5, 0.3, 0.1])
 

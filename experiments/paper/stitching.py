@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from data_gen.history import History
 from data_gen.tasks.dark_rooms import RUN_GOALS, RUN_STARTS
 from dpt.agents.model_agent import ModelAgent
+from dpt.commands.offline import offline_tasks
 from dpt.config.recipe import Recipe
 from dpt.config.settings import COLDEST
-from dpt.evaluation.studies import offline_tasks
 from dpt.model.checkpoint import load_model
-from dpt.reporting.figures import COLOURS, MODEL_COLOUR
+from dpt.reporting.styles import COLOURS, MODEL_COLOUR
 
 
 def draw(recipe: Recipe, checkpoint: Path, path: Path) -> None:

@@ -11,11 +11,12 @@ from tempfile import TemporaryDirectory
 
 from data_gen.io.parallel import in_parallel
 from dpt import commands
+from dpt.commands.report import write_report
 from dpt.config.agents import MODEL
+from dpt.evaluation.merging import merge
 from dpt.evaluation.results import Results, read_cases
 from dpt.evaluation.statistics import estimate
 from dpt.evaluation.summary import Summary, pooled
-from dpt.reporting.report import write_report
 from dpt.reporting.table import ranking, title, with_error
 from experiments.pages import chosen_parts, fill, markdown_table
 from experiments.pretrain import FOLDER
@@ -41,7 +42,7 @@ def play(name: str) -> Results:
             (alone,) = read_cases(out)
             named = [replace(e, agent=e.agent.replace(MODEL, label)) for e in alone.entries]
             parts.append(Results(alone.protocol, named))
-    return Results.merge(parts)
+    return merge(parts)
 
 
 def publish(name: str, results: Results) -> None:

@@ -198,8 +198,8 @@ def test_tables_say_what_help_a_model_had_and_seeds_merge(tiny_run, tmp_path):
     low, high = merged["agents"]["dpt"]["interval"]["regret"]
     first, second = (run["regret"]["mean"] for run in merged["agents"]["dpt"]["runs"])
     assert low < (first + second) / 2 < high
-    with pytest.raises(InputError, match="cannot merge"):
-        commands.report([tmp_path / "rl0", tmp_path / "gaps"], tmp_path / "mixed")
+    mixed = commands.report([tmp_path / "rl0", tmp_path / "gaps"], tmp_path / "mixed")
+    assert {"dpt[finetune.signal=rewards]", "dpt[finetune.signal=gaps]"} <= {*mixed["agents"]}
 
 
 @pytest.mark.parametrize(

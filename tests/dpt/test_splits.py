@@ -10,8 +10,8 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
 from data_gen.gym.family import FrozenLake, GymFamily
 from data_gen.tasks.own import OwnFamily
+from dpt.commands.unseen import memory_of, unseen_by
 from dpt.config.families import as_trained, task_difference, task_settings
-from dpt.evaluation.unseen import memory_of, unseen_by
 from dpt.model.folder import read_record
 from tests.helpers import ROOT
 
@@ -116,7 +116,7 @@ def test_two_tasks_keep_one_for_testing_and_one_is_memorised():
     assert train == validation != test
     single = own(size=1)
     assert single.sample_split("test", 5, np.random.default_rng(0)).cluster is None
-    assert memory_of(unseen_by(trained_on(stored(single)), single)) == "memorised"
+    assert memory_of(unseen_by([trained_on(stored(single))], single)) == "memorised"
 
 
 def test_tasks_that_never_repeat_keep_their_draws():
@@ -141,10 +141,10 @@ def test_a_checkpoint_of_one_list_is_tested_on_what_it_has_not_met_of_another(no
     first = own(noise=noise, size=20)
     record, met = trained_on(stored(first)), means(first, "train")
     for other in (own(noise=noise, size=8, first=14), own(noise=noise, size=50)):
-        assert not means(unseen_by(record, other), "test") & met
+        assert not means(unseen_by([record], other), "test") & met
     fresh = own(noise=noise, first=100)
-    assert unseen_by(record, fresh) is fresh
-    assert unseen_by(record, first) is first
+    assert unseen_by([record], fresh) is fresh
+    assert unseen_by([record], first) is first
 
 
 def test_a_model_that_met_a_whole_list_has_memorised_it():
@@ -158,7 +158,7 @@ def test_a_model_that_met_a_whole_list_has_memorised_it():
         (trained_on(stored(own(size=20)), finetune=mix), "may have memorised"),
         (trained_on(today), ""),
     ]:
-        assert memory_of(unseen_by(record, own())) == called
+        assert memory_of(unseen_by([record], own())) == called
 
 
 @pytest.mark.parametrize("family", [FrozenLake(), lakes(three_lakes)])
@@ -173,7 +173,7 @@ def test_no_map_is_in_two_splits(family):
     [FrozenLake(slippery=False, horizon=9), lakes(lake), lakes(lake_as_letters)],
 )
 def test_every_family_of_lakes_holds_out_the_shipped_models_test_maps(family):
-    assert unseen_by(SHIPPED, family) is family
+    assert unseen_by([SHIPPED], family) is family
     for desc in maps(family, "test"):
         assert not first_release_trained_on(desc=desc, is_slippery=True)
 
@@ -208,14 +208,14 @@ def test_a_checkpoint_with_another_split_meets_none_of_its_maps(task, family, ar
 
     tuned = trained_on({"family": "river"}, finetune={}, start={"task": task})
     assert any(met(family))
-    assert not any(met(unseen_by(tuned, family)))
+    assert not any(met(unseen_by([tuned], family)))
 
 
 def test_one_lake_that_was_a_training_map_is_not_called_unseen():
     for split, called in [("train", "may have memorised"), ("test", "")]:
         arguments = {"desc": maps(FrozenLake(), split, 1)[0]}
         single = GymFamily(family="gym:FrozenLake-v1", arguments=arguments)
-        assert memory_of(unseen_by(SHIPPED, single)) == called
+        assert memory_of(unseen_by([SHIPPED], single)) == called
 
 
 def test_a_stored_task_is_known_by_its_options_and_content():

@@ -8,10 +8,10 @@ from baselines.priors.base import BanditPrior
 from data_gen.io.storage import first_difference
 from dpt.agents.model_agent import ModelAgent
 from dpt.commands import load_recipe
+from dpt.commands.offline import offline_tasks
 from dpt.config.families import task_difference
 from dpt.config.settings import COLDEST
 from dpt.evaluation.scoring import TaskSet
-from dpt.evaluation.studies import offline_tasks
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
 from experiments import theorem_1
