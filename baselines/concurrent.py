@@ -68,9 +68,10 @@ class _Team(TallyLearner):
         self, problem: Problem, tasks: int, rng: np.random.Generator, rule: Rule
     ) -> None:
         problem.require(problem.spaces.actors, "concurrent actors")
-        assert problem.spaces.actors and isinstance(problem.prior, SeededPrior)
+        assert problem.spaces.actors
+        self.belief = problem.require_prior(SeededPrior, "a prior that draws from a seed")
         super().__init__(problem, tasks, rng)
-        self.belief, self.rule = problem.prior, rule
+        self.rule = rule
         self.prior = problem.describe(self.belief)
         self.updates = "as each actor starts" if rule == "hold" else "every step"
         self.seeds = rng.standard_normal((tasks, problem.spaces.actors, self.belief.parameters))

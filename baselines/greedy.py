@@ -4,13 +4,13 @@ from functools import partial
 from typing import Annotated
 
 import numpy as np
-from jaxtyping import Int
 from pydantic import Field
 
 from baselines.bandit.ucb import UCB1
+from baselines.dithering import Dithering
 from baselines.options import options
 from baselines.planning import MDPs
-from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
+from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
 from baselines.tabular.planner import ModelPlanner
 from baselines.tally import Tally
@@ -52,20 +52,3 @@ def empirical_mdps(nothing: float, tally: Tally) -> MDPs:
     return MDPs(
         tally.frequencies() + untried / states, tally.mean_rewards() + nothing * untried[..., 0]
     )
-
-
-class Dithering:
-    def __init__(
-        self, agent: Agent, epsilon: float, actions: int, rng: np.random.Generator
-    ) -> None:
-        self.agent, self.epsilon, self.actions, self.rng = agent, epsilon, actions, rng
-        self.prior, self.updates = agent.prior, agent.updates
-
-    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        action = self.agent.act(situation)
-        explore = self.rng.random(len(action)) < self.epsilon
-        action[explore] = self.rng.integers(self.actions, size=explore.sum())
-        return action
-
-    def observe(self, transition: Transition) -> None:
-        self.agent.observe(transition)

@@ -3,6 +3,7 @@
 from typing import TypeVar, cast, dataclass_transform
 
 import pydantic
+from pydantic_core import PydanticCustomError
 
 T = TypeVar("T")
 
@@ -13,3 +14,8 @@ def options(cls: type[T]) -> type[T]:
     config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
     decorate = pydantic.dataclasses.dataclass(frozen=True, kw_only=True, config=config)
     return cast(type[T], decorate(cls))
+
+
+def not_own_code() -> Exception:
+    """Return the error that ends an option's list of choices, if it takes the user's code."""
+    return PydanticCustomError("own_code", "your own, as in my_file:my_name")

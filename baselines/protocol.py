@@ -6,15 +6,29 @@ Every array has the task axis first: one agent holds a batch of independent lear
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    Protocol,
+    Self,
+    TypeVar,
+    cast,
+    runtime_checkable,
+)
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
+from pydantic import PlainValidator
 
 from baselines.errors import InputError
+from baselines.options import not_own_code
 from baselines.priors.base import Prior
 from baselines.ranges import DISCOUNTS, Ranges
 from baselines.tally import Tally
+
+P = TypeVar("P", bound=Prior)
 
 
 @dataclass(frozen=True)
@@ -89,6 +103,13 @@ class Problem:
     min_reward: float = 0.0
     # Whether an episode can end before its horizon. The range then holds zero.
     ends_early: bool = False
+    # Whether the actions' features are for the baselines only, and a model must infer them.
+    hidden_features: bool = False
+
+    @property
+    def known(self) -> Prior:
+        """The prior, or one that knows nothing."""
+        return self.prior or Prior()
 
     @property
     def reward_span(self) -> float:
@@ -128,6 +149,11 @@ class Problem:
         """Refuse this problem, unless `condition` holds, by saying what is needed."""
         if not condition:
             raise InputError(f"it needs {what}, and this task has {self.spaces}")
+
+    def require_prior(self, kind: Callable[..., P], what: str) -> P:
+        """Return the prior, to an agent that can use only this kind."""
+        self.require(isinstance(self.prior, cast(type, kind)), what)
+        return cast(P, self.prior)
 
     def require_bandit(self) -> None:
         self.require(self.spaces.is_bandit, "a bandit without contexts")
@@ -197,6 +223,16 @@ class StochasticAgent(Agent, Protocol):
 
 # Called with the problem, the number of tasks and a generator.
 AgentFactory = Callable[[Problem, int, np.random.Generator], Agent]
+
+
+def _builds_prior(value: Any) -> Any:
+    if not callable(value):
+        raise not_own_code()
+    return value
+
+
+# An agent's `prior`: given the problem, it returns something with `sample(tally, rng)`.
+PriorFactory = Annotated[Callable[[Problem], Any], PlainValidator(_builds_prior)]
 
 
 class Baseline(ABC):

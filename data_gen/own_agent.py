@@ -1,8 +1,6 @@
 """The user's own agent: a class that is built as `cls(problem, tasks, rng, **options)`."""
 
-import inspect
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +8,7 @@ from jaxtyping import Float, Int
 
 from baselines.errors import InputError
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
-from data_gen.io.own_code import blaming, resolve
-from data_gen.io.storage import checksum
+from data_gen.io.own_code import blaming, require_methods, resolve
 
 
 @dataclass(frozen=True)
@@ -23,17 +20,10 @@ class OwnAgent(Baseline):
         cls = resolve(self.path)
         with blaming(self.path):
             agent = cls(problem, tasks, rng, **dict(self.options))
-        if missing := [method for method in ("act", "observe") if not hasattr(agent, method)]:
-            raise InputError(f"{self.path} has no method {missing[0]}")
+        require_methods(agent, self.path, "act", "observe")
         states_policy = callable(getattr(agent, "action_probabilities", None))
         wrapper = _CheckedPolicy if states_policy else _Checked
         return wrapper(agent, self.path, tasks, problem.spaces.actions)
-
-    def fingerprint(self) -> str:
-        """Changes with its file, if it has one. What else it reads is not known."""
-        module = inspect.getmodule(resolve(self.path))
-        file = Path(getattr(module, "__file__", None) or "")
-        return checksum(file)[:16] if file.is_file() else ""
 
 
 class _Checked:

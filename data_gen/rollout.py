@@ -1,7 +1,6 @@
 """The one loop in which agents meet tasks."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 import numpy as np
 
@@ -10,14 +9,6 @@ from data_gen.tasks.base import Tasks
 
 # Called with the number of earlier steps and the transition, before the agent learns it.
 Recorder = Callable[[int, Transition], object]
-
-
-class Labeller(Protocol):
-    """Records a rollout, and then gives columns to go beside its history."""
-
-    def record(self, time: int, transition: Transition) -> None: ...
-
-    def column(self) -> dict[str, np.ndarray]: ...
 
 
 def rollout(

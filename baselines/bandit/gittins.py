@@ -1,7 +1,7 @@
 """The Gittins index policy (Gittins 1979)."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +10,7 @@ from baselines.bandit.calibration import bernoulli_table, gaussian_table, lookah
 from baselines.bandit.index import IndexAgent, Scores, independent_arms
 from baselines.errors import InputError
 from baselines.options import options
-from baselines.priors.rewards import MIN_NOISE, GaussianRewards, UniformGaussianRewards
+from baselines.priors.rewards import MIN_NOISE, GaussianRewards
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.tally import Tally
 
@@ -33,12 +33,11 @@ class Gittins(Baseline):
             raise InputError(
                 f"its table would look {depth:,} pulls ahead, and the limit is {limit:,}"
             )
-        if isinstance(belief, UniformGaussianRewards):
-            belief = belief.moment_matched()
-        if isinstance(belief, GaussianRewards):
-            return IndexAgent(
-                problem, tasks, rng, partial(self.gaussian, belief, pulls), belief
-            )
+        # Gaussian rewards need a Gaussian prior: its own, or the one with its moments.
+        if belief.noise_scale() is not None:
+            normal = cast(GaussianRewards, belief.over_arms().get("moment_matched", belief))
+            index = partial(self.gaussian, normal, pulls)
+            return IndexAgent(problem, tasks, rng, index, normal)
         return IndexAgent(problem, tasks, rng, partial(self.bernoulli, pulls), belief)
 
     def bernoulli(self, pulls: int, tally: Tally, time: int) -> Scores:

@@ -1,6 +1,7 @@
 """Agents that score every arm and pull the best."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -43,10 +44,8 @@ class IndexAgent(TallyLearner):
 def independent_arms(problem: Problem) -> BanditPrior:
     """Return the `arm_prior`, for an agent that cannot use any other kind."""
     problem.require_bandit()
-    prior = arm_prior(problem)
-    problem.require(isinstance(prior, BanditPrior), "independent arms with a known prior")
-    assert isinstance(prior, BanditPrior)
-    return prior
+    assumed = replace(problem, prior=arm_prior(problem))
+    return assumed.require_prior(BanditPrior, "independent arms with a known prior")
 
 
 def arm_prior(problem: Problem) -> Prior:

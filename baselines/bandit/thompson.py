@@ -10,9 +10,7 @@ from baselines.bandit.index import IndexAgent, Scores, arm_prior
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.priors.base import RewardPrior
-from baselines.priors.linear import LinearArms
-from baselines.priors.rewards import GaussianRewards, UniformGaussianRewards
-from baselines.protocol import Agent, Baseline, Problem
+from baselines.protocol import Agent, Baseline, PriorFactory, Problem
 from baselines.ranges import Range, Ranges
 from baselines.tally import Tally
 
@@ -23,7 +21,7 @@ class Thompson(Baseline):
 
     # The DPT paper's priors: "moment_matched" has N(1/2, 1/12) for U[0, 1], and
     # "per_arm" gives each arm of a linear bandit its own N(0, 1).
-    prior: Literal["family", "moment_matched", "per_arm"] = "family"
+    prior: Literal["family", "moment_matched", "per_arm"] | PriorFactory = "family"
 
     def draw(
         self, belief: RewardPrior, rng: np.random.Generator, tally: Tally, time: int
@@ -36,13 +34,10 @@ class Thompson(Baseline):
         return IndexAgent(problem, tasks, rng, partial(self.draw, belief, rng), belief)
 
     def _belief(self, problem: Problem) -> RewardPrior:
-        true = arm_prior(problem)
-        if self.prior == "family" and isinstance(true, RewardPrior):
-            return true
-        if self.prior == "moment_matched" and isinstance(true, UniformGaussianRewards):
-            return true.moment_matched()
-        if self.prior == "per_arm" and isinstance(true, LinearArms):
-            return GaussianRewards(0.0, 1.0, true.noise)
+        if callable(self.prior):
+            return self.prior(problem)
+        if belief := arm_prior(problem).over_arms().get(self.prior):
+            return belief
         needs = {
             "family": "a prior over fixed arms",
             "moment_matched": "uniform means and Gaussian rewards",

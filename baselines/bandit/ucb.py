@@ -83,7 +83,7 @@ class KLUCB(Baseline):
         return np.where(tally.counts == 0, np.inf, bound)
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        noise = getattr(problem.prior, "noise", None)
+        noise = problem.known.noise_scale()
         problem.require(noise is not None or problem.binary_rewards, "a known kind of noise")
         return IndexAgent(problem, tasks, rng, partial(self.index, noise))
 

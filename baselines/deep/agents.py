@@ -1,48 +1,31 @@
-"""The deep agents' options. Torch is imported only when one is built."""
+"""The deep agents. Torch is imported only when one is built."""
 
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from baselines.deep.counts import Counts, SimHash
+from baselines.deep.counts import Counts, Novelty, SimHash
+from baselines.deep.settings import (
+    BayesianSettings,
+    BonusSettings,
+    BootstrapSettings,
+    DeepSettings,
+)
 from baselines.options import options
 from baselines.protocol import Baseline, Problem
 from baselines.ranges import Range, Ranges
 
 if TYPE_CHECKING:
     from baselines.deep.learner import DeepLearner
-    from baselines.deep.optimistic import Novelty
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Levels = Annotated[int, Field(ge=2, le=64)]
 
 
 @options
-class DeepBaseline(Baseline):
-    """But for ε, the defaults are those of bsuite's bootstrapped DQN."""
-
+class DeepBaseline(DeepSettings, Baseline):
     tuned_by_default: ClassVar[bool] = False
-
-    epsilon: Share = 0.1
-    # Steps over which ε falls from 1.
-    anneal: NonNegativeInt = 0
-    width: PositiveInt = 50
-    depth: PositiveInt = 2
-    rate: Annotated[float, Field(gt=0, le=1)] = 0.001
-    batch_size: PositiveInt = 128
-    discount: Share = 0.99
-    # Observations kept.
-    replay: PositiveInt = 10_000
-    # Steps before the first update, steps between updates, and updates between target copies.
-    warmup: NonNegativeInt = 128
-    period: PositiveInt = 1
-    target_period: PositiveInt = 4
-    # How many of the latest observations the network sees.
-    frames: PositiveInt = 1
-    # Whether it learns from rewards that are clipped to ±1, in units of their range.
-    clip_rewards: bool = False
 
     def build(
         self, problem: Problem, tasks: int, rng: np.random.Generator, device: str = "cpu"
@@ -72,14 +55,8 @@ class DQN(DeepBaseline):
 
 
 @options
-class BootstrappedDQN(DeepBaseline):
+class BootstrappedDQN(BootstrapSettings, DeepBaseline):
     """Follow one member of an ensemble per episode; each has its own random prior."""
-
-    epsilon: Share = 0.0
-    members: PositiveInt = 20
-    prior_scale: NonNegativeFloat = 5.0
-    # The chance that a member learns from a transition.
-    mask: Annotated[float, Field(gt=0, le=1)] = 1.0
 
     def ranges(self, problem: Problem) -> Ranges:
         return {"prior_scale": Range(low=1, high=10)}
@@ -91,14 +68,8 @@ class BootstrappedDQN(DeepBaseline):
 
 
 @options
-class BayesianDQN(DeepBaseline):
+class BayesianDQN(BayesianSettings, DeepBaseline):
     """Thompson sampling on the last layer, by Bayesian linear regression."""
-
-    epsilon: Share = 0.0
-    # The posterior is rebuilt from the whole replay at each copy.
-    target_period: PositiveInt = 50
-    prior_variance: Annotated[float, Field(ge=1e-6, le=1e4)] = 1.0
-    noise_variance: Annotated[float, Field(ge=1e-6, le=1e4)] = 0.1
 
     def ranges(self, problem: Problem) -> Ranges:
         return {"noise_variance": Range(low=0.01, high=1)}
@@ -110,12 +81,7 @@ class BayesianDQN(DeepBaseline):
 
 
 @options
-class BonusBaseline(DeepBaseline):
-    # In units of the rewards' range.
-    bonus: NonNegativeFloat = 0.1
-    # Store each bonus with its reward, to show what goes wrong.
-    stale: bool = False
-
+class BonusBaseline(BonusSettings, DeepBaseline):
     def ranges(self, problem: Problem) -> Ranges:
         return {"bonus": Range(low=0.1, high=3)}
 
@@ -124,11 +90,6 @@ class BonusBaseline(DeepBaseline):
 
         return OptimisticLearner
 
-    @abstractmethod
-    def novelty(
-        self, problem: Problem, tasks: int, rng: np.random.Generator, device: str
-    ) -> "Novelty": ...
-
 
 @options
 class CountDQN(BonusBaseline):
@@ -136,7 +97,7 @@ class CountDQN(BonusBaseline):
 
     def novelty(
         self, problem: Problem, tasks: int, rng: np.random.Generator, device: str
-    ) -> "Novelty":
+    ) -> Novelty:
         return Counts(problem, tasks, rng)
 
 
@@ -148,7 +109,7 @@ class SimHashDQN(BonusBaseline):
 
     def novelty(
         self, problem: Problem, tasks: int, rng: np.random.Generator, device: str
-    ) -> "Novelty":
+    ) -> Novelty:
         return SimHash(problem, tasks, rng, self.bits)
 
 
@@ -162,7 +123,7 @@ class PseudoCountDQN(BonusBaseline):
 
     def novelty(
         self, problem: Problem, tasks: int, rng: np.random.Generator, device: str
-    ) -> "Novelty":
+    ) -> Novelty:
         from baselines.deep.density import PseudoCounts
 
         return PseudoCounts(problem.spaces, tasks, self.levels, self.smoothing)
@@ -177,7 +138,7 @@ class PredictionGainDQN(BonusBaseline):
 
     def novelty(
         self, problem: Problem, tasks: int, rng: np.random.Generator, device: str
-    ) -> "Novelty":
+    ) -> Novelty:
         from baselines.deep.density import PredictionGain
 
         return PredictionGain(problem.spaces, tasks, self.levels, rng, device)

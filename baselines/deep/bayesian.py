@@ -1,7 +1,5 @@
 """Bayesian DQN (Azizzadenesheli et al. 2018): Thompson sampling on the last layer."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from jaxtyping import Bool, Float
@@ -9,10 +7,8 @@ from torch import Tensor
 
 from baselines.deep.learner import DeepLearner, Values
 from baselines.deep.networks import Observations, Weights
+from baselines.deep.settings import BayesianSettings
 from baselines.protocol import Problem, Transition
-
-if TYPE_CHECKING:
-    from baselines.deep.agents import BayesianDQN
 
 Head = Float[Tensor, "task action feature"]
 Matrices = Float[Tensor, "task action feature feature"]
@@ -23,14 +19,14 @@ CHUNK = 1024
 class BayesianLearner(DeepLearner):
     """Q(s, a) = wₐ·φ(s). Gradients train φ, and linear regression on the replay gives w."""
 
-    settings: "BayesianDQN"
+    settings: BayesianSettings
 
     def __init__(
         self,
         problem: Problem,
         tasks: int,
         rng: np.random.Generator,
-        settings: "BayesianDQN",
+        settings: BayesianSettings,
         device: str,
     ) -> None:
         super().__init__(problem, tasks, rng, settings, device)

@@ -1,31 +1,27 @@
 """Bootstrapped DQN with randomised priors (Osband et al. 2016 and 2018)."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from jaxtyping import Bool, Float
 from torch import Tensor
 
 from baselines.deep.learner import DeepLearner, Values
 from baselines.deep.networks import Observations, Weights, draw_weights
+from baselines.deep.settings import BootstrapSettings
 from baselines.protocol import Problem, Transition
-
-if TYPE_CHECKING:
-    from baselines.deep.agents import BootstrappedDQN
 
 
 class BootstrappedLearner(DeepLearner):
     """Each member is a trained network plus a frozen one. An episode follows one member."""
 
     prior = "random networks"
-    settings: "BootstrappedDQN"
+    settings: BootstrapSettings
 
     def __init__(
         self,
         problem: Problem,
         tasks: int,
         rng: np.random.Generator,
-        settings: "BootstrappedDQN",
+        settings: BootstrapSettings,
         device: str,
     ) -> None:
         self.members = settings.members

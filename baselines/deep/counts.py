@@ -1,6 +1,7 @@
 """Counting observations, exactly or by their SimHash codes (Tang et al. 2017)."""
 
 import math
+from typing import Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -10,6 +11,15 @@ from baselines.deep.replay import Observations
 from baselines.protocol import Problem
 
 Codes = Int[np.ndarray, "task batch"]
+
+
+class Novelty(Protocol):
+    def update(
+        self, seen: Shaped[np.ndarray, " task *observation"], active: Bool[np.ndarray, " task"]
+    ) -> None: ...
+
+    def __call__(self, seen: Observations) -> Float[np.ndarray, "task batch"]:
+        """Return about 1/√count, and count nothing."""
 
 
 class Counts:

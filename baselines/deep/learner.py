@@ -1,7 +1,5 @@
 """The one DQN (Mnih et al. 2015), for a batch of independent runs."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
@@ -10,10 +8,8 @@ from torch import Tensor
 from baselines.choice import argmax
 from baselines.deep.networks import Adam, Observations, QNetwork, Weights, draw_weights
 from baselines.deep.replay import Replay, Sample
+from baselines.deep.settings import DeepSettings
 from baselines.protocol import Problem, Situation, Transition
-
-if TYPE_CHECKING:
-    from baselines.deep.agents import DeepBaseline
 
 Values = Float[Tensor, "task member batch action"]
 
@@ -33,7 +29,7 @@ class DeepLearner:
         problem: Problem,
         tasks: int,
         rng: np.random.Generator,
-        settings: "DeepBaseline",
+        settings: DeepSettings,
         device: str,
     ) -> None:
         spaces, frames = problem.spaces, settings.frames

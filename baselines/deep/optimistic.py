@@ -1,38 +1,25 @@
 """DQN with a bonus for reaching novel observations."""
 
-from typing import TYPE_CHECKING, Protocol
-
 import numpy as np
-from jaxtyping import Bool, Float, Shaped
+from jaxtyping import Float, Shaped
 
 from baselines.deep.learner import DeepLearner
 from baselines.deep.replay import Observations, Sample
+from baselines.deep.settings import BonusSettings
 from baselines.protocol import Problem, Transition
-
-if TYPE_CHECKING:
-    from baselines.deep.agents import BonusBaseline
-
-
-class Novelty(Protocol):
-    def update(
-        self, seen: Shaped[np.ndarray, " task *observation"], active: Bool[np.ndarray, " task"]
-    ) -> None: ...
-
-    def __call__(self, seen: Observations) -> Float[np.ndarray, "task batch"]:
-        """Return about 1/√count, and count nothing."""
 
 
 class OptimisticLearner(DeepLearner):
     """The replay holds only the task's rewards, and each bonus is computed as it is used."""
 
-    settings: "BonusBaseline"
+    settings: BonusSettings
 
     def __init__(
         self,
         problem: Problem,
         tasks: int,
         rng: np.random.Generator,
-        settings: "BonusBaseline",
+        settings: BonusSettings,
         device: str,
     ) -> None:
         super().__init__(problem, tasks, rng, settings, device)

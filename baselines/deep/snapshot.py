@@ -1,4 +1,7 @@
-"""Everything that a deep learner has learned or stored, as named arrays."""
+"""Everything that a deep learner has learned or stored, as named arrays.
+
+The names are its attributes', so renaming one changes the format of saved learners.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,28 +11,21 @@ import torch
 from baselines.deep.learner import DeepLearner
 
 
-def take_snapshot(learner: DeepLearner) -> dict[str, np.ndarray]:
-    """The arrays may share memory with the learner."""
-    return {
-        name: part.detach().cpu().numpy() if isinstance(part, torch.Tensor) else part
-        for name, part in _arrays(learner, "learner")
-    }
+def take_snapshot(learner: DeepLearner) -> dict[str, torch.Tensor]:
+    """The tensors may share memory with the learner."""
+    return {name: part.cpu() for name, part in _arrays(learner, "learner")}
 
 
-@torch.no_grad()
-def restore_snapshot(learner: DeepLearner, snapshot: Mapping[str, np.ndarray]) -> None:
+def restore_snapshot(learner: DeepLearner, snapshot: Mapping[str, torch.Tensor]) -> None:
     """Write into the arrays of a learner that was built with the same settings."""
     for name, part in _arrays(learner, "learner"):
-        if isinstance(part, torch.Tensor):
-            part.copy_(torch.from_numpy(snapshot[name]))
-        else:
-            part[...] = snapshot[name]
+        part.copy_(snapshot[name])
 
 
-def _arrays(thing: object, name: str) -> Iterator[tuple[str, np.ndarray | torch.Tensor]]:
+def _arrays(thing: object, name: str) -> Iterator[tuple[str, torch.Tensor]]:
     """A learner keeps its state only in arrays. Private attributes are views of others."""
     if isinstance(thing, np.ndarray | torch.Tensor):
-        yield name, thing
+        yield name, torch.as_tensor(thing).detach()
     elif isinstance(thing, list):
         for index, part in enumerate(thing):
             yield from _arrays(part, f"{name}.{index}")

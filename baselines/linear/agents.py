@@ -11,8 +11,6 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from baselines.choice import argmax
 from baselines.linear.ridge import Form, Ridge, natural_form
 from baselines.options import options
-from baselines.priors.linear import LinearPrior
-from baselines.priors.rewards import MIN_NOISE
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
 from baselines.ranges import Range, Ranges
 
@@ -38,8 +36,9 @@ class LinUCB(Baseline):
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         regression = Ridge(problem, tasks, self.form or natural_form(problem), self.ridge)
-        # Rewards in [0, 1] are ½-sub-Gaussian.
-        noise = getattr(problem.prior, "noise", 0.5)
+        if (noise := problem.known.noise_scale()) is None:
+            # Rewards in [0, 1] are ½-sub-Gaussian.
+            noise = 0.5
 
         def bonus(whitened: Whitened) -> Bonus:
             width = np.sqrt(np.einsum("tbas,tbas->tba", whitened, whitened))
@@ -66,11 +65,8 @@ class LinTS(Baseline):
         return {"scale": Range(low=0.03, high=0.75), "ridge": Range(low=0.1, high=2.5)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        true, form = problem.prior, self.form or natural_form(problem)
-        noise, variance = (
-            (true.noise, true.variance) if isinstance(true, LinearPrior) else (1, 1)
-        )
-        noise = max(noise, MIN_NOISE)
+        form = self.form or natural_form(problem)
+        noise, variance, exact = problem.known.regression()
         scale = noise if self.scale is None else self.scale
         ridge = self.ridge or noise**2 / variance
         regression = Ridge(problem, tasks, form, ridge)
@@ -83,8 +79,8 @@ class LinTS(Baseline):
 
         prior = f"θ ~ N(0, {scale**2 / ridge:.3g}·I)"
         as_given = (self.scale, self.ridge, form) == (None, None, natural_form(problem))
-        if isinstance(true, LinearPrior) and true.exact and as_given:
-            prior = problem.describe(true)
+        if exact and as_given:
+            prior = problem.describe(problem.known)
         return _LinearAgent(regression, bonus, rng, prior)
 
 

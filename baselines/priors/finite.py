@@ -23,6 +23,9 @@ class FinitePrior(MDPPrior):
         count = len(self.weights)
         return "the instance itself" if count == 1 else f"the {count} candidate MDPs"
 
+    def listed(self) -> MDPs:
+        return self.candidates
+
     def posterior(self, tally: Tally) -> Float[np.ndarray, "task candidate"]:
         if len(self.weights) == 1:
             return np.ones((len(tally.counts), 1))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from baselines.priors.base import Prior, RewardPrior
-from baselines.priors.rewards import MIN_NOISE
+from baselines.priors.base import Prior, Regression, RewardPrior
+from baselines.priors.rewards import MIN_NOISE, GaussianRewards
 from baselines.tally import Tally
 
 
@@ -22,12 +22,24 @@ class LinearPrior(Prior):
     def __str__(self) -> str:
         return f"θ ~ N(0, {self.variance:.3g}·I)"
 
+    def noise_scale(self) -> float:
+        return self.noise
+
+    def exact_posterior(self) -> str | None:
+        return "linear" if self.exact else None
+
+    def regression(self) -> Regression:
+        return Regression(max(self.noise, MIN_NOISE), self.variance, self.exact)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearArms(LinearPrior, RewardPrior):
     """The same, for arms whose features never change."""
 
     features: Float[np.ndarray, "arm feature"]
+
+    def over_arms(self) -> dict[str, RewardPrior]:
+        return {"family": self, "per_arm": GaussianRewards(0.0, 1.0, self.noise)}
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Float[np.ndarray, "task 1 arm"]:
         phi, noise = self.features, max(self.noise, MIN_NOISE)

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import betaincinv, log_ndtr, ndtri, ndtri_exp
 
-from baselines.priors.base import ArmGrid, BanditPrior, RewardPrior
+from baselines.priors.base import ArmGrid, BanditPrior, ConjugateRewards, RewardPrior
 from baselines.priors.best_arm import best_arm_probabilities
 from baselines.tally import Tally
 
@@ -17,7 +17,7 @@ MIN_NOISE = 1e-6
 
 
 @dataclass(frozen=True)
-class BetaRewards(BanditPrior):
+class BetaRewards(BanditPrior, ConjugateRewards):
     """Uniform means and Bernoulli rewards, in units of `scale` above `origin`.
 
     A reward within that range counts as a fraction of a success.
@@ -69,6 +69,9 @@ class UniformGaussianRewards(BanditPrior):
     def __str__(self) -> str:
         return f"U[{self.offset:g}, {self.offset + 1:g}], noise {self.noise:g}"
 
+    def noise_scale(self) -> float:
+        return self.noise
+
     def likelihood(self, tally: Tally) -> tuple[Means, Means]:
         """Return the centre, less the offset, and the spread of the untruncated normal."""
         pulled = tally.counts > 0
@@ -98,12 +101,13 @@ class UniformGaussianRewards(BanditPrior):
     def grid(self, pulls: int) -> ArmGrid:
         return _gaussian_grid(self.offset, self.offset + 1, self.noise, pulls)
 
-    def moment_matched(self) -> "GaussianRewards":
-        return GaussianRewards(location=self.offset + 1 / 2, variance=1 / 12, noise=self.noise)
+    def over_arms(self) -> dict[str, RewardPrior]:
+        matched = GaussianRewards(self.offset + 1 / 2, variance=1 / 12, noise=self.noise)
+        return {"family": self, "moment_matched": matched}
 
 
 @dataclass(frozen=True)
-class GaussianRewards(BanditPrior):
+class GaussianRewards(BanditPrior, ConjugateRewards):
     """Gaussian means and Gaussian noise of known standard deviation."""
 
     location: float
@@ -112,6 +116,9 @@ class GaussianRewards(BanditPrior):
 
     def __str__(self) -> str:
         return f"N({self.location:g}, {self.variance:.3g})"
+
+    def noise_scale(self) -> float:
+        return self.noise
 
     def posterior(self, tally: Tally) -> tuple[Means, Means]:
         """Return each mean's posterior mean and variance."""
@@ -147,7 +154,7 @@ class GaussianRewards(BanditPrior):
 
 
 @dataclass(frozen=True)
-class NormalGammaRewards(RewardPrior):
+class NormalGammaRewards(ConjugateRewards):
     """Unknown mean and noise, in units of `scale` above `origin` (Osband et al. 2013).
 
     The precision is τ ~ Gamma(1, 1) and the mean is N(1, 1/τ).
@@ -170,9 +177,6 @@ class NormalGammaRewards(RewardPrior):
         precision = rng.standard_gamma(1 + n / 2) / rate
         spread = 1 / np.sqrt((n + 1) * precision)
         return self.origin + self.scale * rng.normal((1 + n * mean) / (n + 1), spread)
-
-
-ConjugateRewards = BetaRewards | GaussianRewards | NormalGammaRewards
 
 
 def _midpoints(low: float, high: float, finest: float) -> Float[np.ndarray, " point"]:

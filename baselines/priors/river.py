@@ -12,7 +12,6 @@ from scipy.special import softmax
 from baselines.choice import Categoricals, categorical
 from baselines.planning import MDPs
 from baselines.priors.base import MDPPrior, Prior
-from baselines.priors.finite import FinitePrior
 from baselines.tally import Tally
 
 Range = tuple[float, float]
@@ -68,11 +67,11 @@ class RiverPrior(MDPPrior):
         last = Reach(advance=ZERO, slip=(0.0, 0.5), upstream_reward=(0.0, 1.0))
         return [first, *[middle] * (self.states - 2), last]
 
-    def allows(self, other: Prior | None) -> bool:
+    def allows(self, other: Prior) -> bool:
         """Whether the tasks of another prior are rivers that this one can read."""
-        if not isinstance(other, FinitePrior):
-            return isinstance(other, RiverPrior)
-        (moves, rewards), states = other.candidates, np.arange(self.states)
+        if (listed := other.listed()) is None:
+            return type(other) is RiverPrior
+        (moves, rewards), states = listed, np.arange(self.states)
         goes_down = moves[:, states, :, np.maximum(states - 1, 0)] == 1
         return rewards.shape[2] == 2 and rewards.max() <= 1 and goes_down.any(axis=-1).all()
 

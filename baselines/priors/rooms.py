@@ -46,3 +46,10 @@ class RoomPrior(Prior):
 
     def __str__(self) -> str:
         return "any order of the actions" if self.permuted else "targets in any cell"
+
+    def rules_out(self, other: Prior | None) -> bool:
+        return other != self
+
+    def exact_posterior(self) -> str | None:
+        # Not in a Dark Room, where it would tell the model about the held-out goals.
+        return "rooms" if self.targets > 1 else None

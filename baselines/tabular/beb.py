@@ -6,7 +6,7 @@ from pydantic import NonNegativeFloat
 from baselines.options import options
 from baselines.planning import MDPs
 from baselines.protocol import Agent, Problem
-from baselines.ranges import CONCENTRATIONS, Range, Ranges
+from baselines.ranges import Range, Ranges
 from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.planner import ModelPlanner
 from baselines.tally import Tally
@@ -23,17 +23,19 @@ class BEB(ConjugateBaseline):
 
     def ranges(self, problem: Problem) -> Ranges:
         bonus = Range(low=0.2, high=5, mix=(0, 0.1, 0.3, 0.6, 1, 2, 3, 5, 10))
-        return {"bonus": bonus, "concentration": CONCENTRATIONS}
+        return {"bonus": bonus, **self.prior_ranges()}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
         belief, beta = self.belief(problem), self.bonus * problem.reward_span
-        prior_total = belief.concentration * problem.spaces.states
+        prior_total = belief.weight(problem.spaces.states)
 
         def model(tally: Tally) -> MDPs:
             transitions, rewards = belief.mean(tally)
             return MDPs(transitions, rewards + beta / (1 + prior_total + tally.counts))
 
+        # Refuse a prior that has no mean now, and not at the first step.
+        model(Tally.empty(1, problem.spaces.states, problem.spaces.actions))
         agent = ModelPlanner(problem, tasks, rng, model, every_step=self.each_step)
         agent.prior = problem.describe(belief)
         return agent

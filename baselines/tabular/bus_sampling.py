@@ -15,9 +15,9 @@ class BusSampler:
     def __init__(
         self, problem: Problem, tasks: int, rng: np.random.Generator, redraw: Redraw
     ) -> None:
-        assert isinstance(problem.prior, BusPrior)
-        self.town, self.rng, self.redraw = town(problem.prior.distracting), rng, redraw
-        self.prior = problem.describe(problem.prior)
+        belief = problem.require_prior(BusPrior, "a bus grid")
+        self.town, self.rng, self.redraw = town(belief.distracting), rng, redraw
+        self.prior = problem.describe(belief)
         self.updates = "every step" if redraw else "every episode"
         self.rows, self.possible = np.arange(tasks), np.ones((tasks, len(self.town.successor)))
         self.layout, self.goal = np.zeros((2, tasks), int)

@@ -6,14 +6,14 @@ from pydantic import Field
 
 from baselines.errors import InputError
 from baselines.options import options
+from baselines.priors.base import ConjugateRewards, MDPPrior
 from baselines.priors.dirichlet import DirichletPrior
 from baselines.priors.rewards import (
     BetaRewards,
-    ConjugateRewards,
     GaussianRewards,
     NormalGammaRewards,
 )
-from baselines.protocol import Baseline, Problem
+from baselines.protocol import Baseline, PriorFactory, Problem
 from baselines.ranges import CONCENTRATIONS, Range, Ranges
 
 
@@ -27,31 +27,38 @@ class ConjugateBaseline(Baseline):
     concentration: Annotated[float, Field(ge=0.01)] | None = None
     # Count every observation so many times.
     sharpness: Annotated[float, Field(ge=1)] | None = None
+    # In place of the conjugate one.
+    prior: PriorFactory | None = None
+
+    def __post_init__(self) -> None:
+        if self.prior and (self.rewards or self.concentration):
+            raise InputError(
+                "rewards and concentration describe the conjugate prior; with prior, "
+                "set them to none"
+            )
+
+    def prior_ranges(self) -> Ranges:
+        return {} if self.prior else {"concentration": CONCENTRATIONS}
 
     def ranges(self, problem: Problem) -> Ranges:
-        return {"concentration": CONCENTRATIONS, "sharpness": Range(low=1, high=25)}
+        return {**self.prior_ranges(), "sharpness": Range(low=1, high=25)}
 
-    def belief(self, problem: Problem) -> DirichletPrior:
-        default = problem.prior
-        if not isinstance(default, DirichletPrior):
-            kind = "beta" if problem.binary_rewards else "normal_gamma"
-            default = DirichletPrior(1 / problem.spaces.states, _rewards(kind, problem))
-        return DirichletPrior(
-            self.concentration or default.concentration,
-            _rewards(self.rewards, problem) if self.rewards else default.rewards,
-            self.sharpness or 1.0,
-        )
+    def belief(self, problem: Problem) -> MDPPrior:
+        prior = self.prior(problem) if self.prior else self._conjugate(problem)
+        return prior.sharpened(self.sharpness or 1)
 
-
-def _rewards(kind: str, problem: Problem) -> ConjugateRewards:
-    true = problem.prior.rewards if isinstance(problem.prior, DirichletPrior) else None
-    scale, origin = problem.reward_span, problem.min_reward
-    if kind == "normal_gamma":
-        return NormalGammaRewards(scale, origin)
-    if isinstance(true, GaussianRewards):
-        if kind == "beta":
-            raise InputError("Beta rewards must be bounded, and these are Gaussian")
-        return true
-    if kind == "beta":
-        return BetaRewards(scale, origin)
-    return GaussianRewards(location=problem.max_reward, variance=scale**2, noise=scale)
+    def _conjugate(self, problem: Problem) -> DirichletPrior:
+        scale, origin = problem.reward_span, problem.min_reward
+        rewards: dict[str, ConjugateRewards] = {
+            "beta": BetaRewards(scale, origin),
+            "gaussian": GaussianRewards(problem.max_reward, variance=scale**2, noise=scale),
+            "normal_gamma": NormalGammaRewards(scale, origin),
+        }
+        generic = rewards["beta" if problem.binary_rewards else "normal_gamma"]
+        concentration, usual = problem.known.dirichlet() or (1 / problem.spaces.states, generic)
+        if usual.noise_scale() is not None:
+            if self.rewards == "beta":
+                raise InputError("Beta rewards must be bounded, and these are Gaussian")
+            rewards["gaussian"] = usual
+        chosen = rewards[self.rewards] if self.rewards else usual
+        return DirichletPrior(self.concentration or concentration, chosen)

@@ -9,7 +9,7 @@ from baselines.options import options
 from baselines.planning import MDPs
 from baselines.priors.base import MDPPrior
 from baselines.priors.river import RiverPrior
-from baselines.protocol import Agent, Baseline, Problem
+from baselines.protocol import Agent, Baseline, PriorFactory, Problem
 from baselines.ranges import Range, Ranges
 from baselines.tabular.planner import EnsemblePlanner, ModelPlanner
 from baselines.tally import Tally
@@ -19,17 +19,17 @@ from baselines.tally import Tally
 class InformedBaseline(Baseline):
     # By default the family's own. A RiverSwim's is the instance itself, which leaves nothing
     # to learn; "river" gives the agent what a model that trained on rivers knows.
-    prior: Literal["river"] | None = None
+    prior: Literal["river"] | PriorFactory | None = None
 
     def belief(self, problem: Problem) -> MDPPrior:
         problem.require_mdp()
+        if callable(self.prior):
+            return self.prior(problem)
         if self.prior == "river":
             river = RiverPrior(problem.spaces.states)
-            problem.require(river.allows(problem.prior), "a river with rewards in [0, 1]")
+            problem.require(river.allows(problem.known), "a river with rewards in [0, 1]")
             return river
-        problem.require(isinstance(problem.prior, MDPPrior), "a prior over transition tables")
-        assert isinstance(problem.prior, MDPPrior)
-        return problem.prior
+        return problem.require_prior(MDPPrior, "a prior over transition tables")
 
 
 @options

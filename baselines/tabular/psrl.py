@@ -9,17 +9,23 @@ from pydantic import PositiveInt
 
 from baselines import planning
 from baselines.options import options
-from baselines.priors.base import MDPPrior
+from baselines.priors.base import MDPPrior, Prior
 from baselines.priors.buses import BusPrior
 from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Agent, Problem
-from baselines.ranges import CONCENTRATIONS, Range, Ranges
+from baselines.ranges import Range, Ranges
 from baselines.tabular.bus_sampling import BusSampler
 from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.informed import InformedBaseline
 from baselines.tabular.planner import DoublingPlanner, EnsemblePlanner, ModelPlanner
 from baselines.tabular.room_sampling import Redraw, RoomSampler
 from baselines.tally import Tally
+
+# Priors whose posterior is whatever has not been ruled out, which needs no table.
+ELIMINATING: dict[type[Prior], type[BusSampler | RoomSampler]] = {
+    BusPrior: BusSampler,
+    RoomPrior: RoomSampler,
+}
 
 
 @options
@@ -41,7 +47,7 @@ class OptimisticPSRL(ConjugateBaseline):
 
     def ranges(self, problem: Problem) -> Ranges:
         draws = Range(low=2, high=10, whole=True, most=32, mix=(2, 4, 10))
-        return {"draws": draws, "concentration": CONCENTRATIONS}
+        return {"draws": draws, **self.prior_ranges()}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp(episodic=True)
@@ -58,11 +64,9 @@ class TruePriorPSRL(InformedBaseline):
     redraw: Redraw = None
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        if isinstance(problem.prior, BusPrior) and not self.prior:
-            return BusSampler(problem, tasks, rng, self.redraw)
+        if not self.prior and (sampler := ELIMINATING.get(type(problem.known))):
+            return sampler(problem, tasks, rng, self.redraw)
         problem.require_mdp()
-        if isinstance(problem.prior, RoomPrior) and not self.prior:
-            return RoomSampler(problem, tasks, rng, self.redraw)
         problem.require(self.redraw != "refuted", "a room to redraw once refuted")
         return _posterior_sampler(
             problem, tasks, rng, self.belief(problem), self.redraw == "step"

@@ -7,7 +7,7 @@ from jaxtyping import Int
 from pydantic import Field, NonNegativeFloat
 
 from baselines.choice import best_action
-from baselines.greedy import Dithering
+from baselines.dithering import Dithering
 from baselines.options import options
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
 from baselines.ranges import Range, Ranges

@@ -22,8 +22,7 @@ class RoomSampler:
     def __init__(
         self, problem: Problem, tasks: int, rng: np.random.Generator, redraw: Redraw
     ) -> None:
-        belief = problem.prior
-        assert isinstance(belief, RoomPrior)
+        belief = problem.require_prior(RoomPrior, "a room")
         self.prior, self.updates = problem.describe(belief), UPDATES[redraw]
         self.rng, self.redraw, self.rows = rng, redraw, np.arange(tasks)
         self.room, self.pays_once = room(belief.size), belief.targets > 1

@@ -5,7 +5,6 @@ from jaxtyping import Float, Int
 
 from baselines.choice import categorical
 from baselines.options import options
-from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Agent, Baseline, Problem, Situation
 from baselines.tabular.room_sampling import RoomSampler
 
@@ -15,7 +14,6 @@ class RoomSearch(Baseline):
     """Walk to the nearest cell that may still hold the target."""
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        problem.require(isinstance(problem.prior, RoomPrior), "a room")
         return _Searcher(problem, tasks, rng, redraw="step")
 
 

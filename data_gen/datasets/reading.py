@@ -1,17 +1,22 @@
 """Checking and reading a dataset."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 from jaxtyping import Bool, Float, Int
 
 from baselines.errors import InputError
 from data_gen.datasets.shards import to_numpy
 from data_gen.history import History
-from data_gen.io.storage import checksum, read_json
+from data_gen.io.storage import as_path, checksum, read_json
+
+if TYPE_CHECKING:
+    import datasets
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -31,7 +36,7 @@ class Examples(NamedTuple):
     optimal_arms: Bool[np.ndarray, "task step action"] | None
     step_posterior: Float[np.ndarray, "task step action"] | None
     action_features: Float[np.ndarray, "task step action feature"] | None
-    # What fine-tuning asks of each step of the history, in place of a*. Never stored.
+    # What own labels, or fine-tuning, ask of each step of the history, in place of a*.
     step_targets: Float[np.ndarray, "task step target"] | None
 
     @classmethod
@@ -73,6 +78,22 @@ def check_shards(folder: Path) -> None:
 def shard_sizes(folder: Path, split: str) -> dict[str, int]:
     entries = read_manifest(folder)["shards"]
     return {name: entry["tasks"] for name, entry in entries.items() if entry["split"] == split}
+
+
+def load_dataset(folder: str | Path, split: str = "train") -> "datasets.Dataset":
+    """Return a split with one row per task, in memory, once the checksums are verified."""
+    import datasets  # Slow to import.
+
+    folder = as_path(folder, "folder")
+    if not (names := shard_sizes(folder, split)):
+        raise InputError(f"split must be train or validation, not {split}")
+    check_shards(folder)
+    table = pa.concat_tables(pq.read_table(folder / name) for name in names)
+    # Without a fingerprint, it would hash all the data once more.
+    shards = read_manifest(folder)["shards"]
+    checksums = [shards[name]["sha256"] for name in names]
+    fingerprint = hashlib.sha256("".join(checksums).encode()).hexdigest()[:16]
+    return datasets.Dataset(table, split=datasets.NamedSplit(split), fingerprint=fingerprint)
 
 
 def load_examples(folder: Path, split: str, shards: Sequence[int] | None = None) -> Examples:

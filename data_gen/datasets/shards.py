@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_gen.collect import Columns
+from data_gen.labels.base import Columns
 
 # Parquet needs several times a row group's memory to write or read it.
 GROUP_STEPS = 2_000_000

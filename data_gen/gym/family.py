@@ -39,8 +39,6 @@ SMALL = 256
 class Environments(SplitFamily):
     """Tasks that are made by `gymnasium.make`, each from its own arguments."""
 
-    exchangeable_actions: ClassVar[bool] = False
-
     horizon: int | None
 
     @abstractmethod
@@ -62,10 +60,6 @@ class Environments(SplitFamily):
         return Reading()
 
     @property
-    def ends_early(self) -> bool:
-        return self.probe.ends_early
-
-    @property
     def stationary(self) -> bool:
         return not self.probe.exact
 
@@ -74,18 +68,11 @@ class Environments(SplitFamily):
         return self.probe.exact
 
     @property
-    def has_labels(self) -> bool:
-        return self.probe.exact
-
-    @property
     def defaults(self) -> str | None:
         spaces = self.probe.spaces
-        if spaces.is_bandit:
-            return "bandit" if self.has_labels else "gym_bandit"
-        if spaces.observation_kind != "index":
-            return "raw_gym"
-        small = self.has_gaps and spaces.states * spaces.actions <= SMALL
-        return "small_gym" if small else "gym"
+        if spaces.is_bandit or not self.has_gaps:
+            return self.general_defaults()
+        return "small_gym" if spaces.states * spaces.actions <= SMALL else "gym"
 
     def problem(self, episodes: int | None = None) -> Problem:
         probe, spaces = self.probe, self.probe.spaces
@@ -229,8 +216,6 @@ def _stem(name: str) -> str:
 @options
 class GymFamily(Environments):
     """The family `gym:ID`."""
-
-    verbatim: ClassVar[tuple[str, ...]] = ("family", "per_task")
 
     family: str
     # By default, the environment's own time limit.

@@ -38,10 +38,7 @@ class GameTasks(LiveTasks):
 class Montezuma(Family):
     """The Atari game, in grey 84×84 frames with four to a step."""
 
-    exchangeable_actions: ClassVar[bool] = False
-    ends_early: ClassVar[bool] = True
     has_gaps: ClassVar[bool] = False
-    has_labels: ClassVar[bool] = False
     stationary: ClassVar[bool] = True
     baselines_only: ClassVar[str] = "it is one task, which `dpt learn` trains an agent on"
 

@@ -3,20 +3,34 @@
 import ast
 import hashlib
 import importlib
+import inspect
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import PlainValidator
 
 from baselines.errors import InputError
+from baselines.options import not_own_code
 from data_gen.io import own_modules
+from data_gen.io.storage import checksum
 
 
 def is_import_path(text: str) -> bool:
     return ":" in text
+
+
+def _import_path(value: Any) -> str:
+    if not (isinstance(value, str) and is_import_path(value)):
+        raise not_own_code()
+    return value
+
+
+# The type of a setting that names the user's code.
+ImportPath = Annotated[str, PlainValidator(_import_path)]
 
 
 def resolve(path: str) -> Callable[..., Any]:
@@ -42,6 +56,18 @@ def resolve(path: str) -> Callable[..., Any]:
     visit.note(module)
     visit.found[path] = found
     return found
+
+
+def require_methods(thing: object, path: str, *methods: str) -> None:
+    for method in methods:
+        if not callable(getattr(thing, method, None)):
+            raise InputError(f"{path} has no method {method}")
+
+
+def file_fingerprint(path: str) -> str:
+    """Changes with the code's file, if it has one. What else it reads is not known."""
+    file = Path(getattr(inspect.getmodule(resolve(path)), "__file__", None) or "")
+    return checksum(file)[:16] if file.is_file() else ""
 
 
 @contextmanager

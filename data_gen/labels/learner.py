@@ -1,51 +1,42 @@
-"""What the model is asked to predict, and after how much experience."""
-
-from typing import Literal
+"""What the collector would do once it has learned, as the label. No oracle is involved."""
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool
 
-from baselines.protocol import Agent, Problem, Situation
-from data_gen.history import History
-
-Labels = Literal["optimal", "posterior", "learner"]
+from baselines.protocol import Situation, Transition
+from data_gen.labels.base import Columns, Labels, Plan, Run, require_learners
 
 
-def draw_context_lengths(
-    tasks: int, count: int, problem: Problem, rng: np.random.Generator
-) -> Int[np.ndarray, "task context"]:
-    """Draw prefixes of whole episodes, from none to all but the last, in steps.
+class FinalPolicy:
+    def __init__(self, run: Run) -> None:
+        self.run, self.active = run, np.ones(len(run.tasks), bool)
 
-    Half are log-uniform, because beliefs change fastest early on. Half are uniform,
-    because most of a run is spent late.
-    """
-    period = problem.spaces.period
-    episodes = problem.steps // period
-    u = rng.random((tasks, count))
-    log_uniform = rng.random((tasks, count)) < 0.5
-    drawn = np.where(log_uniform, (episodes + 1) ** u - 1, episodes * u)
-    return period * np.sort(drawn.astype(np.int32), axis=-1)
+    def record(self, time: int, transition: Transition) -> None:
+        pass
 
+    def column(self) -> Columns:
+        problem, tasks = self.run.problem, len(self.active)
+        if problem.spaces.observation_kind != "index":
+            # States cannot be listed, so it is asked in each one that its history met.
+            met = enumerate(self.run.history.state.swapaxes(0, 1))
+            chosen = [self._choice(state, time % problem.episode_steps) for time, state in met]
+            return {"optimal_arms": np.stack(chosen, axis=1)}
+        table = [
+            [self._choice(np.full(tasks, s), step) for s in range(problem.spaces.states)]
+            for step in range(1 if self.run.family.stationary else problem.spaces.period)
+        ]
+        return {"optimal": np.moveaxis(np.array(table), 2, 0)}
 
-def final_policy(
-    learner: Agent, problem: Problem, tasks: int, stationary: bool
-) -> Bool[np.ndarray, "task step state action"]:
-    """Ask a learner what it would now do in every state. No oracle is involved."""
-    spaces, active = problem.spaces, np.ones(tasks, bool)
-    chosen = [
-        [learner.act(Situation(np.full(tasks, s), step, active)) for s in range(spaces.states)]
-        for step in range(1 if stationary else spaces.period)
-    ]
-    return np.moveaxis(np.array(chosen), -1, 0)[..., None] == np.arange(spaces.actions)
+    def _choice(self, observation: np.ndarray, step: int) -> Bool[np.ndarray, "task action"]:
+        action = self.run.agent.act(Situation(observation, step, self.active))
+        return action[:, None] == np.arange(self.run.problem.spaces.actions)
 
 
-def final_choices(
-    learner: Agent, problem: Problem, history: History
-) -> Bool[np.ndarray, "task step action"]:
-    """The same, where states cannot be listed: in each one that its history met."""
-    spaces, active = problem.spaces, np.ones(len(history.action), bool)
-    chosen = [
-        learner.act(Situation(history.state[:, time], time % problem.episode_steps, active))
-        for time in range(problem.steps)
-    ]
-    return np.stack(chosen, axis=1)[..., None] == np.arange(spaces.actions)
+def _check(plan: Plan) -> None:
+    spaces = plan.problem.spaces
+    misfits = bool(spaces.action_features or spaces.actors)
+    require_learners(plan, "learner", "it needs one actor and no action features" * misfits)
+
+
+# A learner's final policy is the one for an episode after its last.
+LEARNER = Labels(FinalPolicy, _check, extra_episodes=1)

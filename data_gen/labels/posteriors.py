@@ -12,38 +12,59 @@ from jaxtyping import Float, Int
 
 from baselines.linear.ridge import Ridge, natural_form
 from baselines.priors.base import BanditPrior
-from baselines.priors.linear import LinearPrior
-from baselines.priors.rewards import MIN_NOISE
-from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tabular.room_sampling import RoomSampler
 from baselines.tally import Tally
-from data_gen.rollout import Labeller
+from data_gen.labels.base import Columns, Labeller, Labels, Plan, Run, require_learners
+from data_gen.labels.optimal import OptimalActions, require_optimum
 
 # Draws behind each linear label. Any number gives an unbiased one.
 POSTERIOR_DRAWS = 64
 
-Lengths = Int[np.ndarray, "task context"]
+
+class _WithOptimal(OptimalActions):
+    """a* is stored too."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        start = posterior_for(run.problem)
+        assert start
+        self.posterior = start(run)
+
+    def record(self, time: int, transition: Transition) -> None:
+        super().record(time, transition)
+        self.posterior.record(time, transition)
+
+    def column(self) -> Columns:
+        return super().column() | self.posterior.column()
 
 
-def posterior_for(
-    problem: Problem,
-) -> Callable[[Lengths, Problem, np.random.Generator], Labeller] | None:
-    prior = problem.prior
-    if isinstance(prior, BanditPrior):
-        return _IndependentArms
-    if isinstance(prior, LinearPrior) and prior.exact:
-        return _Linear
-    # Not in a Dark Room, where it would tell the model about the held-out goals.
-    return _KeyAndDoor if isinstance(prior, RoomPrior) and prior.targets > 1 else None
+def _check(plan: Plan) -> None:
+    require_optimum(plan.family)
+    cause = "data.stride hides pulls that the collector learned from" * (plan.stride > 1)
+    if not posterior_for(plan.problem):
+        cause = "it needs independent arms, a Gaussian linear bandit or key_to_door"
+    require_learners(plan, "posterior", cause)
+
+
+POSTERIOR = Labels(_WithOptimal, _check)
+
+
+def posterior_for(problem: Problem) -> Callable[[Run], Labeller] | None:
+    labellers: dict[str | None, Callable[[Run], Labeller]] = {
+        "independent_arms": _IndependentArms,
+        "linear": _Linear,
+        "rooms": _KeyAndDoor,
+    }
+    return labellers.get(problem.known.exact_posterior())
 
 
 class _AfterPrefixes(ABC):
     """Labels the pull that follows each prefix."""
 
-    def __init__(self, lengths: Lengths, problem: Problem, rng: np.random.Generator) -> None:
-        self.lengths, self.problem, self.rng = lengths, problem, rng
-        self.labels = np.zeros((*lengths.shape, problem.spaces.actions), np.float32)
+    def __init__(self, run: Run) -> None:
+        self.lengths, self.rng = run.context_lengths, run.rng
+        self.labels = np.zeros((*self.lengths.shape, run.problem.spaces.actions), np.float32)
 
     def record(self, time: int, transition: Transition) -> None:
         task, context = np.nonzero(self.lengths == time)
@@ -51,7 +72,7 @@ class _AfterPrefixes(ABC):
             self.labels[task, context] = self.best_arm(task, transition.situation)
         self.update(transition)
 
-    def column(self) -> dict[str, np.ndarray]:
+    def column(self) -> Columns:
         return {"posterior": self.labels}
 
     @abstractmethod
@@ -64,15 +85,15 @@ class _AfterPrefixes(ABC):
 
 
 class _IndependentArms(_AfterPrefixes):
-    def __init__(self, lengths: Lengths, problem: Problem, rng: np.random.Generator) -> None:
-        super().__init__(lengths, problem, rng)
-        self.tally = Tally.empty(len(lengths), 1, problem.spaces.actions)
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.prior = run.problem.require_prior(BanditPrior, "independent arms")
+        self.tally = Tally.empty(len(run.tasks), 1, run.problem.spaces.actions)
 
     def best_arm(
         self, task: Int[np.ndarray, " row"], situation: Situation
     ) -> Float[np.ndarray, "row arm"]:
-        assert isinstance(self.problem.prior, BanditPrior)
-        return self.problem.prior.best_arm(Tally(*(totals[task] for totals in self.tally)))
+        return self.prior.best_arm(Tally(*(totals[task] for totals in self.tally)))
 
     def update(self, transition: Transition) -> None:
         # Rounded as the history stores them, so that labels follow from the data exactly.
@@ -81,12 +102,11 @@ class _IndependentArms(_AfterPrefixes):
 
 
 class _Linear(_AfterPrefixes):
-    def __init__(self, lengths: Lengths, problem: Problem, rng: np.random.Generator) -> None:
-        super().__init__(lengths, problem, rng)
-        assert isinstance(problem.prior, LinearPrior)
-        self.noise = max(problem.prior.noise, MIN_NOISE)
-        ridge = self.noise**2 / problem.prior.variance
-        self.regression = Ridge(problem, len(lengths), natural_form(problem), ridge)
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.noise, variance, _ = run.problem.known.regression()
+        form, ridge = natural_form(run.problem), self.noise**2 / variance
+        self.regression = Ridge(run.problem, len(run.tasks), form, ridge)
 
     def best_arm(
         self, task: Int[np.ndarray, " row"], situation: Situation
@@ -104,15 +124,14 @@ class _Linear(_AfterPrefixes):
 class _KeyAndDoor:
     """Labels every step, given the episode's own rewards too."""
 
-    def __init__(self, lengths: Lengths, problem: Problem, rng: np.random.Generator) -> None:
-        self.belief = RoomSampler(problem, len(lengths), rng, redraw="step")
-        self.labels = np.zeros(
-            (len(lengths), problem.steps, problem.spaces.actions), np.float32
-        )
+    def __init__(self, run: Run) -> None:
+        problem, tasks = run.problem, len(run.tasks)
+        self.belief = RoomSampler(problem, tasks, run.rng, redraw="step")
+        self.labels = np.zeros((tasks, problem.steps, problem.spaces.actions), np.float32)
 
     def record(self, time: int, transition: Transition) -> None:
         self.labels[:, time] = self.belief.optimal_action_posterior(transition.situation)
         self.belief.observe(transition)
 
-    def column(self) -> dict[str, np.ndarray]:
+    def column(self) -> Columns:
         return {"step_posterior": self.labels}

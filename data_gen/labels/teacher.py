@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 
 from baselines.protocol import Agent, Problem, StochasticAgent, Transition
+from data_gen.labels.base import Columns
 
 
 class TeacherLabels:
@@ -25,5 +26,5 @@ class TeacherLabels:
             self.labels[:, time] = teacher.act(situation)[:, None] == self.actions
         teacher.observe(transition)
 
-    def column(self) -> dict[str, np.ndarray]:
+    def column(self) -> Columns:
         return {"step_targets": self.labels}

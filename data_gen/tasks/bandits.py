@@ -1,6 +1,6 @@
 """Bandits with independent arms."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from jaxtyping import Float
@@ -18,6 +18,8 @@ from data_gen.tasks.tabular import TabularTasks
 class BernoulliBandit(Family):
     """Arms with uniform means and rewards of 0 or 1."""
 
+    exchangeable_actions: ClassVar[bool] = True
+
     arms: Annotated[int, Field(ge=2)] = 5
 
     def problem(self, episodes: int | None = None) -> Problem:
@@ -31,6 +33,8 @@ class BernoulliBandit(Family):
 @options
 class GaussianBandit(Family):
     """The DPT paper's bandit: uniform means and Gaussian noise."""
+
+    exchangeable_actions: ClassVar[bool] = True
 
     arms: Annotated[int, Field(ge=2)] = 5
     noise: Noise = 0.3
@@ -49,6 +53,8 @@ class GaussianBandit(Family):
 @options
 class NormalBandit(Family):
     """Russo and Van Roy's bandit: standard normal means and Gaussian noise."""
+
+    exchangeable_actions: ClassVar[bool] = True
 
     arms: Annotated[int, Field(ge=2)] = 10
     noise: Noise = 1.0

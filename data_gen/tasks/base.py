@@ -101,16 +101,15 @@ class Tasks(ABC):
 
 
 class Family(ABC):
-    """A distribution over tasks. Its fields are a recipe's `task` settings."""
+    """A distribution over tasks. Its fields are a recipe's `task` settings.
+
+    A subclass needs only `problem` and `sample`: the rest assumes nothing about its tasks.
+    """
 
     # Whether relabelling any state's actions leaves the distribution unchanged.
-    exchangeable_actions: ClassVar[bool] = True
-    # Whether the actions' features are for the baselines only.
-    hidden_features: ClassVar[bool] = False
+    exchangeable_actions: ClassVar[bool] = False
     # Whether a state and an action always have the same outcome in a task.
     deterministic: ClassVar[bool] = False
-    # Options that keep their letter case.
-    verbatim: ClassVar[tuple[str, ...]] = ()
     # Whether it rests on outside code or files, so that records must keep its `facts`.
     external: ClassVar[bool] = False
     # Why no model can be pretrained on it, if none can.
@@ -118,10 +117,15 @@ class Family(ABC):
     # How many tasks it has, if it numbers them.
     identities: ClassVar[int] = 0
 
-    @property
-    def ends_early(self) -> bool:
-        """Whether an episode can end before its horizon. Idle steps then fill it."""
-        return False
+    @abstractmethod
+    def problem(self, episodes: int | None = None) -> Problem:
+        """Return what agents are told about a run of this length, or the usual one.
+
+        Without resets, the length is in steps.
+        """
+
+    @abstractmethod
+    def sample(self, count: int, rng: np.random.Generator) -> Tasks: ...
 
     @property
     def stationary(self) -> bool:
@@ -136,22 +140,21 @@ class Family(ABC):
     @property
     def has_labels(self) -> bool:
         """Whether its tasks can mark a*."""
-        return True
+        return self.has_gaps
 
     @property
     def defaults(self) -> str | None:
         """Name the default recipe of a family that has none of its own."""
         return None
 
-    @abstractmethod
-    def problem(self, episodes: int | None = None) -> Problem:
-        """Return what agents are told about a run of this length, or the usual one.
-
-        Without resets, the length is in steps.
-        """
-
-    @abstractmethod
-    def sample(self, count: int, rng: np.random.Generator) -> Tasks: ...
+    def general_defaults(self) -> str:
+        """Name the default recipe that suits its spaces and labels."""
+        spaces = self.problem().spaces
+        if spaces.observation_kind != "index":
+            return "raw_gym"
+        if spaces.is_bandit:
+            return "bandit" if self.has_labels else "gym_bandit"
+        return "mdp" if self.has_labels else "gym"
 
     def long_run_defaults(self, steps: int) -> dict[str, int]:
         """Return dotted settings that replace its recipe's, for histories of this length."""

@@ -70,8 +70,6 @@ class BusTasks(Tasks):
 
 
 class BusFamily(Family):
-    exchangeable_actions: ClassVar[bool] = False
-    ends_early: ClassVar[bool] = True
     distracting: ClassVar[bool]
 
     horizon: int

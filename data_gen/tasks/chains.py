@@ -50,7 +50,6 @@ class ConcurrentTasks(TabularTasks):
 class BipolarChain(Family):
     """A line whose ends pay +N and −N, in unknown order. Every other move costs 1."""
 
-    exchangeable_actions: ClassVar[bool] = False
     baselines_only: ClassVar[str] = "the model cannot read concurrent actors"
 
     actors: PositiveInt = 10
@@ -81,7 +80,6 @@ class BipolarChain(Family):
 class ParallelChains(Family):
     """The first action picks a chain, and only its last step pays."""
 
-    exchangeable_actions: ClassVar[bool] = False
     baselines_only: ClassVar[str] = "the model cannot read concurrent actors"
 
     actors: PositiveInt = 100

@@ -1,6 +1,6 @@
 """Bandits whose arms' means change with a context."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -39,8 +39,6 @@ class ContextualTasks(Tasks):
 @options
 class ContextualBandit(Family):
     """Means are linear in each arm's features, in a common context, or in both."""
-
-    exchangeable_actions: ClassVar[bool] = False
 
     # Shared: zₐ·θ. Disjoint: x·θₐ. Hybrid: their sum.
     parameters: Literal["shared", "disjoint", "hybrid"] = "shared"

@@ -28,7 +28,6 @@ Variants = Int[np.ndarray, " variant"]
 class RoomFamily(Family):
     """A list of rooms, shared out among training, validation and test."""
 
-    exchangeable_actions: ClassVar[bool] = False
     stationary: ClassVar[bool] = True
     deterministic: ClassVar[bool] = True
     prior: ClassVar[RoomPrior] = RoomPrior(10)

@@ -54,6 +54,7 @@ class SeaTasks(Tasks):
 class DeepSea(Family):
     """Go right at every step of an N×N grid, with hidden action labels in each cell."""
 
+    exchangeable_actions: ClassVar[bool] = True
     stationary: ClassVar[bool] = True
     deterministic: ClassVar[bool] = True
 

@@ -3,6 +3,7 @@
 The images and labels are Alpaydin and Kaynak's (1998).
 """
 
+from importlib.util import find_spec
 from typing import ClassVar
 
 import numpy as np
@@ -20,7 +21,6 @@ IMAGES = 1797
 class Digits(Family):
     """One shuffled pass over 1,797 real images. Naming the digit pays 1."""
 
-    exchangeable_actions: ClassVar[bool] = False
     baselines_only: ClassVar[str] = "a model would memorise the very images that test it"
 
     def problem(self, episodes: int | None = None) -> Problem:
@@ -29,7 +29,14 @@ class Digits(Family):
         spaces = Spaces((64,), 10, horizon=1, observation_kind="vector")
         return Problem(spaces, episodes or IMAGES, prior=None, binary_rewards=True)
 
+    def check_installed(self) -> None:
+        if not find_spec("sklearn"):
+            raise InputError(
+                "digits needs scikit-learn; in the clone, run `pip install '.[digits]'`"
+            )
+
     def sample(self, count: int, rng: np.random.Generator) -> ContextualTasks:
+        self.check_installed()
         return _Passes(count, rng)
 
 

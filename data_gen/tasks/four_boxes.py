@@ -19,14 +19,11 @@ SCATTERED_POSES = 10_000
 class FourBoxes(Family):
     """Walk to the one of four boxes that pays, seeing 25×25 images. Needs Miniworld."""
 
-    exchangeable_actions: ClassVar[bool] = False
     stationary: ClassVar[bool] = True
+    has_gaps: ClassVar[bool] = False
+    has_labels: ClassVar[bool] = True
 
     horizon: PositiveInt = 50
-
-    @property
-    def has_gaps(self) -> bool:
-        return False
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces(FRAME, 3, self.horizon, "image")

@@ -1,7 +1,5 @@
 """Four small MDPs, few enough to check the DPT paper's Theorem 1 by enumeration."""
 
-from typing import ClassVar
-
 import numpy as np
 from pydantic import PositiveInt
 
@@ -25,8 +23,6 @@ class FourCodes(Family):
     The right action pays with probability 0.6 and, independently, moves round the ring
     with probability 0.6. The wrong one does each with probability 0.4.
     """
-
-    exchangeable_actions: ClassVar[bool] = False
 
     horizon: PositiveInt = 4
 

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from data_gen.tasks.tabular import TabularTasks
 
 class FixedInstance(Family):
     """Every sampled task is the same MDP, so a task is one run on it."""
-
-    exchangeable_actions: ClassVar[bool] = False
 
     @abstractmethod
     def instance(self) -> TabularTasks:

@@ -1,7 +1,7 @@
 """The DPT paper's linear bandit."""
 
 from dataclasses import replace
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from jaxtyping import Float
@@ -19,9 +19,6 @@ from data_gen.tasks.tabular import TabularTasks
 class LinearBandit(Family):
     """All tasks share their arms' features, which the model is not shown."""
 
-    exchangeable_actions: ClassVar[bool] = False
-    hidden_features: ClassVar[bool] = True
-
     arms: Annotated[int, Field(ge=2)] = 10
     dimension: PositiveInt = 2
     noise: Noise = 0.3
@@ -34,7 +31,7 @@ class LinearBandit(Family):
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((1,), self.arms, horizon=1, action_features=self.dimension)
         prior = LinearArms(1 / self.dimension, self.noise, features=self.features())
-        return Problem(spaces, episodes or 200, prior)
+        return Problem(spaces, episodes or 200, prior, hidden_features=True)
 
     def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
         features = self.features()

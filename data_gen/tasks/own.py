@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -15,6 +15,7 @@ from baselines.planning import MDPs
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import blaming, fingerprint, resolve
 from data_gen.tasks.base import Facts, Noise
+from data_gen.tasks.checked import as_mdps, check_rewards
 from data_gen.tasks.splits import ANY_TASK, Pool, Rule, SplitFamily, Stored, digest
 from data_gen.tasks.tabular import TabularTasks, nominal_range
 
@@ -31,9 +32,6 @@ STEPS_PER_UNIT = 1e6 / math.sqrt(2)
 class OwnFamily(SplitFamily):
     """Calls `function(count, rng, **arguments)`."""
 
-    exchangeable_actions: ClassVar[bool] = False
-    verbatim: ClassVar[tuple[str, ...]] = ("family",)
-
     family: str
     # Rewards are 0 or 1, or Gaussian with this standard deviation.
     noise: Literal["bernoulli"] | Noise = "bernoulli"
@@ -42,7 +40,7 @@ class OwnFamily(SplitFamily):
 
     @property
     def defaults(self) -> str:
-        return "bandit" if self.problem().spaces.is_bandit else "mdp"
+        return self.general_defaults()
 
     def problem(self, episodes: int | None = None) -> Problem:
         rewards, binary = self._probe.rewards, self.noise == "bernoulli"
@@ -128,61 +126,8 @@ class OwnFamily(SplitFamily):
         with blaming(self.family):
             returned = function(count, rng, **self.arguments)
         try:
-            mdps = _as_mdps(returned, count)
-            _check_rewards(mdps.rewards, self.noise == "bernoulli")
+            mdps = as_mdps(returned, count)
+            check_rewards(mdps.rewards, self.noise == "bernoulli")
         except InputError as error:
             raise InputError(f"{self.family}, asked for {count} tasks: {error}") from None
         return mdps
-
-
-def _as_mdps(returned: Any, count: int) -> MDPs:
-    # A list of two may instead be the means of two tasks.
-    is_list = isinstance(returned, list) and len(returned) == 2 and np.ndim(returned[0]) > 1
-    if not (is_list or (isinstance(returned, tuple) and len(returned) == 2)):
-        means = _numbers(returned, "means")
-        if means.ndim != 2 or len(means) != count:
-            raise InputError(
-                f"means must have the shape ({count}, arms), not {means.shape}; "
-                "for an MDP, return a tuple of transitions and rewards"
-            )
-        return MDPs(np.ones((count, 1, means.shape[1], 1)), means[:, None])
-
-    transitions, rewards = map(_numbers, returned, ("transitions", "rewards"))
-    shape = transitions.shape
-    if len(shape) != 4 or shape[0] != count or shape[1] != shape[3]:
-        raise InputError(
-            f"transitions must have the shape ({count}, states, actions, states), not {shape}"
-        )
-    if rewards.shape != shape[:3]:
-        raise InputError(f"rewards must have the shape {shape[:3]}, not {rewards.shape}")
-    _require(transitions >= 0, transitions, "transitions must not be negative")
-    totals = transitions.sum(axis=-1)
-    _require(abs(totals - 1) < 1e-5, totals, "each row of transitions must sum to one")
-    return MDPs(transitions / totals[..., None], rewards)
-
-
-def _numbers(returned: Any, name: str) -> np.ndarray:
-    try:
-        # A copy, in the one layout that the planners are compiled for.
-        values = np.array(returned if returned is not None else "", float, order="C")
-    except (ValueError, TypeError):
-        kind = type(returned).__name__
-        raise InputError(f"{name} must be an array of numbers, not {kind}") from None
-    _require(np.isfinite(values), values, f"{name} must be finite")
-    return values
-
-
-def _check_rewards(rewards: np.ndarray, binary: bool) -> None:
-    if rewards.shape[2] < 2:
-        raise InputError("there must be at least two actions")
-    if binary and len(wrong := rewards[(rewards < 0) | (rewards > 1)]):
-        raise InputError(
-            f"a mean reward of {wrong[0]:g} is no probability; "
-            "for Gaussian rewards, set task.noise to their standard deviation"
-        )
-
-
-def _require(holds: np.ndarray, values: np.ndarray, rule: str) -> None:
-    if not holds.all():
-        index = tuple(np.argwhere(~holds)[0].tolist())
-        raise InputError(f"{rule}, and at {list(index)} it is {values[index]:g}")

@@ -61,7 +61,6 @@ def _named(source: Tabular) -> str:
 class PastExperiments(Family):
     """Bernoulli arms like those of your own table of past experiments."""
 
-    exchangeable_actions: ClassVar[bool] = False
     external: ClassVar[bool] = True
     verbatim: ClassVar[tuple[str, ...]] = ("file",)
 

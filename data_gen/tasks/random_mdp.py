@@ -1,6 +1,6 @@
 """The random MDPs of RL² (Duan et al. 2016)."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -17,6 +17,8 @@ from data_gen.tasks.tabular import TabularTasks
 @options
 class RandomMDP(Family):
     """Flat Dirichlet transitions, and N(1, 1) mean rewards with Gaussian noise."""
+
+    exchangeable_actions: ClassVar[bool] = True
 
     states: Annotated[int, Field(ge=2)] = 10
     actions: Annotated[int, Field(ge=2)] = 5

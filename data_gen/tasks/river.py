@@ -1,6 +1,6 @@
 """Rivers drawn from a prior."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -15,6 +15,8 @@ from data_gen.tasks.tabular import TabularTasks
 @options
 class River(Family):
     """RiverSwims with unknown currents, rewards and action labels."""
+
+    exchangeable_actions: ClassVar[bool] = True
 
     states: Annotated[int, Field(ge=2)] = 6
     horizon: PositiveInt | None = 20

@@ -14,8 +14,10 @@ from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
 from baselines.registry import AGENTS
 from data_gen.demonstrations import DEMONSTRATORS, Demonstrator
-from data_gen.io.own_code import is_import_path, typed
+from data_gen.io.own_code import file_fingerprint, is_import_path, typed
 from data_gen.own_agent import OwnAgent
+from data_gen.own_prior import OwnPrior
+from data_gen.tasks.own_class import OwnClass
 from dpt.config.checking import as_section, construct, suggest
 
 # The model's name in every result, as trained and at its tuned temperature.
@@ -52,7 +54,9 @@ class AgentChoice:
         if is_import_path(kind):
             defaults, given = {}, typed(given)
         elif (kind := kind.lower()) in KINDS:
-            usual = KINDS[kind]()
+            # With a prior of the user's, ours has nothing to tune.
+            priors = own_code({"prior": given.get("prior")})
+            usual = _baseline(kind, {"prior": priors[0]} if priors else {}, section)
             declared, tune = usual.ranges(problem), given.pop("tune", usual.tuned_by_default)
             tunes = construct(_Tuning, {"tune": tune}, section).tune
             defaults = declared if tunes else {}
@@ -69,7 +73,7 @@ class AgentChoice:
         """Return the baseline with these values. An open option without one has its default."""
         chosen = {k: v for k, v in self.options.items() if k not in self.open} | dict(values)
         if self.kind in KINDS:
-            return construct(KINDS[self.kind], chosen, f"agents.{self.label}")
+            return _baseline(self.kind, chosen, f"agents.{self.label}")
         return OwnAgent(self.kind, tuple((k, chosen[k]) for k in self.options if k in chosen))
 
     @cached_property
@@ -95,8 +99,8 @@ class AgentChoice:
         for key, axis in self.open.items():
             if tuned and isinstance(axis, Range):
                 settings[key] = _described(axis)
-        if isinstance(first := self.candidates[0], OwnAgent):
-            settings[FACTS] = {"fingerprint": first.fingerprint()}
+        if paths := own_code(settings):
+            settings[FACTS] = {"fingerprint": " ".join(map(file_fingerprint, paths))}
         return settings
 
     def open_values(self, candidate: Baseline) -> dict[str, Any]:
@@ -126,8 +130,26 @@ class AgentChoice:
         return type(self)(self.label, self.kind, typed_values)
 
 
-def options_of(baseline: Any) -> dict[str, Any]:
-    return dict(baseline.options) if isinstance(baseline, OwnAgent) else asdict(baseline)
+def options_of(made: Any) -> dict[str, Any]:
+    """Return an agent's or a family's options, as a recipe gives them."""
+    if isinstance(made, OwnAgent | OwnClass):
+        return dict(made.options)
+    prior = getattr(made, "prior", None)
+    return asdict(made) | ({"prior": prior.path} if isinstance(prior, OwnPrior) else {})
+
+
+def own_code(agent: Mapping[str, Any]) -> list[str]:
+    """Return the user's code that an agent's settings name: the agent, or else its priors."""
+    if is_import_path(kind := agent.get("kind", "")):
+        return [kind]
+    priors = prior if isinstance(prior := agent.get("prior"), list | tuple) else [prior]
+    return [each for each in priors if isinstance(each, str) and is_import_path(each)]
+
+
+def _baseline(kind: str, values: dict[str, Any], section: str) -> Baseline:
+    if paths := own_code({"prior": values.get("prior")}):
+        values = values | {"prior": OwnPrior(paths[0])}
+    return construct(KINDS[kind], values, section)
 
 
 def sample_agent(baseline: Baseline, problem: Problem) -> Agent:

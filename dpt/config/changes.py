@@ -5,8 +5,8 @@ from typing import NamedTuple
 from baselines.errors import InputError
 from data_gen.tasks.base import Family
 from dpt.config.agents import options_of
-from dpt.config.checking import as_section, construct, field_names
-from dpt.config.families import family_class, family_name, make_family
+from dpt.config.checking import as_section, construct
+from dpt.config.families import family_name, make_family, option_names
 from dpt.config.reading import Settings, merge
 from dpt.config.recipe import Recipe
 from dpt.config.settings import EvalSettings
@@ -41,7 +41,7 @@ def read_change(recipe: Recipe, change: Settings, what: str) -> Change:
 
     options = as_section(change.get("task"), "task")
     family = family_name(options.get("family", recipe.family))
-    known = field_names(family_class(family))
+    known = option_names(family)
     kept = {key: value for key, value in options_of(recipe.task).items() if key in known}
     task = make_family(family, merge(kept, options))
     run = construct(

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import pydantic
 
 from baselines.errors import InputError
+from data_gen.io.own_code import is_import_path
 from data_gen.io.spelling import appearance
 from data_gen.io.text import printable
 from dpt.config.limits import within_limits
@@ -31,21 +32,26 @@ def as_section(value: Any, key: str) -> dict[str, Any]:
 
 
 def field_names(cls: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(cls)]
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    return [field.name for field in fields]
 
 
-def construct(cls: type[T], settings: Any, section: str) -> T:
-    """Build the options of one section, such as `train`."""
+def construct(cls: type[T], settings: Any, section: str, is_own: bool = False) -> T:
+    """Build the options of one section, such as `train`.
+
+    A class that `is_own` gets its text as typed, and has no limits but its own.
+    """
     values, known = as_section(settings, section), field_names(cls)
     prefix = f"{section}." if section else ""
     for key, value in values.items():
         if key not in known:
             hint = suggest(key, known, prefix)
             raise InputError(printable(f"unknown setting {prefix}{key}; {hint}"))
-        if isinstance(value, str) and key not in getattr(cls, "verbatim", ()):
+        is_verbatim = is_own or key in getattr(cls, "verbatim", ())
+        if isinstance(value, str) and not is_verbatim and not is_import_path(value):
             values[key] = _normalise(value)
     try:
-        made = within_limits(cls(**values), section)
+        made = cls(**values) if is_own else within_limits(cls(**values), section)
     except pydantic.ValidationError as error:
         first, *others = error.errors()
         if not first["loc"]:

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+from pydantic.dataclasses import is_pydantic_dataclass
+from pydantic_core import to_jsonable_python
+
 from baselines.errors import InputError
 from data_gen.gym.family import PREFIX, GymFamily
-from data_gen.io.own_code import is_import_path, typed
+from data_gen.io.own_code import blaming, is_import_path, resolve, typed
 from data_gen.io.storage import first_difference
 from data_gen.tasks.base import Family
 from data_gen.tasks.own import OwnFamily
+from data_gen.tasks.own_class import OwnClass
 from data_gen.tasks.registry import FAMILIES
+from data_gen.tasks.splits import SplitFamily
 from dpt.config.agents import FACTS, options_of
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.limits import check_task
@@ -30,6 +35,7 @@ def family_name(text: Any) -> str:
 
 
 def family_class(name: str) -> type[Family]:
+    """It imports nothing, so it serves for a record. `OwnFamily` stands for any own code."""
     if is_import_path(name):
         return GymFamily if name.startswith(PREFIX) else OwnFamily
     if name not in FAMILIES:
@@ -40,9 +46,15 @@ def family_class(name: str) -> type[Family]:
     return FAMILIES[name]
 
 
+def option_names(name: str) -> list[str]:
+    return field_names(_own_class(name) or family_class(name))
+
+
 def make_family(name: str, settings: dict[str, Any]) -> Family:
     cls = family_class(name)
     options = {key: value for key, value in settings.items() if key not in ("family", FACTS)}
+    if own := _own_class(name):
+        return _make_own(name, own, options)
     if is_import_path(name):
         for key in options.keys() - field_names(cls):
             raise InputError(
@@ -55,11 +67,40 @@ def make_family(name: str, settings: dict[str, Any]) -> Family:
     return task
 
 
+def _own_class(name: str) -> type[Family] | None:
+    """Import the user's code, if the name is theirs, to tell a subclass from a function."""
+    if family_class(name) is not OwnFamily:
+        return None
+    found = resolve(name)
+    if isinstance(found, type) and issubclass(found, Family):
+        return found
+    if isinstance(found, type) and hasattr(found, "sample"):
+        raise InputError(f"{name} must be a subclass of data_gen.tasks.base.Family")
+    return None
+
+
+def _make_own(name: str, cls: type[Family], options: dict[str, Any]) -> OwnClass:
+    # A recipe's keys are in lower case.
+    fields = {field.lower(): field for field in field_names(cls)}
+    if missing := sorted(cls.__abstractmethods__):
+        raise InputError(f"{name} has no method {missing[0]}")
+    if taken := fields.keys() & {"family", FACTS}:
+        raise InputError(f"{name} cannot have a field named {min(taken)}")
+    if (fields or options) and not any(map(is_pydantic_dataclass, cls.__mro__)):
+        raise InputError(f"{name} needs @options, from baselines.options, to have settings")
+    values = {fields.get(key.lower(), key): value for key, value in options.items()}
+    with blaming(name):
+        made = construct(cls, values, "task", is_own=True)
+        return OwnClass(
+            name, to_jsonable_python({f: getattr(made, f) for f in fields.values()})
+        )
+
+
 def task_settings(name: str, task: Family) -> dict[str, Any]:
     settings = {"family": name, **options_of(task)}
     # A record keeps the name of a table in memory, and not the table that rides on it.
     settings |= {key: str(value) for key, value in settings.items() if isinstance(value, str)}
-    if task.external and "horizon" in settings:
+    if isinstance(task, SplitFamily) and "horizon" in settings:
         # Their None stands for a default, and not for a task without resets.
         settings["horizon"] = task.problem().spaces.horizon
     return settings | ({FACTS: task.facts()} if task.external else {})

@@ -5,7 +5,6 @@ from typing import Any
 
 from baselines.deep.agents import DeepBaseline
 from baselines.linear.lsvi import LSVIUCB
-from baselines.priors.finite import FinitePrior
 from baselines.protocol import Problem
 from baselines.registry import AGENTS
 from baselines.tabular.informed import InformedBaseline
@@ -59,7 +58,8 @@ def everyone(problem: Problem, usual: Collection[str]) -> list[str]:
     """
     spaces = problem.spaces
     # Its prior would give the answer away.
-    is_instance = isinstance(problem.prior, FinitePrior) and len(problem.prior.weights) == 1
+    listed = problem.known.listed()
+    is_instance = listed is not None and len(listed.rewards) == 1
 
     def is_rival(label: str) -> bool:
         settings = VARIANTS.get(label, {"kind": label})

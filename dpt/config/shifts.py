@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from baselines.errors import InputError
-from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Problem
 from data_gen.tasks.base import Family
 from dpt.config.changes import read_change
@@ -38,7 +37,7 @@ def _read(recipe: Recipe, change: Settings) -> Shift:
         raise InputError(f"the shift {name} has {true.spaces}; it must keep {believed.spaces}")
     if believed.binary_rewards and not true.binary_rewards:
         raise InputError(f"the shift {name} pays rewards that a prior over 0 and 1 cannot read")
-    if isinstance(believed.prior, RoomPrior) and true.prior != believed.prior:
+    if believed.known.rules_out(true.prior):
         raise InputError(
             f"the shift {name} would rule out every room that agents think possible"
         )

@@ -172,7 +172,7 @@ def test_where_no_episode_ends_early_the_range_is_the_rewards_own(offset):
     problem, facts = ring.problem(), ring.facts()
     assert (problem.min_reward, problem.max_reward) == (offset, offset + 2)
     assert (facts["min_reward"], facts["reward_range"]) == (offset, [offset - 2, offset + 4])
-    assert not (problem.ends_early or facts["ends_early"] or ring.ends_early)
+    assert not (problem.ends_early or facts["ends_early"])
 
 
 def test_where_one_can_the_range_holds_zero():

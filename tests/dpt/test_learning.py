@@ -44,8 +44,11 @@ def test_a_stopped_run_ends_as_an_undisturbed_one(family, agent, tmp_path, monke
     with monkeypatch.context() as patch, pytest.raises(StopIteration):
         patch.setattr(learning, "rollout", lambda *given: (next(calls), rollout(*given)))
         learning.learn(
-            recipe,
+            recipe.task,
             recipe.agents[agent].candidates[0],
+            recipe.learn,
+            recipe.seed,
+            recipe.device,
             _owned(tmp_path),
             recipe.settings("learn"),
         )

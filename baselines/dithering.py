@@ -1,0 +1,23 @@
+"""Another agent's choices, with a random action now and then."""
+
+import numpy as np
+from jaxtyping import Int
+
+from baselines.protocol import Agent, Situation, Transition
+
+
+class Dithering:
+    def __init__(
+        self, agent: Agent, epsilon: float, actions: int, rng: np.random.Generator
+    ) -> None:
+        self.agent, self.epsilon, self.actions, self.rng = agent, epsilon, actions, rng
+        self.prior, self.updates = agent.prior, agent.updates
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        action = self.agent.act(situation)
+        explore = self.rng.random(len(action)) < self.epsilon
+        action[explore] = self.rng.integers(self.actions, size=explore.sum())
+        return action
+
+    def observe(self, transition: Transition) -> None:
+        self.agent.observe(transition)
