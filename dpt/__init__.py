@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 if TYPE_CHECKING:
+    from data_gen.datasets.reading import load_dataset
     from dpt.agents.policy import Policy
     from dpt.commands import (
         act,
@@ -32,6 +33,7 @@ __all__ = [
     "finetune",
     "generate",
     "learn",
+    "load_dataset",
     "load_recipe",
     "offline",
     "replay",
@@ -45,8 +47,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Importing torch takes seconds, which `dpt --help` should not wait for.
     if name in __all__:
-        module = "dpt.agents.policy" if name == "Policy" else "dpt.commands"
-        return getattr(importlib.import_module(module), name)
+        homes = {"Policy": "dpt.agents.policy", "load_dataset": "data_gen.datasets.reading"}
+        return getattr(importlib.import_module(homes.get(name, "dpt.commands")), name)
     raise AttributeError(f"module 'dpt' has no attribute '{name}'")
 
 

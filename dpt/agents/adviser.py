@@ -138,7 +138,8 @@ class Adviser:
         posterior, recipe = self.posterior, self.assumed.record.recipe
         # Fine-tuning teaches a model to explore less than the posterior would.
         imitates = "finetune" not in recipe and not self.settings.predicts
-        if imitates and posterior.is_true and recipe["data"]["labels"] != "learner":
+        imitates = imitates and recipe["data"]["labels"] in ("optimal", "posterior")
+        if imitates and posterior.is_true:
             chances = self.model.action_probabilities(situation)[0]
             distance = abs(chances - posterior.probabilities(situation)).sum() / 2
             is_bandit = self.assumed.problem.spaces.is_bandit

@@ -50,7 +50,9 @@ def _trained(record: CheckpointRecord) -> Iterator[tuple[str, Values]]:
         # Outside code gives other tasks with other arguments, whose fingerprint is not kept.
         known = [] if grid else [FACTS]
         for family in map(family_name, grid.pop("task.family", [task["family"]])):
-            shared = task.keys() & {*field_names(family_class(family)), *known}
+            is_same = family == task["family"]
+            fields = task.keys() - {FACTS} if is_same else field_names(family_class(family))
+            shared = task.keys() & {*fields, *known}
             values = {key: [v] for key, v in _settings({k: task[k] for k in shared}).items()}
             values |= {key.removeprefix("task."): each for key, each in grid.items()}
             values["episodes"] = lengths or [record.trained_episodes]

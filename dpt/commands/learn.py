@@ -24,4 +24,6 @@ def learn(recipe: Recipe, out: str | Path) -> dict[str, Any]:
     with claiming(recipe, out, "learn", settings, inputs=inputs):
         from dpt.training import learning
 
-        return learning.learn(recipe, baseline, out, settings)
+        return learning.learn(
+            recipe.task, baseline, recipe.learn, recipe.seed, recipe.device, out, settings
+        )

@@ -21,7 +21,8 @@ from dpt.config.families import as_trained, misfit_hint, task_difference
 from dpt.config.mix import Case
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
-from dpt.model.folder import RECORD, RESUME, read_record
+from dpt.model.folder import RECORD, read_record
+from dpt.runtime.resume import RESUME
 
 
 @command

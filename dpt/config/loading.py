@@ -18,7 +18,6 @@ from data_gen.io.own_code import is_import_path
 from data_gen.io.own_modules import folders_for, visiting
 from data_gen.io.share import Share
 from data_gen.io.storage import as_path, kind_of
-from data_gen.labels.learner import Labels
 from data_gen.labels.posteriors import posterior_for
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
@@ -106,7 +105,7 @@ def _load(source: str | Path, overrides: Mapping[str, Any] | None) -> Recipe:
         recipe = _build(family, task, merge(built_in, scaled), settings, everybody)
     if "labels" not in (settings.get("data") or {}) and not posterior_for(recipe.data_problem):
         # The task has no posterior, or its options took away the built-in recipe's.
-        labels: Labels = "optimal" if task.has_labels else "learner"
+        labels = "optimal" if task.has_labels else "learner"
         recipe = replace(recipe, data=replace(recipe.data, labels=labels))
     return _with_fitting_agents(recipe, settings)
 

@@ -96,7 +96,7 @@ class TallyNetwork(Attention):
         return f"{self.layers}-layer transformer on a tally"
 
     def misfit(self, task: Family, spaces: Spaces) -> str | None:
-        shows_features = spaces.action_features and not task.hidden_features
+        shows_features = spaces.action_features and not task.problem().hidden_features
         if spaces.observation_kind != "index" or shows_features:
             return "a tally cannot count what it shows; use model.encoding=transitions"
         return None
@@ -169,7 +169,6 @@ class SequenceNetwork(Network):
     """One token for each step, through any causal backbone."""
 
     context: ClassVar[Literal["sequence"]] = "sequence"
-    verbatim: ClassVar[tuple[str, ...]] = ("backbone",)
 
     # `hf:NAME`, or the import path of a module that is built as `Net(width, layers)`.
     backbone: str

@@ -7,6 +7,7 @@ from baselines.protocol import Problem
 from data_gen.collect import Collector, Source
 from data_gen.demonstrations import as_player
 from data_gen.io.share import Share
+from data_gen.labels.registry import labels_named
 from data_gen.tasks.base import Family
 from dpt.config.agents import AgentChoice
 from dpt.config.families import task_settings
@@ -86,7 +87,7 @@ class Recipe:
         for label, weight in sorted(data.collectors.items()):
             players = [as_player(candidate) for candidate in self.agents[label].candidates]
             collectors += [Collector(label, weight / len(players), each) for each in players]
-        options = data.labels, data.contexts, data.stride or 1
+        options = labels_named(data.labels), data.contexts, data.stride or 1
         return Source(self.task, self.data_problem, tuple(collectors), *options)
 
     def settings(self, *sections: str) -> Settings:

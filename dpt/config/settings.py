@@ -6,8 +6,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from baselines.errors import InputError
 from baselines.options import options
-from data_gen.io.own_code import is_import_path
-from data_gen.labels.learner import Labels
+from data_gen.io.own_code import ImportPath
+from data_gen.labels.registry import LabelsName
 from dpt.config.networks import Network
 
 AtLeastTwo = Annotated[int, Field(ge=2)]
@@ -24,7 +24,7 @@ class DataSettings:
     tasks: AtLeastTwo = 20_000
     # Agents and their weights.
     collectors: dict[str, NonNegativeFloat]
-    labels: Labels = "optimal"
+    labels: LabelsName = "optimal"
     # Prefixes per history that training may draw.
     contexts: PositiveInt = 32
     # Length of a history (in steps, without resets); by default the evaluation's.
@@ -63,15 +63,7 @@ class PretrainSettings(TrainSettings):
     # Gigabytes of histories to hold at once. By default, 0.4.
     memory: PositiveFloat | None = None
     # The import path of a function of outputs and targets. By default, the label's own loss.
-    loss: str | None = None
-
-    verbatim: ClassVar[tuple[str, ...]] = ("loss",)
-
-    def __post_init__(self) -> None:
-        if self.loss and not is_import_path(self.loss):
-            raise InputError(
-                f"loss cannot be {self.loss}: name your own, as in my_file:my_loss"
-            )
+    loss: ImportPath | None = None
 
 
 @options

@@ -47,7 +47,7 @@ def read_random_log(
 ) -> RandomLog:
     """Each `task` gets one run. Without that column, the log is cut into runs."""
     spaces, arms, pulls = problem.spaces, problem.spaces.actions, problem.steps
-    if not spaces.is_bandit or (spaces.action_features and not task.hidden_features):
+    if not spaces.is_bandit or (spaces.action_features and not problem.hidden_features):
         raise InputError(f"replay needs a bandit without contexts, not {spaces}")
     facts = task.facts()
     table, known = read_table(log, STEP, TASK), facts.get("action_names")

@@ -48,7 +48,7 @@ def new_model(network: Network, family: Family, problem: Problem, seed: int) -> 
         "architecture": options_of(network),
         "exchangeable_actions": family.exchangeable_actions,
         "stationary": family.stationary,
-        "reads_features": bool(problem.spaces.action_features) and not family.hidden_features,
+        "reads_features": bool(problem.spaces.action_features) and not problem.hidden_features,
     }
     with seeded(seed):
         if not isinstance(network, SequenceNetwork):

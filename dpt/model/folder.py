@@ -16,8 +16,6 @@ from dpt.config.networks import Network, stored_network
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"
-# Present only until training ends.
-RESUME = "resume.safetensors"
 # The files that `save_pretrained` writes.
 FILES = ("config.json", "model.safetensors")
 

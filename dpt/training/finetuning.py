@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from baselines.protocol import Agent, AgentFactory, Problem
+from baselines.protocol import AgentFactory, Problem
 from data_gen.collect import Collector, Source
 from data_gen.datasets.reading import Examples
+from data_gen.labels.base import Labeller, Labels, Run
+from data_gen.labels.optimal import OPTIMAL
 from data_gen.labels.teacher import TeacherLabels
-from data_gen.rollout import Labeller
 from data_gen.seeding import stream
-from data_gen.tasks.base import Tasks
 from dpt.agents.base import PredictorAgent
 from dpt.agents.players import player
 from dpt.config.mix import Case
@@ -74,7 +74,8 @@ class OwnRuns:
     ) -> Examples:
         method, problem = self.settings, case.problem
 
-        def labeller(tasks: Tasks, agent: Agent) -> Labeller:
+        def labeller(run: Run) -> Labeller:
+            tasks, agent = run.tasks, run.agent
             if teacher:
                 return TeacherLabels(teacher(problem, len(tasks), rng), problem, len(tasks))
             assert isinstance(agent, PredictorAgent)
@@ -86,7 +87,7 @@ class OwnRuns:
             problem,
             (Collector("player", 1, plays),),
             contexts=PREFIXES,
-            labeller=None if method.signal == "optimal" else labeller,
+            labels=OPTIMAL if method.signal == "optimal" else Labels(labeller),
         )
         tasks = _affordable(method.tasks, _run_tokens(self.usual) / _run_tokens(problem))
         ((_, columns),) = source.collect("train", tasks, rng)

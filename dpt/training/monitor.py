@@ -21,12 +21,12 @@ from dpt.config.settings import TrainSettings
 from dpt.evaluation.scoring import TaskSet, curve_episodes
 from dpt.model.card import write_model_card
 from dpt.model.checkpoint import save_checkpoint
-from dpt.model.folder import RESUME, read_record
+from dpt.model.folder import read_record
 from dpt.reporting.tracking import Tracker
 from dpt.runtime import distributed
 from dpt.runtime.devices import describe_device
 from dpt.runtime.interruption import Interruption
-from dpt.runtime.resume import restore_state, save_state
+from dpt.runtime.resume import RESUME, restore_state, save_state
 
 
 @dataclass

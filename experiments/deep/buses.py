@@ -9,12 +9,8 @@ from baselines.priors.buses import MAP, RIDE, cell_of
 from baselines.protocol import AgentFactory, Transition
 from data_gen.io.parallel import in_parallel
 from dpt import commands
-<<<<<<< ours
 from dpt.agents.players import player
-from dpt.evaluation.comparison import online_tasks
-=======
 from dpt.commands.evaluate import online_tasks
->>>>>>> theirs
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import estimate
 from dpt.model.checkpoint import load_model

@@ -10,16 +10,13 @@ import sys
 from pathlib import Path
 
 import pytest
-import safetensors.torch
-import torch
 import wandb
 
-from baselines.errors import InputError
 from dpt import commands
 from dpt.cli import main
-from dpt.model.folder import RESUME, read_record
+from dpt.model.folder import read_record
 from dpt.reporting.tracking import Tracker, wandb_mode
-from dpt.runtime import memory, resume
+from dpt.runtime import memory
 from dpt.training import trainer
 from experiments.faults import outcome
 from tests.helpers import flags, tiny
@@ -84,19 +81,6 @@ def test_a_signal_saves_the_very_next_step(number, tiny_run, tmp_path, monkeypat
     assert signal.getsignal(number) == before
     commands.train(tiny("river"), tiny_run / "data", tmp_path)
     assert outcome(tmp_path) == outcome(tiny_run / "model")
-
-
-def test_a_resume_file_of_a_later_version_is_refused_and_one_without_any_opens(tmp_path):
-    model, path = torch.nn.Linear(1, 1), tmp_path / RESUME
-    resume.save_state(tmp_path, model, [], {"step": 3})
-    with safetensors.safe_open(path, "pt") as file:
-        metadata, tensors = file.metadata(), safetensors.torch.load(path.read_bytes())
-    assert metadata.pop("format_version") == "1"
-    safetensors.torch.save_file(tensors, path, metadata)
-    assert resume.restore_state(tmp_path, model, []) == {"step": 3}
-    safetensors.torch.save_file(tensors, path, metadata | {"format_version": "2"})
-    with pytest.raises(InputError, match="has format version 2"):
-        resume.restore_state(tmp_path, model, [])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ from baselines.bandit.thompson import Thompson
 from baselines.blind import Random
 from baselines.errors import InputError
 from data_gen.collect import Collector, Source
+from data_gen.labels.base import Labels
+from data_gen.labels.posteriors import POSTERIOR
 from data_gen.labels.teacher import TeacherLabels
 from data_gen.tasks.bandits import BernoulliBandit
 from dpt import commands
@@ -17,8 +19,9 @@ from dpt.commands.setups import finetuning_setup
 from dpt.config.mix import read_mix
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
-from dpt.model.folder import RESUME, read_record
+from dpt.model.folder import read_record
 from dpt.reporting.notes import notes
+from dpt.runtime.resume import RESUME
 from dpt.training import trainer
 from dpt.training.policy_gradient import estimate_advantages
 from experiments.pretrain import shipped
@@ -71,12 +74,14 @@ def test_teacher_labels_are_its_policy_on_another_agents_history():
     family, rng = BernoulliBandit(arms=3), np.random.default_rng(0)
     problem = family.problem(6)
 
-    def labeller(tasks, agent):
-        return TeacherLabels(Thompson().build(problem, len(tasks), rng), problem, len(tasks))
+    def labeller(run):
+        return TeacherLabels(Thompson().build(problem, 20_000, rng), problem, 20_000)
 
     collectors = (Collector("random", 1, Random().build),)
-    source = Source(family, problem, collectors, "posterior", 1, labeller=labeller)
-    ((_, columns),) = source.collect("train", 20_000, rng)
+    columns = {}
+    for labels in (POSTERIOR, Labels(labeller)):
+        source = Source(family, problem, collectors, labels, 1)
+        columns |= source.collect("train", 20_000, np.random.default_rng(1))[0][1]
     label = columns["step_targets"][np.arange(20_000), columns["context_lengths"][:, 0]]
     posterior = columns["posterior"][:, 0]
     assert_mean(((label - posterior) * posterior).sum(axis=-1), 0, expected_stderr=1e-4)

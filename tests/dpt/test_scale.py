@@ -23,8 +23,9 @@ from dpt.cli import main
 from dpt.commands import capacity
 from dpt.commands.setups import finetuning_setup, pretraining_setup
 from dpt.config.mix import read_mix
-from dpt.model.folder import RESUME, read_record
+from dpt.model.folder import read_record
 from dpt.runtime import memory
+from dpt.runtime.resume import RESUME
 from dpt.training.passes import Passes
 from dpt.training.windows import FreshWindows, StoredWindows
 from experiments.faults import outcome

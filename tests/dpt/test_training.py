@@ -12,7 +12,8 @@ from baselines.errors import InputError
 from data_gen.datasets.reading import load_examples
 from dpt import commands
 from dpt.model.checkpoint import load_model
-from dpt.model.folder import RESUME, read_record
+from dpt.model.folder import read_record
+from dpt.runtime.resume import RESUME
 from dpt.training import trainer
 from dpt.training.histories import relabel_actions
 from dpt.training.optimizers import orthogonalise
