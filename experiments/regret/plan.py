@@ -36,6 +36,8 @@ def _random_mdp(episodes: int, models: dict[str, Model]) -> Suite:
     # Planning 32 draws at every step would take longer than all the other agents together.
     overrides = {"agents.greedy_true_prior_each_step.draws": 8}
     overrides |= {"eval.episodes": episodes, "eval.tasks": 2000}
+    if episodes > 10:
+        overrides |= {"eval.tasks": 1000, "eval.tuning_tasks": 250}
     return Suite(f"`random_mdp`, {episodes} episodes", "random_mdp", overrides, models)
 
 
@@ -57,7 +59,7 @@ SUITES = {
     "frozen_lake": Suite(
         "`frozen_lake`",
         "frozen_lake",
-        {"eval.tasks": 1000, "eval.tuning_tasks": 200},
+        {"eval.tasks": 400, "eval.tuning_tasks": 200},
         {"dpt": Model(("frozen_lake",))},
     ),
     "random_mdp_100": _random_mdp(100, _both_timings("random_mdp_finetuned")),
@@ -88,8 +90,8 @@ SUITES = {
         {
             "task.horizon": 20,
             "eval.episodes": 100,
-            "eval.tasks": 1000,
-            "eval.tuning_tasks": 200,
+            "eval.tasks": 400,
+            "eval.tuning_tasks": 100,
         },
         TABULAR,
     ),
