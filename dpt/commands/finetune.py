@@ -25,10 +25,11 @@ def finetune(recipe: Recipe, out: str | Path, model: str | Path | None = None) -
     refuse_shards(recipe, "finetune")
     out, cases = Path(out), read_mix(recipe)
     start = None if model is None else read_record(as_path(model, "model"))
+    if start:
+        start.require_dpt("be fine-tuned")
     architecture = recipe.finetune.extend(start.settings if start else recipe.policy)
     check_finetune(recipe, cases, architecture)
     if start:
-        start.require_dpt("be fine-tuned")
         start.check_fit(recipe.task, recipe.family)
         for case in cases:
             start.check_fit(case.task, case.family)

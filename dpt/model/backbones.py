@@ -182,6 +182,8 @@ def _configuration(settings: SequenceNetwork, positions: int) -> Any:
         "context_length": positions,
         "vocab_size": 2,
         "n_groups": 1,
+        # Mamba's own scan has a backward pass that is quadratic in the length.
+        "use_mambapy": True,
     }
     if "expand" in known:
         # A state-space model derives its inner sizes.

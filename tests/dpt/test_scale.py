@@ -222,7 +222,7 @@ def test_streaming_holds_one_window_and_each_pass_deals_every_shard_anew(tmp_pat
     monkeypatch.setattr(generate, "SHARD_TASKS", 10)
     recipe = tiny("gaussian_bandit", {"data.tasks": 84, "train.memory": 4e-5})
     commands.generate(recipe, tmp_path)
-    windows = StoredWindows(recipe, tmp_path)
+    windows = StoredWindows(tmp_path, recipe.train, recipe.seed)
     held = [windows.at(number * windows.steps) for number in range(2 * windows.count)]
     assert windows.count == 4
     assert max(map(memory.held_bytes, held)) <= 4e4
@@ -232,12 +232,12 @@ def test_streaming_holds_one_window_and_each_pass_deals_every_shard_anew(tmp_pat
         assert sorted(row for window in dealt for row in window) == rows(
             load_examples(tmp_path, "train")
         )
-    assert rows(StoredWindows(recipe, tmp_path).at(5 * windows.steps + 1)) == passes[1][1]
+    assert rows(StoredWindows(tmp_path, recipe.train, recipe.seed).at(5 * windows.steps + 1)) == passes[1][1]
 
 
 def test_fresh_tasks_are_never_repeated_and_never_stored(tmp_path):
     recipe = tiny("gaussian_bandit", {"data.fresh": True, "train.steps": 20})
-    windows = FreshWindows(recipe)
+    windows = pretraining_setup(recipe, None).source.windows
     seen = [*rows(windows.at(0)), *rows(windows.at(windows.steps)), *rows(windows.validation)]
     assert len(set(seen)) == 60 + 60 + 3
     assert np.isfinite(commands.run(recipe, tmp_path)["agents"]["dpt"]["regret"]["mean"])
