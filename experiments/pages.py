@@ -1,4 +1,4 @@
-"""What the scripts share: choosing their parts, and writing their tables into the docs."""
+"""What the scripts share: choosing their parts, and writing their tables into their pages."""
 
 import argparse
 import platform

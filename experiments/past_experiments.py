@@ -47,4 +47,4 @@ if __name__ == "__main__":
     ]
     header = ["Agent", "Regret, 60 held-out experiments", "Minus dpt"]
     header += ["Regret, 4,000 fresh true tasks", "Minus dpt"]
-    fill("docs/own-problems.md", "past_experiments", markdown_table(header, rows))
+    fill("experiments/past_experiments.md", "past_experiments", markdown_table(header, rows))

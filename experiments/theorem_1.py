@@ -89,4 +89,4 @@ if __name__ == "__main__":
         with_xi, without = (f"{d.mean():.4f} ± {standard_error(d):.4f}" for d in found)
         rows.append([str(episodes), with_xi, f"{found.model.max():.3f}", without])
     header = ["Episodes of context", "Model, with ξ", "Its worst context", "Exact, without ξ"]
-    fill("docs/results.md", "theorem", markdown_table(header, rows))
+    fill("experiments/theorem_1.md", "theorem", markdown_table(header, rows))

@@ -1,18 +1,25 @@
 import json
+import re
 import shlex
 import sys
 
 import pytest
 
+from data_gen.tasks.registry import FAMILIES
+from dpt import commands, load_dataset
 from dpt.cli import main
 from dpt.commands import load_recipe
 from dpt.config.checking import field_names
 from dpt.config.loading import SECTIONS
+from dpt.config.networks import KEYS
 from dpt.config.shifts import read_shifts
-from tests.helpers import ROOT, block
+from tests.helpers import ROOT, block, tiny
+
+MANUAL = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [*MANUAL, ROOT / "CHANGELOG.md", *(ROOT / "experiments").rglob("*.md")]
 
 
-@pytest.mark.parametrize(("page", "printed"), [("commands.md", "stderr"), ("agents.md", "[0.")])
+@pytest.mark.parametrize(("page", "printed"), [("how-to.md", "stderr"), ("agents.md", "[0.")])
 def test_python_examples_run(page, printed, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(block(page, "python"), {})
@@ -42,27 +49,60 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch, capsys)
     exec(block("tutorial.md", "python", 1), {})
 
 
-@pytest.mark.parametrize(("page", "index"), [("logs.md", 0), ("own-problems.md", 2)])
-def test_the_gymnasium_examples_take_steps(page, index, monkeypatch):
+@pytest.mark.parametrize("index", [2, 3])
+def test_the_gymnasium_examples_take_steps(index, monkeypatch):
     monkeypatch.chdir(ROOT)
-    exec(block(page, "python", index), names := {})
+    exec(block("how-to.md", "python", index), names := {})
     assert names["state"] in names["env"].observation_space
 
 
 def test_the_example_recipe_loads(tmp_path):
-    (tmp_path / "example.yaml").write_text(block("commands.md", "yaml"))
+    (tmp_path / "example.yaml").write_text(block("reference.md", "yaml"))
     assert len(load_recipe(tmp_path / "example.yaml").agents["mbie_eb"].candidates) == 3
 
 
 def test_the_example_shifts_are_valid(tmp_path):
-    (tmp_path / "example.yaml").write_text(block("studies.md", "yaml"))
-    assert len(read_shifts(load_recipe(tmp_path / "example.yaml"))) == 5
+    (tmp_path / "example.yaml").write_text(block("how-to.md", "yaml"))
+    assert len(read_shifts(load_recipe(tmp_path / "example.yaml"))) == 4
 
 
-def test_every_setting_is_documented():
-    page = "".join(
-        (ROOT / "docs" / name).read_text()
-        for name in ("commands.md", "studies.md", "finetuning.md", "deep.md")
-    )
+def test_the_example_labels_are_stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "documented.py").write_text(block("extending.md", "python"))
+    commands.generate(tiny("river", {"data.labels": "documented:soft"}), "data")
+    assert "step_targets" in load_dataset("data").column_names
+
+
+def test_every_setting_and_command_is_documented():
+    page = (ROOT / "docs/reference.md").read_text()
     keys = [f"{name}.{key}" for name, cls in SECTIONS.items() for key in field_names(cls)]
+    keys += [f"model.{key}" for key in KEYS]
     assert [key for key in keys if f"`{key}`" not in page] == []
+    assert {n for n in commands.__all__ if not re.search(rf"`{n}\b", page)} <= {"load_recipe"}
+
+
+def test_every_family_and_example_is_documented():
+    page = (ROOT / "docs/families.md").read_text()
+    assert [family for family in FAMILIES if f"`{family}`" not in page] == []
+    page = (ROOT / "docs/extending.md").read_text()
+    assert [p for p in (ROOT / "examples").glob("*.py") if f"/{p.name})" not in page] == []
+
+
+def prose(page):
+    return re.sub("```.*?```", "", page.read_text(), flags=re.S)
+
+
+def anchors(page):
+    """Return its headings as GitHub links to them."""
+    headings = re.findall("^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_relative_link_resolves():
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.relative_to(ROOT)}: {path}#{anchor}")
+    assert broken == []

@@ -1,1 +1,1 @@
-"""The benchmarks of docs/speed.md and docs/scale.md."""
+"""Benchmarks of speed and memory."""

@@ -1,4 +1,4 @@
-"""Rewrite the tables of docs/speed.md and docs/scale.md. Run it on an idle machine.
+"""Rewrite the tables of experiments/benchmark/README.md. Run it on an idle machine.
 
 Each ratio times both of its sides in this run. Without a GPU, its part is left as it is.
 """

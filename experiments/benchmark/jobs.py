@@ -9,7 +9,7 @@ import torch
 
 from dpt.reporting.table import with_error
 from experiments.benchmark.loops import paper_gpt2
-from experiments.benchmark.timing import SCALE, SPEED, command, publish, seconds
+from experiments.benchmark.timing import PAGE, command, publish, seconds
 from experiments.pretrain import RECIPES
 
 # 300 epochs of 80,000 contexts, in the paper's batches.
@@ -71,7 +71,7 @@ def recipes() -> None:
         )
     header = ["Recipe", "Generating", "Training", "Evaluating", "Evaluating ÷ training"]
     publish(
-        SPEED, "recipes", [*header, "Peak memory", "Regret (against the exact sampler)"], rows
+        PAGE, "recipes", [*header, "Peak memory", "Regret (against the exact sampler)"], rows
     )
 
     (river, _), (longer, _), (bandit, _) = runs.values()
@@ -90,7 +90,7 @@ def recipes() -> None:
             f"1/{paper / bandit.to_model:,.0f}",
         ],
     ]
-    publish(SPEED, "to_model", ["Recipe", "From nothing to a model", "Beside", "Ratio"], rows)
+    publish(PAGE, "to_model", ["Recipe", "From nothing to a model", "Beside", "Ratio"], rows)
 
 
 def generation() -> None:
@@ -109,7 +109,7 @@ def generation() -> None:
                 for n in (1, 2)
             )
         rows.append([f"{tasks:,}", f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}×"])
-    publish(SPEED, "generation", ["Tasks", "One core", "Two", "Ratio"], rows)
+    publish(PAGE, "generation", ["Tasks", "One core", "Two", "Ratio"], rows)
 
 
 def growth() -> None:
@@ -131,4 +131,4 @@ def growth() -> None:
             ["None", *(f"`{c}`" for c in changes)], [usual, *grown], strict=True
         )
     ]
-    publish(SCALE, "growth", ["Ten times the default", "Time", "Peak memory"], rows)
+    publish(PAGE, "growth", ["Ten times the default", "Time", "Peak memory"], rows)

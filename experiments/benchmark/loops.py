@@ -31,7 +31,7 @@ from dpt.agents.model_agent import ModelAgent
 from dpt.model.checkpoint import load_model
 from dpt.model.inputs import one_hot
 from experiments.benchmark import plain_loops
-from experiments.benchmark.timing import SPEED, publish, seconds
+from experiments.benchmark.timing import PAGE, publish, seconds
 from experiments.pages import fill, markdown_table
 from experiments.pretrain import shipped
 
@@ -123,9 +123,7 @@ def acting() -> None:
         times.append(seconds(partial(play, GaussianBandit(), build, tasks=200)))
     slow, fast = times
     header = ["Uncached `GPT2Model`", "Shipped checkpoint", "Ratio"]
-    publish(
-        SPEED, "acting", header, [[f"{slow:.0f} s", f"{fast:.2f} s", f"{slow / fast:.0f}×"]]
-    )
+    publish(PAGE, "acting", header, [[f"{slow:.0f} s", f"{fast:.2f} s", f"{slow / fast:.0f}×"]])
 
 
 def play_plainly(
@@ -151,7 +149,7 @@ def rollouts() -> None:
         rows.append(
             [name, f"{plain / 1e6:.4f}", f"{batched / 1e6:.2f}", f"{batched / plain:.0f}×"]
         )
-    publish(SPEED, "rollouts", ["Agent", "Plain loop", "Ours", "Ratio"], rows)
+    publish(PAGE, "rollouts", ["Agent", "Plain loop", "Ours", "Ratio"], rows)
 
 
 def agents() -> None:
@@ -169,7 +167,7 @@ def agents() -> None:
             f"`{a}` {speeds[a] / 1e6:.2g}" for a in sorted(speeds, key=speeds.__getitem__)
         )
         rows.append([f"`{name}`", ", ".join(listed)])
-    fill(SPEED, "agents", markdown_table(["Family", "Million steps a second"], rows))
+    fill(PAGE, "agents", markdown_table(["Family", "Million steps a second"], rows))
 
 
 def ensemble() -> None:
@@ -196,7 +194,7 @@ def ensemble() -> None:
     with threadpool_limits(1):
         slow, fast = (min(seconds(work) for _ in range(3)) * 10 for work in (looped, batched))
     publish(
-        SPEED,
+        PAGE,
         "ensemble",
         ["Loop over members", "Batched", "Ratio"],
         [[f"{slow:.1f} ms", f"{fast:.2f} ms", f"{slow / fast:.1f}×"]],

@@ -18,7 +18,7 @@ from dpt.model.checkpoint import load_model
 from dpt.runtime.devices import choose_device, describe_device, deterministic
 from dpt.training.contexts import inputs
 from dpt.training.optimizers import make_optimizers
-from experiments.benchmark.timing import SCALE, SPEED, publish, seconds
+from experiments.benchmark.timing import PAGE, publish, seconds
 from experiments.pages import ROOT, fill, hardware, markdown_table
 from experiments.pretrain import FOLDER
 
@@ -88,7 +88,7 @@ def kernels() -> None:
     rows[0].append(f"{compiled / plain:.2f}×, after {first:.0f} s of compiling")
     rows[1].append("")
     header = ["Recipe", "Step", "Share of the matrix-multiply rate", "In bfloat16", "Compiled"]
-    publish(SPEED, "kernels", header, rows)
+    publish(PAGE, "kernels", header, rows)
 
 
 @torch.no_grad()
@@ -133,7 +133,7 @@ def gpu() -> None:
         f"Measured on one {torch.cuda.get_device_name()}, beside {hardware()}. The logits of "
         f"{len(names)} shipped checkpoints are within {error:.0e} of the CPU's."
     )
-    fill(SCALE, "gpu", f"{table}\n\n{text}")
+    fill(PAGE, "gpu", f"{table}\n\n{text}")
 
 
 def large() -> None:
@@ -154,4 +154,4 @@ def large() -> None:
             f"Steps of {rows} rows",
         ],
     ]
-    publish(SCALE, "large", ["Stage", "Estimate", "Extrapolated from"], table)
+    publish(PAGE, "large", ["Stage", "Estimate", "Extrapolated from"], table)

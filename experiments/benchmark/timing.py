@@ -12,7 +12,7 @@ import torch
 
 from experiments.pages import fill, hardware, markdown_table
 
-SPEED, SCALE = "docs/speed.md", "docs/scale.md"
+PAGE = "experiments/benchmark/README.md"
 
 
 class Cost(NamedTuple):

@@ -1,1 +1,1 @@
-"""The experiments of docs/deep.md."""
+"""Deep exploration and DREAM."""

@@ -1,4 +1,4 @@
-"""Rebuild the tables of docs/deep.md, and its checkpoints.
+"""Rebuild the tables of experiments/deep/README.md, and its checkpoints.
 
 Work is kept in runs/deep, so the same command continues a stopped run.
 """

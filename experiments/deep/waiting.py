@@ -11,11 +11,10 @@ import numpy as np
 from baselines.protocol import AgentFactory, Transition
 from data_gen.io.storage import write_atomically
 from dpt.evaluation.scoring import TaskSet
-from experiments.pages import ROOT
 
-PAGE = "docs/deep.md"
+PAGE = "experiments/deep/README.md"
 RECIPES = Path(__file__).parent / "recipes"
-RESULTS = ROOT / "experiments/results/deep"
+RESULTS = Path(__file__).parent / "results"
 WORK = Path("runs/deep")
 SEEDS = 5
 # For each run, or None if it never happened.

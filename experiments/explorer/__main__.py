@@ -1,4 +1,4 @@
-"""Rebuild the fine-tuned checkpoints, and the tables of docs/finetuning.md.
+"""Rebuild the fine-tuned checkpoints, and the tables of experiments/explorer/README.md.
 
 Work is kept in runs/explorer, so the same command continues a stopped run.
 """
@@ -20,11 +20,11 @@ from experiments.explorer.plan import (
     WORK,
     Model,
 )
-from experiments.pages import ROOT, chosen_parts, fill, markdown_table
+from experiments.pages import chosen_parts, fill, markdown_table
 from experiments.pretrain import FOLDER, ship
 
-PAGE = "docs/finetuning.md"
-RESULTS = ROOT / "experiments/results/explorer"
+PAGE = "experiments/explorer/README.md"
+RESULTS = Path(__file__).parent / "results"
 
 
 def _trained(name: str, model: Model) -> Path:

@@ -1,4 +1,4 @@
-# Longer rivers, and a model of 7 million weights. docs/scale.md estimates its cost.
+# Longer rivers, and a model of 7 million weights. ../benchmark/README.md estimates its cost.
 task: {family: river, states: 12, horizon: 40}
 data:
   tasks: 4000000

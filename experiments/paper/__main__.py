@@ -1,4 +1,4 @@
-"""Reproduce the DPT paper, and write the tables of docs/paper.md.
+"""Reproduce the DPT paper, and write the tables of experiments/paper/README.md.
 
 Work is kept in runs/paper, so the same command continues a stopped run.
 """

@@ -1,4 +1,4 @@
-"""From finished experiments to the tables and figures of `docs/paper.md`."""
+"""From finished experiments to the tables and figures of the page."""
 
 from functools import cache, reduce
 from operator import getitem
@@ -11,8 +11,8 @@ from experiments.paper import stitching
 from experiments.paper.runner import Outcome, Runner
 from experiments.paper.sections import FIGURES, SECTIONS, Row
 
-PAGE = "docs/paper.md"
-RESULTS = ROOT / "experiments" / "results" / "paper"
+PAGE = "experiments/paper/README.md"
+RESULTS = ROOT / "experiments" / "paper" / "results"
 
 
 def write_section(section: str, runner: Runner) -> None:

@@ -1,4 +1,4 @@
-"""The rows of the docs page: where each of our figures is found, and the paper's."""
+"""The rows of the page: where each of our figures is found, and the paper's."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Rebuild `docs/reference-figures.md`, and fail if a figure disagrees."""
+"""Rebuild `experiments/reference/README.md`, and fail if a figure disagrees."""
 
 import sys
 from functools import partial
@@ -14,9 +14,9 @@ if __name__ == "__main__":
     jobs = [partial(SECTIONS[name], quick=False) for name in tables]
     for checks, name in zip(in_parallel(jobs, None, "Checking"), tables, strict=True):
         table = markdown_table(["Case", "Reference", "Ours", ""], [c.cells() for c in checks])
-        fill("docs/reference-figures.md", name, table)
+        fill("experiments/reference/README.md", name, table)
         failures += [f"{name}: {check.case}" for check in checks if check.failed]
     if "simulation_lemma" in names:
-        simulation_lemma.draw(ROOT / "experiments" / "results" / "simulation_lemma.png")
+        simulation_lemma.draw(ROOT / "experiments/reference/results/simulation_lemma.png")
     if failures:
         sys.exit("\n".join(["These disagree with their references:", *failures]))

@@ -1,4 +1,4 @@
-"""The tables of `docs/reference-figures.md`, by the name of their block."""
+"""The tables of the page, by the name of their block."""
 
 from experiments.reference import bandits, concurrent, linear, mdps
 from experiments.reference.certificates import certificates

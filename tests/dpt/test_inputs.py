@@ -230,7 +230,7 @@ def test_an_own_agent_states_its_policy_only_if_it_has_one():
 
 def documented_defaults():
     """Yield each setting whose default the docs give as a value."""
-    for page in ("commands", "finetuning", "deep", "studies"):
+    for page in ("reference",):
         text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
         for keys, values in re.findall(r"^\| (`\w+\.[\w.`, ]+`) \| ([^|]*) \|", text, re.M):
             keys, values = keys.replace("`", "").split(", "), values.split(", ")

@@ -102,8 +102,8 @@ def test_wrong_names_are_explained(module):
 
 
 def test_the_documented_agent_is_tuned_and_collects(module, tmp_path):
-    name = module(block("own-problems.md", "python"))
-    (tmp_path / "mine.yaml").write_text(block("own-problems.md", "yaml").replace("mine", name))
+    name = module(block("extending.md", "python", 1))
+    (tmp_path / "mine.yaml").write_text(block("extending.md", "yaml").replace("mine", name))
     settings = TINY | {"data.collectors": ["hopeful"], "eval.episodes": 50, "eval.tasks": 300}
     recipe = load_recipe("mine.yaml", settings | {"eval.tuning_tasks": 200})
     commands.generate(recipe, "data")
@@ -128,7 +128,7 @@ def test_a_faulty_agent_is_told_what_is_wrong(action, cause, module):
 
 @pytest.mark.parametrize(("name", "exact"), [("FrozenLake-v1", True), ("CartPole-v1", False)])
 def test_a_gymnasium_environment_runs(name, exact, module, tmp_path):
-    lakes = module(block("own-problems.md", "python", 1))
+    lakes = module(block("how-to.md", "python", 1))
     settings = {"task.horizon": 12, "data.tasks": 20}
     settings |= {"task.per_task": f"{lakes}:random_map"} if exact else {"task.cells": 8}
     agents = commands.run(tiny(f"gym:{name}", settings), tmp_path / "run")["agents"]

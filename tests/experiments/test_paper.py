@@ -40,8 +40,8 @@ def test_learned_baselines_have_the_same_data_size_and_training(model, baseline)
 def test_a_section_is_written_from_merged_seeds_and_a_second_run_changes_nothing(
     tmp_path, monkeypatch
 ):
-    (tmp_path / "docs").mkdir()
-    shutil.copy(ROOT / page.PAGE, tmp_path / "docs")
+    (tmp_path / page.PAGE).parent.mkdir(parents=True)
+    shutil.copy(ROOT / page.PAGE, tmp_path / page.PAGE)
     monkeypatch.setattr(pages, "ROOT", tmp_path)
     monkeypatch.setattr(page, "RESULTS", tmp_path / "results")
     small = replace(EXPERIMENTS["stitching"], overrides=TINY | {"offline.agents": ["random"]})
