@@ -9,7 +9,7 @@ import dpt
 SHORT = {"eval.agents": "thompson, ucb, random", "eval.episodes": 100, "eval.tasks": 500}
 
 
-def main(out: str | Path, overrides: dict[str, Any] | None = None) -> None:
+def main(out: str | Path, overrides: dict[str, Any] | None = None) -> dict[str, Any]:
     recipe = dpt.load_recipe("bernoulli_bandit", SHORT | (overrides or {}))
     result = dpt.evaluate(recipe, out)
 
@@ -19,6 +19,7 @@ def main(out: str | Path, overrides: dict[str, Any] | None = None) -> None:
     print(result["agents"]["thompson"]["regret"])
     # ...and it gives the rows of table.csv.
     print(result.to_pandas().set_index("agent")[["regret", "regret_stderr"]])
+    return result
 
 
 if __name__ == "__main__":

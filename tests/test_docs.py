@@ -19,6 +19,7 @@ MANUAL = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 PAGES = [*MANUAL, ROOT / "CHANGELOG.md", *(ROOT / "experiments").rglob("*.md")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("page", "printed"), [("how-to.md", "stderr"), ("agents.md", "[0.")])
 def test_python_examples_run(page, printed, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -26,6 +27,7 @@ def test_python_examples_run(page, printed, tmp_path, monkeypatch, capsys):
     assert printed in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])

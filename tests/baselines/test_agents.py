@@ -59,6 +59,7 @@ def test_mbie_eb_on_strehl_and_littmans_tasks(family, bonus, reward, error):
     assert_mean(score(family, MBIEEB(bonus=bonus), 100).returns, reward, error)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("epsilon", [0.1, 0.5, 1.0])
 def test_mbie_eb_reaches_the_upstream_end_sooner_than_epsilon_greedy(epsilon):
     def arrival(baseline):

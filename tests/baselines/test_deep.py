@@ -219,6 +219,7 @@ def test_lsvi_ucb_on_one_hot_features_is_value_iteration_with_a_count_bonus():
         later = q.max(axis=-1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("baseline", [LSVIUCB(), BootstrappedDQN(members=10, batch_size=32)])
 def test_deep_exploration_solves_a_sea_in_which_random_play_rarely_succeeds(baseline):
     # Random play succeeds once in 256 episodes, and solving needs once in ten.

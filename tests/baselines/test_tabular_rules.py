@@ -95,12 +95,14 @@ def test_q_learning_converges_to_the_optimal_values():
     assert abs(error.mean(axis=0)).max() < 0.02
 
 
+@pytest.mark.slow
 def test_an_optimistic_start_explores_the_river_and_dithering_does_not():
     family = RiverSwim(version="cs234")
     optimist = score(family, QLearning(epsilon=0, optimism=1), 50).regret
     assert optimist.mean() < 0.5 * score(family, QLearning(), 50).regret.mean()
 
 
+@pytest.mark.slow
 def test_redrawing_every_step_loses_to_committing():
     redrawn, held = (
         score(River(), agent, 300).regret for agent in (ThompsonResampling(), PSRL())

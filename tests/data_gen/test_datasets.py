@@ -12,6 +12,7 @@ from tests.helpers import assert_mean, snapshot, tiny
 SEVERAL_SHARDS = {"data.tasks": 5000, "data.episodes": 2}
 
 
+@pytest.mark.slow
 def test_workers_change_no_byte(tmp_path):
     for workers in (1, 2):
         recipe = tiny("river", SEVERAL_SHARDS | {"workers": workers})
@@ -60,6 +61,7 @@ def test_collectors_are_mixed_by_weight(tmp_path):
     assert_mean(names == "random", 0.75)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bernoulli_bandit", "gaussian_bandit", "normal_bandit"])
 def test_posterior_labels_are_the_conditional_mean_of_optimal_ones(family, tmp_path):
     settings = {"data.tasks": 8000, "data.episodes": 30, "data.contexts": 3, "task.arms": 5}

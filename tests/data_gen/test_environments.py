@@ -112,6 +112,7 @@ def lake():
     return gymnasium.make("FrozenLake8x8-v1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
@@ -166,6 +167,7 @@ def test_noisy_rewards_keep_their_table_and_reach_the_agents():
     assert_mean(scores.returns + scores.regret, 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offset", [-200, 1000])
 def test_where_no_episode_ends_early_the_range_is_the_rewards_own(offset):
     ring = family(lambda: Ring(offset), 4)
@@ -184,6 +186,7 @@ def test_where_one_can_the_range_holds_zero():
         assert (found.min_reward, found.max_reward, found.ends_early) == (*expected, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "table",
     [None, lambda p: [(p, 0, 1, True), (1 - p, 0, 0, True)], lambda p: [(1, 0, p, True)]],
@@ -209,6 +212,7 @@ def test_a_black_box_is_no_bandit_and_its_records_say_how_to_read_them():
     assert misfit_hint(task_settings(name, opaque), opaque) == ""
 
 
+@pytest.mark.slow
 def test_a_rare_other_reward_is_never_read_as_0_or_1():
     rare = family(lambda: Arms(lambda paid, rng: 5 if rng.random() < 2e-4 else paid))
     assert (rare.problem().binary_rewards, rare.problem().max_reward) == (False, 5)

@@ -34,6 +34,7 @@ class Countdown(gymnasium.Env):
 gymnasium.register("Countdown-v0", Countdown, max_episode_steps=5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", sorted(FAMILIES.keys() - {"four_boxes", "past_experiments"}))
 def test_our_families_pass_check_env_and_play_whole_episodes(name):
@@ -58,6 +59,7 @@ def test_an_exported_task_stays_until_a_new_one_is_asked_for():
     assert gaps(seed=1) == gaps() != gaps(options={"new_task": True})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "horizon"), [("FrozenLake-v1", 30), ("Taxi-v4", 30)])
 def test_the_optimal_policy_earns_its_value_in_the_real_environment(name, horizon):
     family = GymFamily(family=f"gym:{name}", horizon=horizon)

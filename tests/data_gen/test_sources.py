@@ -32,6 +32,7 @@ def test_expert_takes_the_best_arm_in_its_share_of_pulls(share, tmp_path):
     assert_mean((data.history.action == best).mean(axis=-1), share + (1 - share) / 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "settings"),
     [
@@ -57,6 +58,7 @@ def test_posterior_labels_are_calibrated(family, settings, tmp_path):
     assert collision.mean() > 1.2 / truth.shape[-1]
 
 
+@pytest.mark.slow
 def test_learner_labels_are_its_final_policy_and_not_the_oracle(tmp_path):
     learner = {"epsilon": 0.02, "optimism": 0.02, "rate": 1, "discount": 0.9}
     settings = {"data.collectors": ["q_learning"], "agents.q_learning": learner}

@@ -35,6 +35,7 @@ def logged(folder, name):
     return [row[name] for row in rows if name in row]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["hf:gpt2", "hf:llama", "hf:mamba", RUNNING])
 def test_a_backbone_trains_and_reloads_to_the_regret_that_it_had(name, tmp_path):
     recipe = backbone(name, "river", {"data.episodes": 2, "eval.episodes": 2})

@@ -198,6 +198,7 @@ def test_folders_of_other_runs_or_files_are_left_alone(tiny_run, tmp_path):
     assert list(snapshot(tmp_path).values()) == [b"mine"]
 
 
+@pytest.mark.slow
 def test_repeating_a_finished_run_prints_its_table_and_changes_nothing(tiny_run, capsys):
     before = snapshot(tiny_run)
     main(["run", "river", *flags(), "--out", str(tiny_run)])
@@ -205,6 +206,7 @@ def test_repeating_a_finished_run_prints_its_table_and_changes_nothing(tiny_run,
     assert snapshot(tiny_run) == before
 
 
+@pytest.mark.slow
 def test_help_listing_and_checking_import_no_torch():
     program = """
 import contextlib, sys, dpt.cli, dpt.commands

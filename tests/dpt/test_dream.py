@@ -62,6 +62,7 @@ def test_a_stopped_run_resumes_with_its_replay(tmp_path, monkeypatch):
     assert whole == resumed
 
 
+@pytest.mark.slow
 def test_dream_and_dpt_go_through_the_same_commands_into_one_table(tmp_path):
     for kind in ("dream", "dpt"):
         commands.run(tiny("bus_map", SMALL | {"model.kind": kind}), tmp_path / kind)

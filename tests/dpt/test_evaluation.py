@@ -44,6 +44,7 @@ def test_worst_tasks_and_their_error_match_theory():
     assert means.std() == pytest.approx(np.mean([e["stderr"] for e in estimates]), rel=0.15)
 
 
+@pytest.mark.slow
 def test_other_agents_and_workers_change_no_result(tmp_path):
     for name, agents, workers in (("a", ["thompson"], 1), ("b", ["ucb", "thompson"], 2)):
         settings = {"eval.agents": agents, "workers": workers, "eval.tasks": 700}
@@ -76,12 +77,14 @@ def test_names_stay_text_in_the_report(tmp_path):
     assert page.count('src="data:image/png') == page.count("src=") == 3
 
 
+@pytest.mark.slow
 def test_report_rebuilds_an_evaluation(tiny_run, tmp_path):
     commands.report([tiny_run], tmp_path)
     for name in ("summary.json", "report.html"):
         assert (tmp_path / name).read_bytes() == (tiny_run / "eval" / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_report_averages_training_seeds_without_counting_tasks_twice(tiny_run, tmp_path):
     other = tmp_path / "other"
     commands.run(tiny("river", {"seed": 1, "eval.seed": 0}), other)
@@ -93,6 +96,7 @@ def test_report_averages_training_seeds_without_counting_tasks_twice(tiny_run, t
     assert len(summary["agents"]["psrl"]["runs"]) == 1
 
 
+@pytest.mark.slow
 def test_report_joins_different_test_tasks(tmp_path):
     for seed in (0, 1):
         commands.evaluate(
@@ -103,6 +107,7 @@ def test_report_joins_different_test_tasks(tmp_path):
     assert summary["agents"]["psrl"]["regret"] == pytest.approx(estimate(joined))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -118,6 +123,7 @@ def test_unlike_evaluations_are_not_merged(change, cause, tiny_run, tmp_path):
         merge([*read_cases(tiny_run / "eval"), *read_cases(tmp_path)])
 
 
+@pytest.mark.slow
 def test_without_an_account_wandb_logs_offline(tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("WANDB_")}
     environment |= {"HOME": str(tmp_path), "NETRC": str(tmp_path / "absent")}

@@ -48,6 +48,7 @@ def fitting_agents(family, settings):
     return [agent for agent in AGENTS if fits(agent)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("family", "settings"), TASKS)
 def test_agents_collect_and_are_evaluated(family, settings, tmp_path):
     agents = fitting_agents(family, settings)
@@ -76,6 +77,7 @@ def test_agents_collect_and_are_evaluated(family, settings, tmp_path):
         assert list(summary["cases"]["random"]["agents"]) == agents
 
 
+@pytest.mark.slow
 def test_every_agent_fits_some_task_and_has_a_row_in_the_docs():
     assert {agent for task in TASKS for agent in fitting_agents(*task)} == set(AGENTS)
     page = (ROOT / "docs" / "agents.md").read_text()

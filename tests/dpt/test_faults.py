@@ -30,6 +30,7 @@ SMALL = {
 }
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, monkeypatch):
     command = ["run", "river", *flags(SMALL), "--out"]
     main([*command, str(tmp_path / "whole")])
@@ -123,6 +124,7 @@ def test_a_callers_wandb_run_is_no_login_and_stays_its_own(tmp_path, monkeypatch
         assert wandb_mode() == "offline"
 
 
+@pytest.mark.slow
 def test_training_goes_on_when_wandb_does_not_answer(tiny_run, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         settings = {"MODE": "online", "API_KEY": "a" * 40, "INIT_TIMEOUT": "1"}

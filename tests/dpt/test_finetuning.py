@@ -41,6 +41,7 @@ def regret(recipe, folder, tasks):
     return task_set.score(partial(ModelAgent, load_model(folder))).regret
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method",
     [
@@ -61,6 +62,7 @@ def test_fine_tuning_closes_the_gap_from_thompson_to_the_bayes_optimum(method, t
     assert least - 3 * stderr(found) < found.mean() < least + 0.3 * (thompson - least)
 
 
+@pytest.mark.slow
 def test_a_star_labels_on_its_own_runs_lead_to_thompson_sampling(tmp_path):
     training = {"signal": "optimal", "steps": 250, "round_steps": 5, "tasks": 512}
     training |= {"batch_size": 256, "adam_rate": 0.01, "muon_rate": 0.02}
@@ -154,6 +156,7 @@ def test_rl_squared_never_reads_the_gaps(monkeypatch):
     assert first_loss() == honest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [{}, {"signal": "teacher", "teacher": "mbie_eb"}])
 def test_an_interrupted_run_resumes_to_the_same_weights(
     method, tiny_run, tmp_path, monkeypatch
@@ -184,6 +187,7 @@ def test_diverging_keeps_the_last_good_checkpoint(tiny_run, tmp_path):
     assert all(p.isfinite().all() for p in load_model(tmp_path).parameters())
 
 
+@pytest.mark.slow
 def test_tables_say_what_help_a_model_had_and_seeds_merge(tiny_run, tmp_path):
     def evaluated(name, method, start, seed=0):
         recipe = quick("river", method, {"eval.agents": [], "seed": seed, "eval.seed": 0})

@@ -112,6 +112,7 @@ def test_an_own_family_is_played_again_where_its_probe_misses_a_change():
     assert regret(commands.evaluate(recipe, "out"), "random") == 2 * first
 
 
+@pytest.mark.slow
 def test_a_job_array_never_ends_with_old_pieces():
     def job(index):
         summary = commands.evaluate(own({"eval.tasks": 1000, "shard": f"{index}/2"}), "out")
@@ -133,6 +134,7 @@ def test_a_notebooks_agent_plays_as_last_defined_with_any_workers(monkeypatch):
         assert regret(commands.evaluate(recipe, "out")) == REGRET[arm]
 
 
+@pytest.mark.slow
 def test_an_environment_that_a_program_registered_is_played_as_last_registered(monkeypatch):
     settings = {"task.horizon": 3, "eval.agents": "random", "workers": 2, "eval.tasks": 1000}
     made = []
@@ -149,6 +151,7 @@ def test_an_environment_that_a_program_registered_is_played_as_last_registered(m
     assert Path("out", RESULTS).stat().st_ino != written
 
 
+@pytest.mark.slow
 def test_each_recipe_has_its_own_modules_and_the_program_keeps_its_own(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     for name in ("mine", "helper"):
@@ -164,6 +167,7 @@ def test_each_recipe_has_its_own_modules_and_the_program_keeps_its_own(tmp_path,
     assert regret(commands.evaluate(own(), "out")) == REGRET[2]
 
 
+@pytest.mark.slow
 def test_data_and_models_that_other_code_made_are_refused():
     settings = {"data.collectors": ["own"], "train.steps": 1}
     stored, fresh = own(settings), own(settings | {"data.fresh": True})
@@ -187,6 +191,7 @@ def test_data_and_models_that_other_code_made_are_refused():
         commands.train(fresh, None, "fresh")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [["arm.txt"] * 3, ["a.pt", "b.pt", "c/d"]])
 def test_every_seed_of_an_own_agent_is_merged(names):
     Path("c").mkdir()
@@ -202,6 +207,7 @@ def test_every_seed_of_an_own_agent_is_merged(names):
     assert len(merged["agents"]["random"]["runs"]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [({"agents.own.mode": "b"}, "mode is a there"), ({"eval.tasks": 30}, "same eval.seed and")],

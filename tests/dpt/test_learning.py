@@ -28,6 +28,7 @@ QUICK = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "agent"),
     [*(("mountain_car", a) for a in DEEP), ("montezuma", "pseudo_count_dqn")],
@@ -100,6 +101,7 @@ def test_mountain_car_shows_its_own_state_scaled_to_its_bounds():
     assert (terminated[0], reward[0]) == (True, -1)
 
 
+@pytest.mark.slow
 def test_a_dqn_labels_an_environment_without_cells(tmp_path):
     settings = {"task.cells": None, "task.horizon": 10, "data.tasks": 6, "eval.tasks": 3}
     settings |= {

@@ -82,6 +82,7 @@ def test_a_log_and_a_loop_give_what_the_model_does_in_evaluation(name, log):
     assert advice.probabilities["dpt"] == pytest.approx(policy.probabilities(0), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_terminated_episodes_are_filled_as_in_training(log):
     rows = [(0, 1, 0, 4, False), (4, 2, 0, 5, True), (0, 2, 0, 1, False), (1, 1, 0, 5, True)]
     path = log(MOVES.replace("\n", ",terminated\n"), *zip(*rows, strict=True))
@@ -139,6 +140,7 @@ def replayed(path, out, model=None):
     return commands.replay(load_recipe("bernoulli_bandit", settings), path, out, model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_task", [False, True])
 def test_replay_agrees_with_simulation(by_task, log, tmp_path):
     rng, runs, rows = np.random.default_rng(0), 600, 160

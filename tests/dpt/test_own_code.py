@@ -34,6 +34,7 @@ def returning(expression):
     return f"def sample(count, rng, Size=2):\n    return {expression}\n"
 
 
+@pytest.mark.slow
 def test_an_own_copy_of_a_family_gives_its_results(module, tmp_path):
     name = module(returning("rng.random((count, Size))"))
     agents = {"eval.agents": ["thompson", "gittins"]}
@@ -46,6 +47,7 @@ def test_an_own_copy_of_a_family_gives_its_results(module, tmp_path):
     assert load_recipe(tmp_path / "own/recipe.yaml").settings("eval") == own.settings("eval")
 
 
+@pytest.mark.slow
 def test_an_mdp_runs_and_its_checkpoint_outlives_its_file(module, tmp_path):
     name = module(returning(f"{MDP}, rng.normal(-50, 5, (count, 3, 2))"))
     settings = {"task.noise": 1, "task.horizon": 4, "eval.agents": ["psrl"]}
@@ -101,6 +103,7 @@ def test_wrong_names_are_explained(module):
             load_recipe(source, settings)
 
 
+@pytest.mark.slow
 def test_the_documented_agent_is_tuned_and_collects(module, tmp_path):
     name = module(block("extending.md", "python", 1))
     (tmp_path / "mine.yaml").write_text(block("extending.md", "yaml").replace("mine", name))
@@ -126,6 +129,7 @@ def test_a_faulty_agent_is_told_what_is_wrong(action, cause, module):
         commands.evaluate(tiny("river", {"eval.agents": [f"{module(source)}:A"]}), "eval")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "exact"), [("FrozenLake-v1", True), ("CartPole-v1", False)])
 def test_a_gymnasium_environment_runs(name, exact, module, tmp_path):
     lakes = module(block("how-to.md", "python", 1))
@@ -147,6 +151,7 @@ def test_a_gymnasium_environment_runs(name, exact, module, tmp_path):
             commands.evaluate(other, tmp_path / "other", tmp_path / "run/model")
 
 
+@pytest.mark.slow
 def test_a_model_is_tested_on_the_rest_of_a_list_unless_it_met_them_all(module, tmp_path):
     name = module(returning("np.eye(8)[rng.integers(8, size=count)]"))
     recipe = tiny(f"{name}:sample", {"eval.agents": ["random"]})
@@ -161,6 +166,7 @@ def test_a_model_is_tested_on_the_rest_of_a_list_unless_it_met_them_all(module, 
     assert summary["agents"]["dpt"]["prior"] == f"memorised {name}:sample"
 
 
+@pytest.mark.slow
 def test_a_history_of_correlated_arms_beats_thompson_sampling(tmp_path):
     rng = np.random.default_rng(0)
     liked = rng.integers(2, size=(150, 1)) == np.arange(6) % 2

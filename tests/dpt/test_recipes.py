@@ -9,6 +9,7 @@ from tests.helpers import tiny
 CLEAN = "seed: 10\ntask:\n  family: river\n  states: 4\ntrain:\n  adam_rate: 0.001\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "settings"),
     [

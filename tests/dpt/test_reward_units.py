@@ -48,6 +48,7 @@ def assert_alike(first, second):
     assert np.isclose(first, second / UNITS[1][0], rtol=1e-6).mean() >= 0.75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", [arms, mdps])
 def test_every_agent_plays_the_same(function):
     labels = {"agents": dict.fromkeys([*AGENTS, *VARIANTS])}

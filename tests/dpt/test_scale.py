@@ -27,7 +27,7 @@ from dpt.model.folder import read_record
 from dpt.runtime import memory
 from dpt.runtime.resume import RESUME
 from dpt.training.passes import Passes
-from dpt.training.windows import FreshWindows, StoredWindows
+from dpt.training.windows import StoredWindows
 from experiments.faults import outcome
 from tests.helpers import GRAPH, flags, random_model, tiny
 
@@ -75,6 +75,7 @@ def assert_same_weights(first, second):
     )
 
 
+@pytest.mark.slow
 def test_two_processes_make_what_one_does_and_survive_a_kill(tmp_path):
     # An odd batch gives the processes unequal shares.
     settings = SPLIT | {"train.steps": 40, "train.batch_size": 33, "train.save_every": 5}
@@ -145,6 +146,7 @@ def test_a_batch_that_does_not_fit_is_split_and_gives_the_same_gradient(monkeypa
         next(Passes(setup.evaluate, setup.network)(batches))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -175,6 +177,7 @@ def test_fewer_workers_are_used_where_memory_is_short(monkeypatch):
     assert capacity.for_generation(recipe).workers == 2
 
 
+@pytest.mark.slow
 def test_a_job_array_makes_what_one_process_does(tiny_run, tmp_path):
     one, array, model = tmp_path / "one", tmp_path / "array", tiny_run / "model"
     commands.generate(tiny("river", SPLIT), one / "data")
@@ -232,7 +235,10 @@ def test_streaming_holds_one_window_and_each_pass_deals_every_shard_anew(tmp_pat
         assert sorted(row for window in dealt for row in window) == rows(
             load_examples(tmp_path, "train")
         )
-    assert rows(StoredWindows(tmp_path, recipe.train, recipe.seed).at(5 * windows.steps + 1)) == passes[1][1]
+    assert (
+        rows(StoredWindows(tmp_path, recipe.train, recipe.seed).at(5 * windows.steps + 1))
+        == passes[1][1]
+    )
 
 
 def test_fresh_tasks_are_never_repeated_and_never_stored(tmp_path):
@@ -244,6 +250,7 @@ def test_fresh_tasks_are_never_repeated_and_never_stored(tmp_path):
     assert not (tmp_path / "data").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, GRAPH, {"model.encoding": "transitions"}])
 def test_bfloat16_gives_nearly_the_loss_of_float32(settings, tmp_path):
     losses = []

@@ -64,6 +64,7 @@ def test_each_run_of_a_comparison_is_the_one_that_dpt_run_makes(ablation, tmp_pa
     assert regrets(tmp_path / "eval")["dpt"][0] == pytest.approx(regrets(ablation[1])["4"][1])
 
 
+@pytest.mark.slow
 def test_a_comparison_resumes_and_grows_but_loses_nothing(ablation, tmp_path, monkeypatch):
     out, started = shutil.copytree(ablation[1], tmp_path / "out"), []
     command = ["compare", "river", "--out", str(out), "--seeds", "2"]
@@ -85,6 +86,7 @@ def test_a_comparison_resumes_and_grows_but_loses_nothing(ablation, tmp_path, mo
     assert len(set(started)) == 1 and started[0].startswith("river-")
 
 
+@pytest.mark.slow
 def test_equal_time_fixes_the_steps_once(tmp_path, monkeypatch):
     ticks = iter(range(10**6))
     monkeypatch.setattr("time.perf_counter", lambda: next(ticks))

@@ -26,6 +26,7 @@ def test_offline_suboptimality_is_that_of_the_best_guess(tmp_path):
     assert near(guess["1"]["return"], 7 / 12)
 
 
+@pytest.mark.slow
 def test_offline_baselines_match_the_dpt_papers(tmp_path):
     agents = {
         "paper": {"kind": "optimistic_thompson", "draws": 100, "prior": "moment_matched"},
@@ -50,6 +51,7 @@ def test_offline_dark_room_is_solved_when_the_context_shows_the_goal(tmp_path):
     assert near(random["1"]["return"], 57.6 + 1, 1)
 
 
+@pytest.mark.slow
 def test_a_study_resumes_rebuilds_and_merges(tiny_run, tmp_path):
     settings = {"offline.sizes": [0, 2], "offline.tasks": 20, "agents.expert.share": [0.5, 1]}
     whole = commands.offline(tiny("river", settings), tmp_path / "whole", tiny_run / "model")
@@ -71,6 +73,7 @@ def test_a_study_resumes_rebuilds_and_merges(tiny_run, tmp_path):
         commands.report([tmp_path / "whole", tiny_run], tmp_path / "mixed")
 
 
+@pytest.mark.slow
 def test_shifted_thompson_sampling_keeps_its_assumptions(tmp_path):
     shifts = [{"task.noise": 0}, {"task.noise": 0.5}, {"task.family": "bernoulli_bandit"}]
     settings = {"eval.agents": ["thompson_paper"], "eval.tasks": 1500, "eval.episodes": 500}
@@ -83,6 +86,7 @@ def test_shifted_thompson_sampling_keeps_its_assumptions(tmp_path):
         assert near(case["agents"]["thompson_paper"]["regret"], *figure)
 
 
+@pytest.mark.slow
 def test_shifts_reuse_the_unshifted_tuning_and_tasks(tiny_run, tmp_path):
     shifts = [{}, {"task.lure": 0.7}, {"eval.episodes": 9}]
     recipe, model = tiny("river", {"shift": shifts}), tiny_run / "model"
@@ -126,6 +130,7 @@ def test_bad_input_is_named_before_any_work(command, cause, tiny_run, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", ["offline", "shift"])
 def test_the_command_prints_every_case_and_keeps_a_recipe_that_repeats_it(
     study, tmp_path, capsys

@@ -24,6 +24,7 @@ def metrics(folder):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     family = "gaussian_bandit"
     settings = {"train.steps": 200, "train.save_every": 20, "train.log_every": 5}
@@ -75,6 +76,7 @@ def test_damaged_resume_state_is_refused(diverged, tiny_run, tmp_path):
         commands.train(diverged, tiny_run / "data", tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -95,6 +97,7 @@ def test_training_approaches_the_exact_posterior(settings, tmp_path):
     assert kl < 0.01
 
 
+@pytest.mark.slow
 def test_xi_has_optimal_actions_and_states_that_ignore_the_task(tmp_path):
     recipe = tiny("river", {"data.tasks": 3000, "data.episodes": 20})
     commands.generate(recipe, tmp_path)

@@ -61,6 +61,7 @@ def test_the_search_stops_at_what_an_option_allows():
     assert minimise({"x": UNIT, "n": whole}, cost)[0].values == {"x": 0.1, "n": 10}
 
 
+@pytest.mark.slow
 def test_beb_is_tuned_jointly_with_its_prior():
     recipe = load_recipe("random_mdp", {"eval.episodes": 100})
     tuned = best_of(
@@ -107,6 +108,7 @@ def test_the_model_is_no_agent_and_the_message_says_where(key):
         load_recipe("gaussian_bandit", {key: ["dpt"]})
 
 
+@pytest.mark.slow
 def test_the_temperature_is_tuned_beside_the_model_as_trained(tmp_path):
     def rows(name, settings):
         sizes = {"eval.agents": [], "eval.tasks": 300, "eval.tuning_tasks": 100}

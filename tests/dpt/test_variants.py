@@ -137,6 +137,7 @@ def pretrained(folder, family, settings):
     return recipe, load_model(folder / "model"), load_examples(folder / "data", "validation")
 
 
+@pytest.mark.slow
 def test_distillation_imitates_a_collector_that_ignores_rewards(tmp_path):
     settings = {
         "model.predicts": "collector",
@@ -150,6 +151,7 @@ def test_distillation_imitates_a_collector_that_ignores_rewards(tmp_path):
     assert np.stack(list(policies.values())) == pytest.approx(0.2, abs=0.03)
 
 
+@pytest.mark.slow
 def test_reward_prediction_learns_the_posterior_mean(tmp_path):
     settings = {"model.predicts": "reward", "data.collectors": ["random"], "train.steps": 300}
     settings |= {"task.arms": 2, "data.tasks": 8000, "train.contexts": 4}
@@ -160,6 +162,7 @@ def test_reward_prediction_learns_the_posterior_mean(tmp_path):
     assert (model(batch.context, batch.queries)[:, 0] - laplace).abs().mean() < 0.04
 
 
+@pytest.mark.slow
 def test_images_are_stored_whole_and_judged_by_return(noise_world, tmp_path):
     from datasets import load_dataset
 

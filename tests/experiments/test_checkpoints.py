@@ -34,6 +34,7 @@ def test_checkpoints_are_small_and_come_from_their_recipes(name):
         assert first_difference(record.recipe | {"task": expected["task"]}, expected) == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "tasks", "limit"),
     [
@@ -60,6 +61,7 @@ def test_one_expert_episode_leads_the_dark_room_model_to_every_held_out_goal():
     assert offline_tasks(recipe)["expert"].score(agent).regret.max() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("episodes", [0, 4])
 def test_with_xi_episodes_are_those_of_posterior_sampling(episodes):
     found = theorem_1.distances(load_model(shipped("four_codes")[0]), episodes, tasks=50)

@@ -32,6 +32,7 @@ def test_checkpoints_are_small_and_come_from_their_recipes(name):
     assert first_difference(stored, json.loads(json.dumps(expected))) == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "arms", "pulls"),
     [("bernoulli_bandit", 2, 60), ("bernoulli_bandit", 30, 20), ("gaussian_bandit", 5, 100)],
@@ -55,6 +56,7 @@ def regrets(case, baseline, tasks, episodes):
     ).regret
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "baseline", "tasks", "episodes"),
     [

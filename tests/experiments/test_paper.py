@@ -37,6 +37,7 @@ def test_learned_baselines_have_the_same_data_size_and_training(model, baseline)
     assert replace(first.model, **inputs) == replace(second.model, **inputs)
 
 
+@pytest.mark.slow
 def test_a_section_is_written_from_merged_seeds_and_a_second_run_changes_nothing(
     tmp_path, monkeypatch
 ):

@@ -9,6 +9,7 @@ from experiments.reference.sections import SECTIONS
 from tests.helpers import assert_mean, score, stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("section", SECTIONS)
 def test_baselines_agree_with_their_references(section):
     checks = SECTIONS[section](True)
@@ -30,6 +31,7 @@ def test_the_audit_catches_certificates_that_are_too_narrow():
     assert held < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", YARDSTICKS)
 def test_plain_loops_follow_the_rule_they_are_timed_against(name):
     family, baseline, loop = YARDSTICKS[name]

@@ -24,12 +24,14 @@ def test_dataset_trains(run, tmp_path):
     assert read_record(tmp_path).finished
 
 
+@pytest.mark.slow
 def test_checkpoint_gives_its_stored_regret(run, tmp_path):
     recipe = commands.load_recipe(run / "eval" / "recipe.yaml", {"eval.agents": []})
     found = commands.evaluate(recipe, tmp_path, run / "model")["agents"]["dpt"]
     assert found["regret"] == pytest.approx(stored_agents(run)["dpt"]["regret"])
 
 
+@pytest.mark.slow
 def test_results_merge_with_those_of_this_version(run, tmp_path):
     recipe = commands.load_recipe(run / "eval" / "recipe.yaml")
     commands.evaluate(recipe, tmp_path / "new", run / "model")
@@ -38,6 +40,7 @@ def test_results_merge_with_those_of_this_version(run, tmp_path):
         assert merged[name]["regret"] == pytest.approx(stored["regret"])
 
 
+@pytest.mark.slow
 def test_results_rebuild_their_summary(run, tmp_path):
     rebuilt = commands.report([run], tmp_path)["agents"]
     for name, stored in stored_agents(run).items():
