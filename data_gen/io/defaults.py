@@ -29,6 +29,12 @@ def in_full(settings: Any) -> Any:
     # A table is known by its content, wherever it lies.
     if task.get("file") and "facts" in task:
         full["task"] = task | {"file": None}
+    # DREAM's records up to 0.4.0 also hold the options of a transformer, which it never read.
+    if (model := _section(settings, "model")).get("kind") == "dream":
+        full["model"] = {key: model.get(key) for key in ("kind", "width")}
+    # A deep agent reads none of the facts that are derived from an environment.
+    if "learn" in settings and "facts" in task:
+        full["task"] = task | {"facts": task["facts"].get("fingerprint")}
     if "start" in settings:
         full["start"] = in_full(settings["start"])
     if "assumed" in settings:

@@ -1,6 +1,7 @@
 """From a recipe to the parts of the training loop. Importing this imports torch."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,13 +34,15 @@ def pretraining_setup(recipe: Recipe, data: Path | None) -> Setup:
         return dreaming.setup(
             recipe.task, recipe.model.width, recipe.dream, settings.batch_size, seed
         )
-    model = new_model(recipe.model, recipe.task, problem, seed)
     windows: Windows
     if data:
         windows = StoredWindows(data, settings, seed)
     else:
         collect = partial(collect_shard, recipe.source(), seed)
         windows = FreshWindows(collect, recipe.data.tasks, settings, recipe.workers)
+    # A dataset's histories may be longer than this recipe's.
+    problem = replace(problem, steps=windows.validation.history.action.shape[1])
+    model = new_model(recipe.model, recipe.task, problem, seed)
     loss = own_loss(settings.loss) if settings.loss else None
     return supervised(Dataset(windows, model.config, problem, settings, seed), model, loss)
 

@@ -40,6 +40,8 @@ from dpt.config.settings import (
 )
 from dpt.runtime import distributed
 
+# Every step of a history is a backbone's query, so a batch needs only about so many.
+BACKBONE_TOKENS = 1500
 SECTIONS: dict[str, type] = {
     "data": DataSettings,
     "train": PretrainSettings,
@@ -101,8 +103,11 @@ def _load(source: str | Path, overrides: Mapping[str, Any] | None) -> Recipe:
     usual = _names(built_in["eval"]["agents"])
     everybody = [*everyone(task.problem(), usual), *usual, *_own_labels(settings)]
     recipe = _build(family, task, built_in, settings, everybody)
-    if scaled := nest(task.long_run_defaults(recipe.data_problem.steps)):
-        recipe = _build(family, task, merge(built_in, scaled), settings, everybody)
+    scaled = dict(task.long_run_defaults(steps := recipe.data_problem.steps))
+    if recipe.model.context == "sequence":
+        scaled["train.batch_size"] = min(max(BACKBONE_TOKENS // steps, 2), 128)
+    if scaled:
+        recipe = _build(family, task, merge(built_in, nest(scaled)), settings, everybody)
     if "labels" not in (settings.get("data") or {}) and not posterior_for(recipe.data_problem):
         # The task has no posterior, or its options took away the built-in recipe's.
         labels = "optimal" if task.has_labels else "learner"

@@ -1,0 +1,1 @@
+"""Our network against other backbones, at equal training time."""
