@@ -143,6 +143,8 @@ def _parser() -> argparse.ArgumentParser:
     act.add_argument("--actions", **ACTIONS)
     act.add_argument("--episodes", type=int, metavar="N", help="the whole run's length")
     act.add_argument("--recipe", help="the task, if not the one that the model trained on")
+    own = "your own backbone, which the checkpoint may then import"
+    act.add_argument("--trust", metavar="MODULE:CLASS", help=own)
     act.add_argument("--json", action="store_true", help="print the table as JSON")
     return parser
 
@@ -247,7 +249,7 @@ def _act(parsed: argparse.Namespace) -> None:
     from dpt.reporting.terminal import print_advice
 
     recipe = commands.load_recipe(parsed.recipe) if parsed.recipe else None
-    options = parsed.state, parsed.actions, parsed.episodes, recipe
+    options = parsed.state, parsed.actions, parsed.episodes, recipe, parsed.trust or ()
     advice = commands.act(parsed.model, parsed.log, *options)
     print_advice(advice, as_json=parsed.json)
 

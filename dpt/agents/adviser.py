@@ -41,7 +41,7 @@ class Adviser:
         from dpt.agents.players import player
         from dpt.model.checkpoint import load_model
 
-        model = load_model(self.assumed.record.folder, code=self.assumed.code)
+        model = load_model(self.assumed.record.folder, trust=self.assumed.trust)
         return cast("PredictorAgent", player(model)(self.assumed.problem, 1, self.rng))
 
     def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:

@@ -29,10 +29,16 @@ class AssumedTask:
     names: list[str]
     offered: list[int]
     # The import paths that the caller has named, which the checkpoint may therefore run.
-    code: tuple[str, ...] = ()
+    trust: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, record: CheckpointRecord, recipe: Recipe | None, episodes: int | None) -> Self:
+    def of(
+        cls,
+        record: CheckpointRecord,
+        recipe: Recipe | None,
+        episodes: int | None,
+        trust: Sequence[str] = (),
+    ) -> Self:
         """By default it is the task of its training. No user's code is imported for that."""
         record.require_dpt("read a history that it did not make")
         task, trained = record.recipe["task"], record.trained_episodes
@@ -69,9 +75,9 @@ class AssumedTask:
             problem = replace(problem, steps=episodes * spaces.period)
         places = list(range(spaces.actions))
         names = facts.get("action_names") or list(map(str, places))
-        return cls(
-            record, task, problem, facts, names, places, recipe.named_code if recipe else ()
-        )
+        named = [trust] if isinstance(trust, str) else [*trust]
+        named += recipe.named_code if recipe else ()
+        return cls(record, task, problem, facts, names, places, tuple(named))
 
     @property
     def family(self) -> str:

@@ -33,10 +33,11 @@ class Policy:
         episodes: int | None = None,
         recipe: str | Path | None = None,
         seed: int | None = None,
+        trust: Sequence[str] = (),
     ) -> None:
         named = load_recipe(recipe) if recipe is not None else None
         assumed = AssumedTask.of(
-            read_record(as_path(checkpoint, "checkpoint")), named, episodes
+            read_record(as_path(checkpoint, "checkpoint")), named, episodes, trust
         )
         self._assumed = assumed = assumed if actions is None else _offering(assumed, actions)
         self._spaces, self._time = assumed.problem.spaces, 0

@@ -20,7 +20,8 @@ def act(
     actions: Sequence[str] | None = None,
     episodes: int | None = None,
     recipe: Recipe | None = None,
+    trust: Sequence[str] = (),
 ) -> Advice:
     """Advise on the next action after this log."""
-    assumed = AssumedTask.of(read_record(as_path(model, "model")), recipe, episodes)
+    assumed = AssumedTask.of(read_record(as_path(model, "model")), recipe, episodes, trust)
     return advise(assumed, log, state, actions)

@@ -46,6 +46,7 @@ def read_checkpoints(recipe: Recipe, model: Models, section: str = "eval") -> Ch
         if section == "offline":
             record.require_dpt("read a history that it did not make")
         check_playing(recipe, record.settings)
+        record.settings.require_trust(recipe.named_code)
     return records
 
 
@@ -58,7 +59,7 @@ def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -
     from dpt.model.checkpoint import load_model
     from dpt.runtime.devices import choose_device
 
-    network = load_model(record.folder, choose_device(recipe.device), code=recipe.named_code)
+    network = load_model(record.folder, choose_device(recipe.device), trust=recipe.named_code)
     settings, is_finetuned = recipe.eval, "finetune" in record.recipe
     playing: Values = {"temperature": settings.temperature, "window": settings.window}
     playing["each_step"] = settings.each_step

@@ -14,11 +14,10 @@ def check_network(recipe: Recipe, network: Network, loss: str | None = None) -> 
     """Return what shows a later change in the user's code: its files, and its outputs."""
     found = {}
     if isinstance(network, SequenceNetwork):
-        from dpt.model.backbones import require_named
         from dpt.model.checkpoint import new_model
         from dpt.model.sequence import SequenceModel
 
-        require_named(network, recipe.named_code)
+        network.require_trust(recipe.named_code)
         model = new_model(network, recipe.task, recipe.data_problem, seed=0)
         if network.is_own and isinstance(model, SequenceModel):
             found[network.backbone] = model.probe()

@@ -53,7 +53,7 @@ def finetuning_setup(
     settings, seed = recipe.finetune, recipe.seed
     teachers: list[AgentFactory | None] = []
     if start:
-        model = load_model(start.folder, code=recipe.named_code)
+        model = load_model(start.folder, trust=recipe.named_code)
     else:
         model = new_model(recipe.policy, recipe.task, recipe.data_problem, seed)
     for _, task, problem in cases:

@@ -1,7 +1,7 @@
 """The networks that `model` chooses among: each one's options, and the tasks that it fits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -55,6 +55,9 @@ class Network(ABC):
     def acting_bytes(self, spaces: Spaces, steps: int) -> int:
         """Return roughly what it holds for each task, over a run of so many steps."""
         return 0
+
+    def require_trust(self, trust: Collection[str]) -> None:  # noqa: B027
+        """Refuse it if it would import code that is not among the caller's import paths."""
 
     def turning_on(self, **switches: bool) -> Self:
         on = {
@@ -197,6 +200,14 @@ class SequenceNetwork(Network):
     def is_own(self) -> bool:
         return not self.backbone.startswith(HUGGING_FACE)
 
+    def require_trust(self, trust: Collection[str]) -> None:
+        if self.is_own and self.backbone not in trust:
+            raise InputError(
+                f"this checkpoint's backbone is the code {self.backbone}, which loading would "
+                f"run; if you trust it, pass --trust={self.backbone}, "
+                f"or in Python, trust=['{self.backbone}']"
+            )
+
     def requeries(self, spaces: Spaces) -> bool:
         """Whether its first token changes from step to step, so that nothing can be cached."""
         return self.layout == "paper" and not spaces.is_bandit
@@ -263,6 +274,8 @@ def choose_network(given: Mapping[str, Any], usual: Mapping[str, Any]) -> Networ
     cls: type[Network] = ENCODINGS[choice.encoding]
     if has_backbone(merged) and str(given.get("kind")).lower() != "dream":
         cls, given = SequenceNetwork, {k: v for k, v in given.items() if k not in INHERENT}
+        if str(merged["backbone"]).lower().startswith(HUGGING_FACE):
+            merged["backbone"] = merged["backbone"].lower()
         merged["arguments"] = typed(as_section(merged.get("arguments"), "model.arguments"))
         if stages := {
             k: given.pop(k) for k in given.keys() & {"context_layers", "query_layers"}

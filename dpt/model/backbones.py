@@ -2,7 +2,6 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -64,6 +63,8 @@ class OwnBackbone(Backbone):
             raise InputError(
                 f"{self.name} must be a torch.nn.Module, built from (width, layers)"
             )
+        if any(map(nn.parameter.is_lazy, self.parameters())):
+            self(torch.zeros(2, 2, settings.width))
 
     def forward(self, tokens: Tokens) -> Tokens:
         with blaming(self.name):
@@ -96,8 +97,8 @@ class HuggingFaceBackbone(Backbone):
         self.positions = positions
         with blaming(self.name):
             self.net = AutoModel.from_config(_configuration(settings, positions))
-        # Our tokens take the place of its vocabulary.
-        self.net.get_input_embeddings().requires_grad_(False)
+            # Our tokens take the place of its vocabulary.
+            self.net.get_input_embeddings().requires_grad_(False)
         self.takes = inspect.signature(self.net.forward).parameters
         self.cache_name = next((name for name in CACHES if name in self.takes), None)
 
@@ -111,7 +112,8 @@ class HuggingFaceBackbone(Backbone):
         # Recurrent architectures continue a cache by only one token at a time.
         for part in tokens.split(1 if start else tokens.shape[1], dim=1):
             result = self._run(part, start, use_cache=True, **{self.cache_name: cache})
-            cache = result[self.cache_name]
+            with blaming(self.name):
+                cache = result[self.cache_name]
             if not start and hasattr(cache, "layers"):
                 cache.layers = [
                     _growing_in_place(each, self.positions) for each in cache.layers
@@ -158,7 +160,7 @@ def _growing_in_place(layer: Any, capacity: int) -> Any:
 
 
 def _configuration(settings: SequenceNetwork, positions: int) -> Any:
-    name = settings.backbone.removeprefix(HUGGING_FACE).lower()
+    name = settings.backbone.removeprefix(HUGGING_FACE)
     if name not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
         hint = suggest(name, MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, HUGGING_FACE)[:80]
         raise InputError(f"transformers has no causal architecture named {name}; {hint}")
@@ -203,16 +205,6 @@ def build_backbone(settings: SequenceNetwork, positions: int) -> Backbone:
     )
 
 
-def require_named(settings: SequenceNetwork, code: Collection[str]) -> None:
-    """`code` holds the import paths that the caller has named. No other is imported."""
-    if settings.is_own and settings.backbone not in code:
-        raise InputError(
-            f"this checkpoint's backbone is the code {settings.backbone}, which loading would "
-            f"run; if you trust it, pass --trust={settings.backbone}, or in Python, "
-            f"load_model(folder, code=['{settings.backbone}'])"
-        )
-
-
 @torch.no_grad()
 def check_backbone(settings: SequenceNetwork, positions: int) -> None:
     """Refuse one whose outputs depend on later tokens, on other tasks, or on its cache."""
@@ -230,6 +222,8 @@ def check_backbone(settings: SequenceNetwork, positions: int) -> None:
         trial.train(mode)
         tokens = torch.randn(3, size, settings.width)
         expected = outputs(tokens)
+        if not expected.isfinite().all():
+            raise InputError(f"{name} gives outputs that are not finite, before any training")
         for cut in sorted({1, 2, size // 2, size - 1}):
             changed = tokens.clone()
             changed[:, cut:] = 3 * torch.randn_like(changed[:, cut:])
@@ -253,4 +247,5 @@ def check_backbone(settings: SequenceNetwork, positions: int) -> None:
 
 
 def differs(found: Tensor, expected: Tensor, tolerance: float = TOLERANCE) -> bool:
-    return bool((found - expected).abs().max() > tolerance * expected.abs().max())
+    atol = tolerance * float(expected.abs().max())
+    return found.shape != expected.shape or not torch.allclose(found, expected, 0, atol)

@@ -100,16 +100,16 @@ def save_checkpoint(
 
 
 def load_model(
-    folder: str | Path, device: str | torch.device = "cpu", code: Collection[str] = ()
+    folder: str | Path, device: str | torch.device = "cpu", trust: Collection[str] = ()
 ) -> Any:
     """Load a checkpoint of any kind, after checking that it is whole.
 
-    A backbone of the user's own is imported only if `code` holds its import path.
+    A backbone of the user's own is imported only if `trust` holds its import path.
     """
     record = read_record(Path(folder))
     if record.settings.context == "sequence":
-        allowed = [code] if isinstance(code, str) else code
-        return torch.nn.Module.to(SequenceModel.from_pretrained(folder, code=allowed), device)
+        allowed = [trust] if isinstance(trust, str) else trust
+        return torch.nn.Module.to(SequenceModel.from_pretrained(folder, trust=allowed), device)
     cls: Any = Dream if record.kind == "dream" else DecisionPretrainedTransformer
     model, info = cls.from_pretrained(folder, output_loading_info=True, use_safetensors=True)
     if unmatched := sorted({*info["missing_keys"], *info["unexpected_keys"]}):

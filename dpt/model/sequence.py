@@ -14,7 +14,7 @@ from transformers.utils import cached_file
 
 from baselines.errors import InputError
 from dpt.config.networks import SequenceNetwork
-from dpt.model.backbones import build_backbone, differs, require_named
+from dpt.model.backbones import build_backbone, differs
 from dpt.model.blocks import Tokens, initialise, normalise
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.inputs import Answer, Logits, Queries, Transitions
@@ -45,11 +45,11 @@ class SequenceModel(PreTrainedModel):
     config_class = SequenceConfig
     main_input_name = "context"
 
-    def __init__(self, config: SequenceConfig, code: Collection[str] = ()) -> None:
+    def __init__(self, config: SequenceConfig, trust: Collection[str] = ()) -> None:
         super().__init__(config)
         settings = config.settings
         assert isinstance(settings, SequenceNetwork)
-        require_named(settings, code)
+        settings.require_trust(trust)
         self.settings, self.encoding = settings, TransitionEncoding(config)
         self.backbone = build_backbone(settings, config.positions)
         self.encoding.apply(initialise)
@@ -115,7 +115,7 @@ class SequenceModel(PreTrainedModel):
         """The library's way would leave a backbone's unsaved buffers uninitialised."""
         config = keywords.get("config") or SequenceConfig.from_pretrained(folder)
         with torch.random.fork_rng(devices=[]):
-            model = cls(config, keywords.get("code", ()))
+            model = cls(config, keywords.get("trust", ()))
         weights = safetensors.torch.load_file(
             Path(str(cached_file(folder, "model.safetensors")))
         )

@@ -68,6 +68,10 @@ class Monitor:
             try:
                 yield self._steps(start)
             except FloatingPointError:
+                if self.progress["step"] == 0:
+                    raise InputError(
+                        "the loss or its gradient is NaN, before any update"
+                    ) from None
                 raise InputError(
                     f"the loss became NaN at step {self.progress['step']}; {self.out} keeps "
                     f"the checkpoint of step {self.saved}. Try a lower "

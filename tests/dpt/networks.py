@@ -60,6 +60,16 @@ class Forgets(Running):
         return self(tokens), None
 
 
+class Overflows(Running):
+    def forward(self, tokens):
+        return tokens / 0
+
+
+class Lazy(nn.LazyLinear):
+    def __init__(self, width, layers):
+        super().__init__(width)
+
+
 def doubled(logits, target):
     return 2 * nn.functional.cross_entropy(logits, target)
 

@@ -13,6 +13,7 @@ from baselines.errors import InputError
 from data_gen.datasets.reading import load_examples
 from dpt import Policy, commands
 from dpt.agents.players import player
+from dpt.cli import main
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
 from dpt.training import trainer
@@ -43,16 +44,38 @@ def test_a_backbone_trains_and_reloads_to_the_regret_that_it_had(name, tmp_path)
     assert np.isfinite(summary["agents"]["dpt"]["regret"]["mean"])
 
     validation = TaskSet(recipe.task, recipe.eval_problem, recipe.seed, "validation", 4)
-    scores = validation.score(player(load_model(tmp_path / "model", code=[name])))
+    scores = validation.score(player(load_model(tmp_path / "model", trust=[name])))
     assert [scores.regret.mean()] == logged(tmp_path / "model", "validation/regret")
 
 
 @pytest.mark.parametrize(
-    "name", ["gpt_neox", "mistral", "qwen2", "gemma", "opt", "phi", "mamba2", "falcon_mamba"]
+    "name",
+    [
+        "gpt_neox",
+        "mistral",
+        "qwen2",
+        "gemma",
+        "opt",
+        "phi",
+        "mamba2",
+        "falcon_mamba",
+        "GPT2",
+    ],
 )
 def test_other_architectures_work_by_name_with_their_cache(name):
     # Building one checks its cache against a single pass.
     assert untrained(backbone(f"hf:{name}")).backbone.cache_name
+
+
+def test_a_lazy_backbone_has_its_weights_before_training():
+    assert untrained(backbone(f"{OWN}:Lazy")).backbone.net.weight.shape == (16, 16)
+
+
+def test_positions_cover_a_dataset_that_is_longer_than_the_recipe_says(tiny_run, tmp_path):
+    commands.train(
+        backbone("hf:gpt2", "river", {"data.episodes": 1}), tiny_run / "data", tmp_path
+    )
+    assert load_model(tmp_path).config.positions == 6 * 20
 
 
 def test_gpt2_is_the_papers_and_acts_on_one_token_at_a_time():
@@ -85,6 +108,7 @@ def test_gpt2_is_the_papers_and_acts_on_one_token_at_a_time():
         (f"{OWN}:TimeFirst", "batch_first=True"),
         (f"{OWN}:GivesATuple", "must return a tensor .* gave tuple"),
         (f"{OWN}:Forgets", "other outputs token by token"),
+        (f"{OWN}:Overflows", "not finite"),
         (f"{OWN}:Missing", "has no function or class Missing"),
         ("hf:lama", "did you mean hf:llama"),
         ("hf:t5", "no causal architecture"),
@@ -135,6 +159,12 @@ def test_a_checkpoint_runs_only_the_code_that_its_caller_names(tmp_path, monkeyp
 
     trusting = tiny("bernoulli_bandit", {"eval.agents": "random", "trust": "my_net:Running"})
     assert "dpt" in commands.evaluate(trusting, "eval", "model")["agents"]
+    log = tmp_path / "log.csv"
+    log.write_text("action,reward\n0,1\n")
+    act = ["act", str(log), "--model", "model", "--actions", "0,1,2,3,4"]
+    with pytest.raises(SystemExit, match="--trust=my_net:Running"):
+        main(act)
+    main([*act, "--trust=my_net:Running"])
     code.write_text(source.replace("Tanh", "ReLU"))
     with pytest.raises(InputError, match="has changed since checkpoint"):
         commands.evaluate(trusting, "again", "model")
@@ -175,7 +205,7 @@ def test_a_backbone_can_be_fine_tuned(tmp_path):
     commands.train(recipe, None, tmp_path / "start")
     commands.finetune(recipe, tmp_path / "tuned", tmp_path / "start")
     start, tuned = (
-        load_model(tmp_path / n, code=[RUNNING]).probe() for n in ("start", "tuned")
+        load_model(tmp_path / n, trust=[RUNNING]).probe() for n in ("start", "tuned")
     )
     assert not torch.equal(start, tuned)
 
