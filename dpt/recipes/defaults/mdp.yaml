@@ -3,4 +3,4 @@ data:
 train:
   steps: 3000
 eval:
-  agents: [psrl, mbie_eb, ucrl2, epsilon_greedy, random]
+  agents: [psrl, beb, mbie_eb, ucrl2, epsilon_greedy, random]
