@@ -46,9 +46,10 @@ def play(name: str) -> Results:
 
 
 def publish(name: str, results: Results) -> None:
-    with TemporaryDirectory() as scratch:
-        summary = write_report([results], Path(scratch))
-        shutil.copy(Path(scratch) / "regret.png", RESULTS / f"{name}.png")
+    summary = _draw(name, results)
+    if name == "river":
+        shown = [entry for entry in results.entries if entry.agent in headline.DRAWN]
+        _draw("headline", Results(results.protocol, shown))
     scores = {agent: pooled(entries) for agent, entries in results.by_agent().items()}
     rows, kept = [], {}
     for label in ranking(summary):
@@ -65,6 +66,13 @@ def publish(name: str, results: Results) -> None:
     header = ["Agent", "Regret", "Worst 5%", "Return", "Prior", "Updates", "Tuned"]
     table, remarks = markdown_table(header, rows), _remarks(summary, kept)
     fill(PAGE, name, "\n\n".join(filter(None, [f"{title(summary)}.", table, remarks])))
+
+
+def _draw(name: str, results: Results) -> Summary:
+    with TemporaryDirectory() as scratch:
+        summary = write_report([results], Path(scratch))
+        shutil.copy(Path(scratch) / "regret.png", RESULTS / f"{name}.png")
+    return summary
 
 
 def _best_rival(summary: Summary, updates: str) -> str:

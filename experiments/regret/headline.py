@@ -18,6 +18,8 @@ PRETRAINED = {
     "random_mdp_50": ("psrl", None, "mbie_eb"),
     "frozen_lake": (None, "psrl", "mbie_eb"),
 }
+# The README's figure, of `river`.
+DRAWN = ("dpt", "psrl_true_prior", "greedy_true_prior", "psrl", "mbie_eb")
 FINETUNED = [
     ("two_arms", "finetuned"),
     ("gaussian_bandit", "finetuned"),
