@@ -294,3 +294,16 @@ def test_a_changed_description_of_results_shows(tiny_run):
     pq.write_table(table.replace_schema_metadata(metadata | {b"dpt": changed}), RESULTS)
     with pytest.raises(InputError, match="is damaged"):
         Results.read(Path(RESULTS))
+
+
+def test_what_a_run_never_read_does_not_stop_it_from_continuing():
+    transformer = {"encoding": "tally", "heads": 4, "xi": True}
+    dream = {"model": {"kind": "dream", "width": 48}}
+    assert not first_difference({"model": dream["model"] | transformer}, dream)
+    assert "model.width" in first_difference({"model": dream["model"] | {"width": 8}}, dream)
+
+    def learning(**facts):
+        return {"learn": {"steps": 9}, "task": {"facts": {"fingerprint": "a"} | facts}}
+
+    assert not first_difference(learning(max_reward=1), learning(max_reward=0))
+    assert "task.facts" in first_difference(learning(), learning(fingerprint="b"))

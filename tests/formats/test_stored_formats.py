@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from data_gen.io.storage import first_difference
 from dpt import commands
 from dpt.model.folder import read_record
 from tests.helpers import tiny
@@ -54,16 +53,3 @@ def test_checkpoint_reads_a_log(run, tmp_path):
     (tmp_path / "log.csv").write_text("state,action,reward,next_state\n0,1,1,0\n")
     advice = commands.act(run / "model", tmp_path / "log.csv")
     assert advice.probabilities["dpt"].sum() == pytest.approx(1)
-
-
-def test_what_a_run_never_read_does_not_stop_it_from_continuing():
-    transformer = {"encoding": "tally", "heads": 4, "xi": True}
-    dream = {"model": {"kind": "dream", "width": 48}}
-    assert not first_difference({"model": dream["model"] | transformer}, dream)
-    assert "model.width" in first_difference({"model": dream["model"] | {"width": 8}}, dream)
-
-    def learning(**facts):
-        return {"learn": {"steps": 9}, "task": {"facts": {"fingerprint": "a"} | facts}}
-
-    assert not first_difference(learning(max_reward=1), learning(max_reward=0))
-    assert "task.facts" in first_difference(learning(), learning(fingerprint="b"))
