@@ -34,13 +34,13 @@ def for_generation(recipe: Recipe) -> Recipe:
     return _with_workers(recipe, recipe.data.collectors, run, tasks, 2 * history, remedy)
 
 
-def for_evaluation(recipe: Recipe, model: Network | None) -> Recipe:
-    """The same, for a block of test or validation tasks. The model runs in this process."""
+def for_evaluation(recipe: Recipe, models: Iterable[Network]) -> Recipe:
+    """The same, for a block of test or validation tasks. The models run in this process."""
     settings, problem = recipe.eval, recipe.eval_problem
     tunes = any(recipe.agents[label].open for label in settings.agents)
     tasks = min(max(settings.tasks, settings.tuning_tasks * tunes), BLOCK_TASKS)
     remedy = "lower eval.tasks and eval.tuning_tasks, the run's length or the task's size"
-    if model:
+    for model in models:
         check_acting(recipe, model, settings.tasks, "eval.tasks")
     return _with_workers(recipe, settings.agents, problem, tasks, 0, remedy)
 

@@ -1,7 +1,6 @@
 """Trying a backbone and the user's own loss before any work is spent on them."""
 
 import inspect
-from pathlib import Path
 
 from data_gen.io import own_modules
 from data_gen.io.own_code import fingerprint, resolve
@@ -24,18 +23,17 @@ def check_network(recipe: Recipe, network: Network, loss: str | None = None) -> 
     if loss:
         import torch
 
+        from dpt.model.checkpoint import seeded
         from dpt.training.losses import own_loss
 
         actions = recipe.data_problem.spaces.actions
         outputs = torch.arange(8.0 * actions).sin().reshape(8, actions).requires_grad_()
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
+        with seeded(0):
             found[loss] = own_loss(loss)(outputs, outputs.detach().flip(0).softmax(-1)).detach()
     files = own_modules.sources()
     modules = {getattr(inspect.getmodule(resolve(path)), "__name__", "") for path in found}
-    return {
-        f"module {name}": checksum(Path(files[name])) for name in modules & files.keys()
-    } | {
-        f"the output of {path}": fingerprint(x.numpy().round(2) + 0.0)
-        for path, x in found.items()
-    }
+    traces = {f"module {name}": checksum(files[name]) for name in modules & files.keys()}
+    for path, output in found.items():
+        # Rounding hides a machine's last digits, and adding zero hides the sign of −0.
+        traces[f"the output of {path}"] = fingerprint(output.numpy().round(2) + 0.0)
+    return traces

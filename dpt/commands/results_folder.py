@@ -44,18 +44,15 @@ def fill_folder(
     if command != "eval":
         refuse_sharing(recipe, command)
     recipe.task.check_installed()
-    for record in records.values():
-        capacity.check_acting(recipe, record.settings, recipe.eval.tasks, "eval.tasks")
-    workers = capacity.for_evaluation(recipe, None).workers
+    networks = [record.settings for record in records.values()]
+    workers = capacity.for_evaluation(recipe, networks).workers
     identity = settings | more_identity | _identity(records)
     inputs: Settings = {
         f"the task of shift {number}": task.facts().get("fingerprint")
         for number, task in enumerate(shifted, start=1)
         if task.external
     }
-    if len(windows := {record.settings.window for record in records.values()}) == 1 and all(
-        windows
-    ):
+    if len(windows := {network.window for network in networks}) == 1 and all(windows):
         inputs["model"] = {"window": windows.pop()}
 
     with claiming(recipe, out, command, identity, recipe.share, inputs):

@@ -35,7 +35,7 @@ def check_run(recipe: Recipe) -> None:
     check_playing(recipe, recipe.model)
     recipe.task.check_installed()
     capacity.for_generation(recipe)
-    capacity.for_evaluation(recipe, recipe.model)
+    capacity.for_evaluation(recipe, [recipe.model])
     check_network(recipe, recipe.model, recipe.train.loss)
 
 
