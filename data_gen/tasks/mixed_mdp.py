@@ -1,5 +1,6 @@
 """A broad prior over finite MDPs, on which the generalist is trained."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -20,8 +21,7 @@ from data_gen.tasks.tabular import TabularTasks
 
 class MixedTasks(TabularTasks):
     def __init__(self, world: World, horizon: int | None) -> None:
-        arrivals = np.einsum("tsan,tn->tsa", world.moves, world.by_arrival)
-        means = world.by_pair + arrivals * ~world.terminal[..., None]
+        means = world.by_pair + np.einsum("tsan,tsn->tsa", world.moves, world.by_move)
         super().__init__(MDPs(world.moves, means), horizon, 0.0)
         self.world = world
 
@@ -33,16 +33,16 @@ class MixedTasks(TabularTasks):
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         world, rows = self.world, np.arange(len(self))
-        pair, was_over = (rows, self.state, action), world.terminal[rows, self.state]
+        pair = rows, self.state, action
         self.state = categorical(world.moves[pair], rng)
-        mean = world.by_pair[pair] + world.by_arrival[rows, self.state] * ~was_over
+        mean = world.by_pair[pair] + world.by_move[*pair[:2], self.state]
         noisy = mean + world.deviations[pair] * rng.standard_normal(len(self))
         reward = np.where(np.isnan(noisy), rng.random(len(self)) < mean, noisy)
         return self.state, reward, world.terminal[rows, self.state]
 
     def tables(self) -> Tables:
         world, means = self.world, self.mdps.rewards
-        arrival = (means - world.by_pair)[..., None] - world.by_arrival[:, None, None]
+        arrival = (means - world.by_pair)[..., None] - world.by_move[:, :, None]
         variances = (world.moves * arrival**2).sum(axis=-1) + world.deviations**2
         variances = np.where(np.isnan(variances), means * (1 - means), variances)
         return Tables(world.moves, means, variances * ~world.terminal[..., None])
@@ -83,13 +83,22 @@ class MixedMDP(Family):
         return Problem(spaces, steps, None, 1.0, min_reward=-1.0, ends_early=self.ends_early)
 
     def sample(self, count: int, rng: np.random.Generator) -> MixedTasks:
-        tasks = self.sample_unscored(count, rng)
-        if self.horizon is None:
-            # Only from this state is no mistake final, which regret needs.
-            tasks.world.start[:] = np.arange(self.states) == 0
-        return tasks
+        draw = self._world if self.horizon else self._endless_world
+        return self._stacked([draw(rng) for _ in range(count)])
 
     def sample_unscored(self, count: int, rng: np.random.Generator) -> MixedTasks:
-        shape = self.states, self.actions, self.horizon, self.ends_early
-        worlds = (Draft(rng, *shape).world() for _ in range(count))
+        return self._stacked([self._world(rng) for _ in range(count)])
+
+    def _world(self, rng: np.random.Generator) -> World:
+        return Draft(rng, self.states, self.actions, self.horizon, self.ends_early).world()
+
+    def _endless_world(self, rng: np.random.Generator) -> World:
+        """Regret needs a start from which no mistake is final, nor as good as final."""
+        while True:
+            world = self._world(rng)._replace(start=np.eye(self.states)[0])
+            with suppress(InputError):
+                _ = self._stacked([world]).gaps
+                return world
+
+    def _stacked(self, worlds: list[World]) -> MixedTasks:
         return MixedTasks(World(*map(np.stack, zip(*worlds, strict=True))), self.horizon)

@@ -118,7 +118,9 @@ def _slipping(rng: np.random.Generator, skeleton: Skeleton) -> Moves:
         # Only the first action slips, or each pair in its own degree.
         rng.uniform(0.1, 0.8, (states, 1)) * (np.arange(actions) == 0),
         rng.random((states, actions)),
-        (1 - 0.005 ** rng.random((states, actions))) * (rng.random((states, 1)) < 2 / states),
+        # A few states, often with the first, are hard to leave.
+        (1 - 0.005 ** rng.random((states, actions)))
+        * (rng.random(states) < 1 / states + 0.6 * (np.arange(states) == 0))[:, None],
     ]
     slip = slips[rng.choice(5, p=[0.36, 0.33, 0.11, 0.14, 0.06])][..., None]
     return (1 - slip) * meant + slip * other

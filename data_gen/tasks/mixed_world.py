@@ -4,18 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
+from baselines.choice import categorical
 from data_gen.tasks.mixed_moves import Moves, draw_moves, log_uniform
 
 Marks = Bool[np.ndarray, " state"]
 
 
 class World(NamedTuple):
-    """One task, or a stack of them. A reward's mean is its pair's plus its arrival's."""
+    """One task, or a stack of them. A reward's mean is its pair's plus its move's."""
 
     moves: Float[np.ndarray, "*task state action next_state"]
     by_pair: Float[np.ndarray, "*task state action"]
-    by_arrival: Float[np.ndarray, "*task state"]
+    by_move: Float[np.ndarray, "*task state next_state"]
     # Of Gaussian noise. NaN marks rewards of 0 or 1.
     deviations: Float[np.ndarray, "*task state action"]
     start: Float[np.ndarray, "*task state"]
@@ -45,7 +48,7 @@ class Draft:
         if self._chance(0.15) or horizon == 1:
             self.start[:-1] |= rng.random(states - 1) < log_uniform(rng, 0.1, 2)
             self.start[-1] |= horizon == 1
-        self.by_pair, self.by_arrival = np.zeros((states, actions)), np.zeros(states)
+        self.by_pair, self.by_move = np.zeros((states, actions)), np.zeros((states, states))
         self.terminal = np.zeros(states, bool)
 
     def world(self) -> World:
@@ -53,7 +56,8 @@ class Draft:
             self._add_traps()
         depth = _depths(self.moves, self.start)
         within = np.isfinite(depth) & (depth < 0.8 * (self.horizon or np.inf) + 0.5)
-        progress = np.where(within, depth, 0) / max(depth[within].max(), 1)
+        effort = _depths(self.moves, self.start, tries=True) if self._chance(0.5) else depth
+        progress = np.where(within, effort, 0) / max(effort[within].max(), 1)
         has_costs = self._chance(0.3)
         if self._chance(0.62) and self.states > 2 and self.horizon != 1:
             self._add_goals(progress, has_costs)
@@ -78,7 +82,7 @@ class Draft:
             moves, by_pair, deviations = moves[pairs], by_pair[pairs], deviations[pairs]
         start = self.start / self.start.sum()
         return World(
-            moves, by_pair, self.by_arrival, deviations, start, self.terminal, reachable, bounds
+            moves, by_pair, self.by_move, deviations, start, self.terminal, reachable, bounds
         )
 
     def _chance(self, probability: float) -> bool:
@@ -90,11 +94,17 @@ class Draft:
         self.terminal[which], self.moves[which] = ends, onward[:, None]
 
     def _add_traps(self) -> None:
-        traps = ~self.start & (self.rng.random(self.states) < self.rng.uniform(0.03, 0.3))
+        share, spreads = self.rng.uniform(0.03, 0.3), self.rng.integers(8) * self._chance(0.4)
+        traps = self.rng.random(self.states) < share / (1 + spreads)
+        # They may lie in lines.
+        onward = self.moves[:, self.rng.integers(self.actions)].argmax(axis=-1)
+        for _ in range(spreads):
+            traps[onward[traps]] = True
+        traps &= ~self.start
         penalty = log_uniform(self.rng, 0.05, 30) * self._chance(0.6)
         if self.ends_early and self._chance(0.7):
             self._leave(traps, ends=True)
-            self.by_arrival[traps] -= penalty
+            self.by_move[:, traps] -= penalty
         else:
             # Whoever would enter one is put back at once.
             falls = self.moves[..., traps].sum(axis=-1)
@@ -110,19 +120,21 @@ class Draft:
         goals = goals[np.argsort(-rank[goals])][:count]
         prizes = np.cumprod([1, *rng.uniform(0.1, 0.9, count)])[: len(goals)]
         ends = self.ends_early and self._chance(0.8)
-        way = 0 if ends and self._chance(0.8) else rng.integers(3)
-        paid_for = ("arriving", "any action", "one action")[way]
+        way = 0 if ends and self._chance(0.8) else rng.integers(4)
+        paid_for = ("arriving", "any action", "one action", "one move")[way]
         if paid_for == "arriving":
-            self.by_arrival[goals] += prizes * (not (ends and has_costs and self._chance(0.5)))
+            self.by_move[:, goals] += prizes * (not (ends and has_costs and self._chance(0.5)))
         elif ends:
             # An action takes the prize, and the last state stands for the end.
             pairs = goals, rng.integers(self.actions)
             self.by_pair[pairs], self.moves[pairs] = prizes, np.eye(self.states)[-1]
             goals = np.array([self.states - 1])
+        elif paid_for == "one move":
+            self.by_move[goals, categorical(self.moves[goals, 0], rng)] += prizes
         else:
             chosen = np.arange(self.actions) == rng.integers(self.actions) * self._chance(0.3)
             self.by_pair[goals] += prizes[:, None] * (chosen | (paid_for == "any action"))
-        if ends or (paid_for != "one action" and self._chance(0.55)):
+        if ends or (not paid_for.startswith("one") and self._chance(0.55)):
             self._leave(goals, ends)
 
     def _add_lure(self) -> None:
@@ -130,7 +142,7 @@ class Draft:
         if self._chance(0.4):
             lure = log_uniform(self.rng, 0.0005, 0.4)
             if self._chance(0.4):
-                self.by_arrival[0] += lure
+                self.by_move[:, 0] += lure
             else:
                 self.by_pair[: 1 if self._chance(0.6) else self.states, -1] += lure
 
@@ -139,11 +151,11 @@ class Draft:
         self.by_pair += _dense_rewards(rng, states, self.actions)
         if self._chance(0.4) and self.horizon != 1:
             size = log_uniform(rng, 0.3, 5)
-            self.by_arrival += size * (progress**2 + 0.2 * rng.standard_normal(states))
+            self.by_move += size * (progress**2 + 0.2 * rng.standard_normal(states))
             if self._chance(0.5):
                 potential = log_uniform(rng, 0.1, 2) * rng.standard_normal(states)
                 self.by_pair += potential[:, None]
-                self.by_arrival -= potential
+                self.by_move -= potential
 
     def _add_costs(self, at_every_step: bool) -> None:
         rng = self.rng
@@ -160,12 +172,12 @@ class Draft:
 
     def _scale(self, reachable: Marks) -> Float[np.ndarray, "2"]:
         """Make the largest reward or cost 1, and return the bounds."""
-        self.by_pair[self.terminal] = 0
+        self.by_pair[self.terminal] = self.by_move[self.terminal] = 0
         possible = (self.moves > 0) & (reachable & ~self.terminal)[:, None, None]
-        paid = (self.by_pair[..., None] + self.by_arrival)[possible]
+        paid = (self.by_pair[..., None] + self.by_move[:, None])[possible]
         paid = np.append(paid, [0] * self.ends_early)
         scale = np.abs(paid).max() or 1.0
-        self.by_pair, self.by_arrival = self.by_pair / scale, self.by_arrival / scale
+        self.by_pair, self.by_move = self.by_pair / scale, self.by_move / scale
         return np.array([paid.min(), paid.max()]) / scale
 
     def _add_noise(
@@ -178,13 +190,10 @@ class Draft:
         deviations = np.full(shape, log_uniform(rng, 0.01, 0.7) * (noise == "gaussian"))
         if self._chance(0.3):
             deviations *= (self.by_pair != 0) * rng.uniform(0.3, 1.5, shape)
-        if (
-            noise == "binary"
-            and min(self.by_pair.min(), self.by_arrival.min()) >= 0 < bounds[1]
-        ):
+        if noise == "binary" and min(self.by_pair.min(), self.by_move.min()) >= 0 < bounds[1]:
             rate = log_uniform(rng, 0.1, 1) ** rng.random()
-            rate /= self.by_pair.max() + self.by_arrival.max()
-            self.by_pair, self.by_arrival = self.by_pair * rate, self.by_arrival * rate
+            rate /= self.by_pair.max() + self.by_move.max()
+            self.by_pair, self.by_move = self.by_pair * rate, self.by_move * rate
             deviations[:], bounds = np.nan, np.array([0.0, 1.0])
         deviations[self.terminal] = 0
         return deviations, bounds
@@ -206,11 +215,8 @@ def _dense_rewards(
     )
 
 
-def _depths(moves: Moves, start: Bool[np.ndarray, " state"]) -> Float[np.ndarray, " state"]:
-    """Return the fewest steps to each state."""
-    leads, depth, frontier = moves.sum(axis=1) > 0, np.full(len(start), np.inf), start
-    for steps in range(len(start)):
-        depth[frontier] = steps
-        if not (frontier := leads[frontier].any(axis=0) & np.isinf(depth)).any():
-            break
-    return depth
+def _depths(moves: Moves, start: Marks, tries: bool = False) -> Float[np.ndarray, " state"]:
+    """Return the fewest steps to each state, or else the fewest tries that those would take."""
+    chances = moves.max(axis=1)
+    lengths = (chances > 0) / (chances.clip(0.005) if tries else 1)
+    return dijkstra(csr_array(lengths), indices=np.flatnonzero(start), min_only=True)

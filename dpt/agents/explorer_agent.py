@@ -14,6 +14,7 @@ from baselines.learner import TallyLearner
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tally import Tally
 from dpt.agents import planner
+from dpt.agents.plans import Beliefs, Plans
 from dpt.config.explorer import extended
 from dpt.model.explorer import Prediction
 from dpt.model.inputs import Evidence
@@ -47,9 +48,9 @@ class ExplorerAgent(TallyLearner):
         self.model, spaces, self.time, self.steps = model, problem.spaces, 0, problem.steps
         self.origin: Float[np.ndarray, " task"] | float = problem.reward_origin
         self.unit = problem.reward_span
-        self.beliefs = planner.Beliefs.empty(tasks, spaces.states, spaces.actions)
+        self.beliefs = Beliefs.empty(tasks, spaces.states, spaces.actions)
         weights = np.zeros(tasks) + (model.config.bonus if bonus is None else bonus)
-        self.plans = planner.Plans.empty(weights, spaces.states, spaces.horizon or 2**31)
+        self.plans = Plans.empty(weights, spaces.states, spaces.horizon or 2**31)
         # Those that the run's growth does not take are for the counts'.
         most = readings or model.settings.most_readings(problem)
         self.growth = max(RUN_GROWTH, problem.steps ** (1 / most))

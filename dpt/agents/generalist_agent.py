@@ -6,14 +6,26 @@ from jaxtyping import Float, Int
 from baselines.protocol import Problem, Transition
 from baselines.tally import Tally
 from dpt.agents.explorer_agent import ExplorerAgent
+from dpt.agents.plans import Temperament
 from dpt.model.explorer import Prediction
 from dpt.model.generalist import Generalist
 from dpt.model.tensors import evidence, tensor
 from dpt.model.units import Units, origins
 
+# What training plays with, and fitting starts from.
+USUAL = Temperament(0.25, 0.15, 1, 0.8, 0.8, untried=0.7, visits=0.8, impatience=0.04)
+CIRCUMSTANCES = 6
 
-def regime(problem: Problem) -> str:
-    return {None: "endless", 1: "bandit"}.get(problem.spaces.horizon, "episodic")
+
+def circumstances(
+    problem: Problem, bounds: Float[np.ndarray, "task 2"]
+) -> Float[np.ndarray, "task circumstance"]:
+    """Each is bounded, and is near zero on average over the prior."""
+    spaces, unbounded = problem.spaces, ~np.isfinite(bounds).all(axis=-1)
+    kinds = (spaces.horizon is None) - 0.35, problem.ends_early - 0.3, unbounded - 0.25
+    tries = problem.steps / (spaces.states * spaces.actions)
+    sizes = np.tanh(np.log([spaces.states / 12, tries / 20]) / 2)
+    return np.stack(np.broadcast_arrays(1, *kinds, *sizes), axis=-1)
 
 
 class GeneralistAgent(ExplorerAgent):
@@ -34,12 +46,10 @@ class GeneralistAgent(ExplorerAgent):
             bounds = np.tile([problem.min_reward, problem.max_reward], (tasks, 1))
         self.origin, self.unit = origins(bounds), 1.0
         self.bounds, self.largest = bounds - self.origin[:, None], np.zeros(tasks)
-        self.follows_scale = readings is None and not np.isfinite(bounds).all()
-        if bonus is None and (settings := model.config.planners.get(regime(problem))):
-            self.configure(np.array([settings]))
-
-    def configure(self, settings: Float[np.ndarray, " task 3"]) -> None:
-        self.plans.bonus[:], self.plans.weights[:] = settings[:, 0], settings[:, 1:]
+        self.follows_scale = not np.isfinite(bounds).all()
+        self.circumstances, self.plans.temperament[:] = circumstances(problem, bounds), USUAL
+        if model.config.temperament:
+            self.plans.temperament[:] *= np.exp(self.circumstances @ model.config.temperament)
 
     def observe(self, transition: Transition) -> None:
         super().observe(transition)

@@ -1,75 +1,38 @@
 """Planning in the MDP that a belief expects, with a bonus for what is worth finding out.
 
 A pair whose value has the posterior variance v gets the bonus c·√(v·w), where w grows with
-the logarithm of the visits that are left, and vanishes as the run ends.
+the logarithm of the visits that are left, and vanishes as the run ends. That suits Gaussian
+doubt, and misses what is rare and large. So a `Temperament` may add, under the root, the
+squared worth of one lucky reward and of one lucky move.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from numba import njit
 
 from baselines.tally import CERTAIN, Tally
+from dpt.agents.plans import Beliefs, Plans
 
 # Successors that are so much less likely than the likeliest are not listed. Nor, in a row of
 # more than so many, are those with less than such a chance.
 NEGLIGIBLE, LONG_ROW, UNLIKELY = 2e-3, 24, 0.03
 # A plan looks no further once a step adds the same to every state's value, to within this.
 SETTLED = 1e-4
-# Nor does it look further than this, or than twice the number of states.
-FURTHEST = 200
-# Compiled with fast maths, it knows no infinity.
-UNBOUNDED = 1e100
-
-
-class Beliefs(NamedTuple):
-    """A conjugate prior for each pair, which that pair's own tally updates."""
-
-    reward: Float[np.ndarray, "task state action"]
-    # How many observations the priors over the reward and the move are worth.
-    reward_weight: Float[np.ndarray, "task state action"]
-    move_weight: Float[np.ndarray, "task state action"]
-    # The variance of one reward.
-    noise: Float[np.ndarray, "task state action"]
-    # The last outcome is that the state is terminal.
-    moves: Float[np.ndarray, "task state action next_state+1"]
-
-    @classmethod
-    def empty(cls, tasks: int, states: int, actions: int) -> Self:
-        shapes = [(tasks, states, actions)] * 4 + [(tasks, states, actions, states + 1)]
-        return cls(*(np.zeros(shape, np.float32) for shape in shapes))
-
-
-class Plans(NamedTuple):
-    # With bonuses, by the steps that are left. More than `depth` would change no choice.
-    values: Float[np.ndarray, "task steps_left state"]
-    # Their mean and mean square over the states that have been acted in, and over the rest.
-    pooled: Float[np.ndarray, "task steps_left 2 2"]
-    is_new: Bool[np.ndarray, "task state"]
-    depth: Int[np.ndarray, " task"]
-    bonus: Float[np.ndarray, " task"]
-    # Factors on the variance of a move that has been tried, and on the visits that are left.
-    weights: Float[np.ndarray, "task 2"]
-    # The rewards' scale, and the most that an untried pair is taken to pay.
-    unit: Float[np.ndarray, " task"]
-    ceiling: Float[np.ndarray, " task"]
-
-    @classmethod
-    def empty(cls, bonus: Float[np.ndarray, " task"], states: int, steps: int) -> Self:
-        tasks, ahead = len(bonus), min(steps, max(FURTHEST, 2 * states))
-        values, pooled = np.zeros((tasks, ahead, states)), np.zeros((tasks, ahead, 2, 2))
-        is_new, depth = np.ones((tasks, states), bool), np.zeros(tasks, int)
-        weights, unit, ceiling = np.ones((tasks, 2)), np.ones(tasks), np.full(tasks, UNBOUNDED)
-        return cls(values, pooled, is_new, depth, bonus, weights, unit, ceiling)
+# The columns of a pair's terms. First its mean reward, that reward's part of the squared bonus,
+# and the move's part per variance of the next value.
+REWARD, DOUBT, MOVE_DOUBT = 0, 1, 2
+# The chances of the successors that are not listed, in each of the two pools, and of an end.
+OLD, NEW, END = 3, 4, 5
+# The share of a lucky move's worth that counts, and the visits at which it would pay.
+LEAP, LUCKY_VISITS = 6, 7
 
 
 class _Expected(NamedTuple):
     """The posterior means of some states' pairs, in one task."""
 
-    # The mean reward, its part of v·w, and the move's part per variance of the next value.
-    # Then the chance of the successors that are not listed, in each of the two pools.
-    terms: Float[np.ndarray, "pair 5"]
+    terms: Float[np.ndarray, "pair term"]
     # Pair p's successors are the entries from `first[p]` to `first[p + 1]`.
     first: Int[np.ndarray, " pair+1"]
     successors: Int[np.ndarray, " entry"]
@@ -82,7 +45,7 @@ def _room_for(pairs: int, states: int) -> _Expected:
     entries = pairs * min(states, max(LONG_ROW, int(1 / UNLIKELY))) + 1
     first, successors = np.zeros(pairs + 1, np.uint32), np.empty(entries, np.uint32)
     return _Expected(
-        np.empty((pairs, 5)), first, successors, np.empty(entries), np.empty(states)
+        np.empty((pairs, 8)), first, successors, np.empty(entries), np.empty(states)
     )
 
 
@@ -102,7 +65,10 @@ def plan(
             ends |= _expect(expected, s * actions, plans, beliefs, tally, task, s, visits)
         sizes = max(states - is_new.sum(), 1), max(is_new.sum(), 1)
         values, pooled, depth = plans.values[task], plans.pooled[task], 0
-        bonus = plans.bonus[task]
+        counts, impatience = tally.counts[task], plans.temperament[task, -1]
+        tries = (counts * (counts < CERTAIN)).mean()
+        plans.discount[task] = 1 / (1 + impatience / (1 + tries))
+        factors = plans.bonus[task], plans.discount[task]
         while depth + 1 < len(values):
             # An episode that has ended gains nothing from a further step.
             least, most = (0.0, 0.0) if ends else (np.inf, -np.inf)
@@ -111,7 +77,7 @@ def plan(
                 best = -np.inf
                 for pair in range(s * actions, (s + 1) * actions):
                     q = _backup(
-                        terms, first, successors, chances, pair, values, pooled, depth, bonus
+                        terms, first, successors, chances, pair, values, pooled, depth, factors
                     )
                     best = max(best, q)
                 values[depth + 1, s], pool = best, int(is_new[s])
@@ -144,16 +110,19 @@ def action_values(
     for task in tasks:
         _expect(expected, 0, plans, beliefs, tally, task, state[task], visits)
         values, pooled = plans.values[task], plans.pooled[task]
-        depth, bonus = min(steps_after, plans.depth[task]), plans.bonus[task]
+        depth = min(steps_after, plans.depth[task])
+        factors = plans.bonus[task], plans.discount[task]
         for a in range(actions):
-            value = _backup(terms, first, successors, chances, a, values, pooled, depth, bonus)
+            value = _backup(
+                terms, first, successors, chances, a, values, pooled, depth, factors
+            )
             q[task, a] = value / plans.unit[task]
     return q
 
 
 @njit(cache=True, inline="always", fastmath=True)
 def _backup(
-    terms: Float[np.ndarray, "pair 5"],
+    terms: Float[np.ndarray, "pair term"],
     first: Int[np.ndarray, " pair+1"],
     successors: Int[np.ndarray, " entry"],
     chances: Float[np.ndarray, " entry"],
@@ -161,16 +130,35 @@ def _backup(
     values: Float[np.ndarray, "steps_left state"],
     pooled: Float[np.ndarray, "steps_left 2 2"],
     depth: int,
-    bonus: float,
+    factors: tuple[float, float],
 ) -> float:
-    value = terms[pair, 3] * pooled[depth, 0, 0] + terms[pair, 4] * pooled[depth, 1, 0]
-    square = terms[pair, 3] * pooled[depth, 0, 1] + terms[pair, 4] * pooled[depth, 1, 1]
+    (bonus, discount), old, new = factors, terms[pair, OLD], terms[pair, NEW]
+    value = old * pooled[depth, 0, 0] + new * pooled[depth, 1, 0]
+    square = old * pooled[depth, 0, 1] + new * pooled[depth, 1, 1]
     for entry in range(first[pair], first[pair + 1]):
         later = values[depth, successors[entry]]
         value += chances[entry] * later
         square += chances[entry] * later * later
-    doubt = terms[pair, 1] + terms[pair, 2] * max(square - value * value, 0.0)
-    return terms[pair, 0] + bonus * np.sqrt(doubt) + value
+    doubt = terms[pair, MOVE_DOUBT] * max(square - value * value, 0.0)
+    if terms[pair, LEAP] > 0:
+        excess = _exceed((0.0, 0.0, 0.0), terms[pair, END], -value)
+        excess = _exceed(excess, old, pooled[depth, 0, 0] - value)
+        excess = _exceed(excess, new, pooled[depth, 1, 0] - value)
+        for entry in range(first[pair], first[pair + 1]):
+            excess = _exceed(excess, chances[entry], values[depth, successors[entry]] - value)
+        lucky = terms[pair, LEAP] * luck(excess[0], excess[1], terms[pair, LUCKY_VISITS])
+        # No move is better than a sure one to the best successor.
+        doubt = min(doubt + lucky**2, (excess[2] / (bonus + 1e-9)) ** 2)
+    return terms[pair, REWARD] + bonus * np.sqrt(terms[pair, DOUBT] + doubt) + discount * value
+
+
+@njit(cache=True, inline="always", fastmath=True)
+def _exceed(
+    excess: tuple[float, float, float], chance: float, amount: float
+) -> tuple[float, float, float]:
+    """Add an outcome to the mean, the mean square and the largest of what is above zero."""
+    above = max(amount, 0.0) * (chance > 0)
+    return excess[0] + chance * above, excess[1] + chance * above**2, max(excess[2], above)
 
 
 @njit(cache=True, inline="always", fastmath=True)
@@ -180,12 +168,12 @@ def _worth(visits: float, evidence: float) -> float:
 
 
 @njit(cache=True, inline="always", fastmath=True)
-def _most_bonus(variance: float, room: float, visits: float) -> float:
-    """That of a reward which either fills the `room` above its mean, or proves low at once."""
-    if room > UNBOUNDED / 2:
-        return room
-    gains = visits * variance / (variance + room**2)
-    return max(room, 0) * gains / (1 + gains)
+def luck(gain: float, square: float, visits: float) -> float:
+    """The Gittins bonus b of an outcome that one try reveals: b = visits·E[(excess − b)⁺].
+
+    It is exact if there is one outcome above the mean, whose excess has these two moments.
+    """
+    return visits * gain * square / (square + visits * gain * gain + 1e-100)
 
 
 @njit(cache=True, fastmath=True)
@@ -206,24 +194,29 @@ def _expect(
         terms[place : place + actions], first[place + 1 : place + actions + 1] = 0, first[place]
         return True
     is_new, ends = tally.counts[task, s].sum() == 0, False
-    move_weight, share = plans.weights[task]
-    visits *= share
+    reward, move, settling, prize, leap, untried, share, _ = plans.temperament[task]
     for a in range(actions):
-        pair, count, prior = (
-            place + a,
-            tally.counts[task, s, a],
-            beliefs.reward_weight[task, s, a],
-        )
+        pair, count = place + a, tally.counts[task, s, a]
+        keenness, terms[pair, LUCKY_VISITS] = 1.0 if count else untried, share * visits
+
+        prior, noise = beliefs.reward_weight[task, s, a], beliefs.noise[task, s, a]
         total = prior * beliefs.reward[task, s, a] + tally.reward_sums[task, s, a]
-        terms[pair, 0] = total / (prior + count)
-        variance = beliefs.noise[task, s, a] / (prior + count)
-        terms[pair, 1] = variance * _worth(visits, prior + count)
-        if count == 0:
-            most = _most_bonus(variance, plans.ceiling[task] - terms[pair, 0], visits)
-            terms[pair, 1] = min(terms[pair, 1], (most / (plans.bonus[task] + 1e-9)) ** 2)
+        evidence = prior + count
+        terms[pair, REWARD] = total / evidence
+        terms[pair, DOUBT] = reward * noise / (evidence + settling) * _worth(visits, evidence)
+        room = plans.ceiling[task] - terms[pair, REWARD]
+        if prize > 0 and room > 0:
+            # The next reward is taken to fill the room above its mean, as often as it can.
+            variance = noise + noise / evidence
+            gain = room * variance / (variance + room**2)
+            lucky = luck(gain, gain * room, share * visits) / (evidence + 1)
+            terms[pair, DOUBT] += (keenness * prize * lucky) ** 2
+
         prior = beliefs.move_weight[task, s, a]
-        terms[pair, 2] = _worth(visits, prior + count) / (prior + count + 1)
-        terms[pair, 2] *= move_weight if count else 1
+        evidence = prior + count
+        gaussian = move * evidence / (evidence + settling)
+        terms[pair, MOVE_DOUBT] = gaussian * _worth(visits, evidence) / (evidence + 1)
+        terms[pair, LEAP] = keenness * leap / (evidence + 1)
 
         end = prior * beliefs.moves[task, s, a, states] * is_new
         largest, whole, listed = end, end, 0
@@ -233,7 +226,7 @@ def _expect(
         least = NEGLIGIBLE * largest
         for n in range(states):
             listed += row[n] >= least
-        total = end * (end >= least)
+        total = end = end * (end >= least)
         ends |= total > 0
         least = max(least, UNLIKELY * whole) if listed > LONG_ROW else least
         entry, old, new = np.int64(first[pair]), 0.0, 0.0
@@ -244,14 +237,11 @@ def _expect(
             else:
                 new += row[n] * plans.is_new[task, n]
                 old += row[n] * (not plans.is_new[task, n])
-        # Unless they are unlikely even together, the rest lead to their pools.
-        counts = old + new > UNLIKELY * whole
+        # The rest lead to their pools. If unlikely even together, they matter only to a leap.
+        counts = leap > 0 or old + new > UNLIKELY * whole
         total += (old + new) * counts
-        terms[pair, 3], terms[pair, 4], first[pair + 1] = (
-            old * counts / total,
-            new * counts / total,
-            entry,
-        )
+        terms[pair, OLD], terms[pair, NEW] = old * counts / total, new * counts / total
+        terms[pair, END], first[pair + 1] = end / total, entry
         for kept in range(first[pair], first[pair + 1]):
             chances[kept] /= total
     return ends

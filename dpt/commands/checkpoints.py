@@ -67,7 +67,7 @@ def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -
     playing["each_step"] = settings.each_step
     chosen: Values = {}
     if record.settings.plans:
-        keys = ["planners"] if record.kind == GENERALIST else ["bonus", "identities"]
+        keys = [] if record.kind == GENERALIST else ["bonus", "identities"]
         playing, chosen = {}, {key: record.config[key] for key in keys}
     ranges: Ranges = {"temperature": TEMPERATURES} if settings.temperature == 1 else {}
     if isinstance(settings.temperature, tuple):

@@ -19,8 +19,10 @@ from dpt.config.settings import TrainSettings
 # In microseconds of one core: a step of the optimiser, a step of a batch of tasks, and a step
 # of one task without tables.
 UPDATE, TICK, LIVE_STEP = 4000, 100, 30
-# A step of the generalist's training, with its share of the play.
-GENERAL_STEP = 50_000
+# A step of the generalist's training, with its share of the play, and a task of its fitting.
+GENERAL_STEP, GENERAL_TASK = 45_000, 140_000
+# The share of its time that the fitting takes.
+FITTING = 0.36
 # The share of the time that tuning may take. Of the rest, playing takes at most a third.
 TUNING = 0.25
 # A batch has about so many tokens, and a run gives about so many contexts.
@@ -103,14 +105,15 @@ class ExplorerSettings:
 
     def _general_schedule(self, problem: Problem) -> "Schedule":
         """Its batches differ in shape, so their size is in tokens."""
-        steps = math.ceil(60e6 * self.minutes / GENERAL_STEP)
+        budget = 60e6 * self.minutes
+        steps = math.ceil((1 - FITTING) * budget / GENERAL_STEP)
         return Schedule(
             minutes=self.minutes,
             episodes=problem.steps // problem.spaces.period,
             exemplars=0,
             tasks=24,
-            round_steps=240,
-            tuning_tasks=min(int(20 * self.minutes), 5000),
+            round_steps=360,
+            tuning_tasks=int(FITTING * budget / GENERAL_TASK),
             steps=steps,
             batch_size=BATCH_TOKENS,
             muon_rate=0.01,

@@ -13,7 +13,7 @@ from torch.nn.functional import gelu
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 
 from dpt.config.planning_networks import GeneralistNetwork
-from dpt.model.analogies import analogies
+from dpt.model.analogies import Links, alongside, analogies, links
 from dpt.model.blocks import OutputLinear, initialise, normalise
 from dpt.model.explorer import (
     HEAVIEST,
@@ -33,17 +33,17 @@ Told = Float[Tensor, "batch 4"]
 ByState = Float[Tensor, "batch state"]
 Frequencies = Float[Tensor, "batch state action next_state"]
 # The head's outputs: places to move to, rewards to expect, kinds of noise, and the others.
-PLACES, VALUES, NOISES, OTHERS = 12, 10, 4, 4
+PLACES, VALUES, NOISES, OTHERS = 12, 11, 4, 4
 
 
 class GeneralistConfig(ExplorerConfig):
     model_type = "decision_pretrained_generalist"
 
     def __init__(
-        self, *args: Any, planners: dict[str, list[float]] | None = None, **kwargs: Any
+        self, *args: Any, temperament: list[list[float]] | None = None, **kwargs: Any
     ) -> None:
-        # The planner's settings with resets and without, as chosen on validation tasks.
-        self.planners = planners or {}
+        # By circumstance: what it adds to the logarithm of each of the planner's factors.
+        self.temperament = temperament
         super().__init__(*args, **kwargs)
 
 
@@ -59,8 +59,9 @@ class Generalist(PreTrainedModel):
         self.settings, width = settings, settings.width
         self.statistics = nn.Linear(24, width)
         self.analogy_statistics = nn.Linear(8, width)
+        self.nearby_statistics = nn.Linear(12, width)
         self.state_statistics = nn.Linear(7, width)
-        self.task_statistics = nn.Linear(24, width)
+        self.task_statistics = nn.Linear(25, width)
         self.combine = nn.Linear(width, width)
         self.summaries = nn.ModuleList(
             nn.Linear(2 * width + 2, width) for _ in range(settings.layers)
@@ -98,6 +99,9 @@ class Generalist(PreTrainedModel):
         pairs = pairs + self.analogy_statistics(
             _analogy_features(guesses, support, frequencies)
         )
+        linked = links(frequencies)
+        beside = alongside(linked, frequencies, seen.means)
+        pairs = pairs + self.nearby_statistics(_nearby_features(beside, seen.means, tried))
         pairs = pairs + self.combine(gelu(pairs))
         moves = frequencies.flatten(1, 2)
         origins = moves.mT / (sources[..., None] + 0.1)
@@ -118,8 +122,10 @@ class Generalist(PreTrainedModel):
             [PLACES, VALUES, NOISES, OTHERS], dim=-1
         )
         typical, doubt, spare_doubt, move_weight = others.clamp(-15, 12).unbind(dim=-1)
-        expected = _moves(places, frequencies, guesses, starts, is_met, told)
-        candidates = _rewards(seen, tried * typical.sigmoid(), frequencies, expected, told)
+        expected = _moves(places, frequencies, linked, guesses, starts, is_met, told)
+        candidates = _rewards(
+            seen, tried * typical.sigmoid(), frequencies, linked, expected, told
+        )
         shares = values.softmax(dim=-1)
         reward = (shares * candidates).sum(dim=-1)
         floor, largest = LEAST_VARIANCE * SPREAD**2, _largest(seen.means.abs())
@@ -138,6 +144,7 @@ class Generalist(PreTrainedModel):
 def _moves(
     logits: Pairs,
     frequencies: Frequencies,
+    linked: Links,
     guesses: Float[Tensor, "batch state action 2 next_state"],
     starts: ByState,
     is_met: Bool[Tensor, "batch state"],
@@ -146,7 +153,6 @@ def _moves(
     """Mix the places to which a pair may lead, leaving out those that do not exist."""
     eye = torch.eye(starts.shape[1], device=starts.device)
     onward = frequencies.sum(dim=2) * (1 - eye)
-    linked = (onward + onward.mT).clamp(max=1)
     nearby = _stacked(eye, onward, onward.mT, (linked @ linked) * (1 - eye))
     # A hub is where several states have led: by any action, or by this one.
     hubs = (frequencies * (1 - eye[:, None])).sum(dim=1)
@@ -170,7 +176,12 @@ def _moves(
 
 
 def _rewards(
-    seen: Evidence, weights: ByPair, frequencies: Frequencies, expected: Tensor, told: Told
+    seen: Evidence,
+    weights: ByPair,
+    frequencies: Frequencies,
+    linked: Links,
+    expected: Tensor,
+    told: Told,
 ) -> Float[Tensor, "batch state action value"]:
     """The values of which a pair's prior mean is a mixture."""
     means, flat = seen.means, frequencies.flatten(1, 2)
@@ -178,10 +189,12 @@ def _rewards(
     leads = expected[..., :-1].detach().flatten(1, 2)
     overall = _mean(means, weights, (1, 2))
     arriving = torch.where(flat.sum(dim=1, keepdim=True) > 0, arriving, overall)
+    alike, tried = _mean(means, weights, (1,), overall), (seen.counts > 0).float()
     return _stacked(
         means,
         _mean(means, weights, (2,), overall),
-        _mean(means, weights, (1,), overall),
+        alike,
+        (linked @ means + 1e-3 * alike) / (linked @ tried + 1e-3),
         overall,
         (leads @ arriving.mT).view_as(means),
         _largest(means),
@@ -202,8 +215,7 @@ def _pair_features(seen: Evidence, frequencies: Frequencies, told: Told) -> Tens
         tried * _signed_log(means - overall),
         means / (best + 1e-9),
         tried * _signed_log(told[:, 1, None, None] - means),
-        # With rewards of one size or none, this is that size.
-        ((means**2 + seen.deviations**2) / (means.abs() + 1e-6)).clamp(max=2),
+        _sizes(seen).abs(),
         repeated * (seen.deviations < 1e-4),
         frequencies.diagonal(dim1=1, dim2=3).mT,
         frequencies.amax(dim=-1),
@@ -225,6 +237,14 @@ def _analogy_features(guesses: Tensor, support: Tensor, frequencies: Frequencies
         2 * strength * (tried - overlap),
     )
     return torch.cat(parts, dim=-1)
+
+
+def _nearby_features(beside: Tensor, means: ByPair, tried: ByPair) -> Tensor:
+    support, reward = beside[..., :1], beside[..., 1:2]
+    contrast = _signed_log(reward - _mean(means, tried, (1, 2))[..., None, None])
+    trust = support / (support + 0.5)
+    parts = trust, trust * contrast, trust * contrast.abs(), 2 * trust * beside[..., 1:]
+    return torch.cat(parts, dim=-1).flatten(-2)
 
 
 def _state_features(
@@ -257,8 +277,16 @@ def _task_features(seen: Evidence, is_met: Bool[Tensor, "batch state"], told: To
             forked / (repeated + 1),
         ),
         *(means.amax(dim=1), means.amin(dim=1), _signed_log(means.amax(dim=1))),
+        # How far the most that a pair has paid falls short of the most that one can.
+        _signed_log((told[:, 1] - _sizes(seen).flatten(1).amax(dim=1)).clamp(min=0)),
         *(0 * met + 2 / size for size in (states, actions)),
     )
+
+
+def _sizes(seen: Evidence) -> ByPair:
+    """With rewards of one size or none, this is that size."""
+    sizes = (seen.means**2 + seen.deviations**2) / (seen.means.abs() + 1e-6)
+    return sizes.clamp(max=2).copysign(seen.means)
 
 
 def _mean(

@@ -1,54 +1,60 @@
-"""Choosing the generalist's planner settings, on validation tasks of its own prior."""
+"""Fitting the generalist's temperament to its regret, on validation tasks of its own prior.
 
-import itertools
-from collections import defaultdict
+This is an evolution strategy. Copies of a task are played with random factors on the bonus,
+and the factors move toward those of the copies that did best.
+"""
 
 import numpy as np
+from jaxtyping import Float
 
-from baselines.blind import Random
-from baselines.protocol import Agent, Problem
+from data_gen.io.progress import progress_bar
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
-from data_gen.tasks.base import Tasks
 from data_gen.tasks.mixed_shapes import draw_bounds, draw_shape
-from dpt.agents.generalist_agent import GeneralistAgent, regime
+from dpt.agents.generalist_agent import CIRCUMSTANCES, USUAL, GeneralistAgent
 from dpt.evaluation.scoring import Scorer
 from dpt.model.generalist import Generalist
 
-# Each is a bonus, a weight for a tried move's variance, and a share of the visits left.
-CANDIDATES = np.array(list(itertools.product((0.5, 0.7, 1.0), (0.3, 1.0), (0.3, 1.0))))
-# Of each shape. Larger shapes would take most of the time.
-TASKS, MOST_PAIRS = 6, 160
+# A shape's tasks have about so many pairs in all. Larger ones would take most of the time.
+PAIRS, MOST_PAIRS, MOST_TASKS, COPIES = 600, 300, 24, 8
+# As in `ExplorerAgent`, and less than it would spend in earnest.
+READINGS, PLANNING_WORK = 56, 20_000
+# The deviation of each factor's logarithm. Variances and rates have less effect than the rest.
+SCATTER = np.array([1, 1, 1, 0.5, 0.5, 0.5, 1, 1])
+# The first step for each run. It falls to zero.
+RATE = 0.003
 
 
-def best_settings(model: Generalist, shapes: int, seed: int) -> dict[str, list[float]]:
-    """Return the candidate with the least regret in each regime. Bandits need none."""
-    rng = stream(seed, "validation", "planner")
-    costs: dict[str, list[np.ndarray]] = defaultdict(list)
-    while sum(len(each) for each in costs.values()) < shapes * TASKS:
+def fit_temperament(model: Generalist, tasks: int, seed: int) -> None:
+    rng, played = stream(seed, "validation", "temperament"), 0
+    slopes = np.zeros((CIRCUMSTANCES, len(USUAL)))
+    with progress_bar("Fitting the bonus", tasks, "task") as bar:
+        while played < tasks:
+            gradients = _gradients(model, tasks - played, rng)
+            slopes -= RATE * (1 - played / tasks) * SCATTER * gradients.sum(axis=0)
+            model.config.temperament = slopes.round(4).tolist()
+            played += len(gradients)
+            bar.update(len(gradients))
+
+
+def _gradients(
+    model: Generalist, most: int, rng: np.random.Generator
+) -> Float[np.ndarray, "task circumstance factor"]:
+    """Those of the logarithm of each task's mean regret, in one shape.
+
+    So every task counts alike, while within one a rare, ruinous run counts in full.
+    """
+    family, problem = draw_shape(rng)
+    while (pairs := family.states * family.actions) > MOST_PAIRS:
         family, problem = draw_shape(rng)
-        if family.horizon == 1 or family.states * family.actions > MOST_PAIRS:
-            continue
-        drawn, copies = family.sample(TASKS, rng), len(CANDIDATES)
-        tasks, bounds = drawn.repeated(copies), draw_bounds(drawn, rng).repeat(copies, axis=0)
-        agent = GeneralistAgent(model, problem, len(tasks), rng, bounds=bounds)
-        agent.configure(np.tile(CANDIDATES, (TASKS, 1)))
-        regret, worst = (
-            _regret(tasks, each, problem, rng).reshape(TASKS, copies)
-            for each in (agent, Random().build(problem, len(tasks), rng))
-        )
-        # As a share of a random agent's, under a root, so that no one task decides.
-        shares = regret / np.maximum(worst.mean(axis=1, keepdims=True), 1e-6)
-        costs[regime(problem)] += list(np.sqrt(shares.clip(0, 1)))
-    return {
-        name: CANDIDATES[np.mean(each, axis=0).argmin()].tolist()
-        for name, each in costs.items()
-    }
-
-
-def _regret(
-    tasks: Tasks, agent: Agent, problem: Problem, rng: np.random.Generator
-) -> np.ndarray:
-    scorer = Scorer(tasks, problem, ())
+    drawn = family.sample(count := min(PAIRS // pairs, MOST_TASKS, most), rng)
+    tasks, bounds = drawn.repeated(COPIES), draw_bounds(drawn, rng).repeat(COPIES, axis=0)
+    agent = GeneralistAgent(model, problem, len(tasks), rng, None, READINGS, bounds)
+    half = rng.standard_normal((count, COPIES // 2, len(USUAL)))
+    changes = np.concatenate([half, -half], axis=1)
+    agent.plans.temperament[:] *= np.exp(SCATTER * changes).reshape(len(tasks), -1)
+    agent.planning_work, scorer = PLANNING_WORK, Scorer(tasks, problem, ())
     rollout(tasks, agent, problem, rng, [scorer.record])
-    return scorer.total
+    regret = scorer.total.reshape(count, COPIES)
+    shares = regret / (regret.mean(axis=1, keepdims=True) + 1e-6)
+    return np.einsum("tc,tr,trf->tcf", agent.circumstances[::COPIES], shares, changes)

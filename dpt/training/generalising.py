@@ -16,7 +16,7 @@ from dpt.config.explorer import Schedule
 from dpt.model.generalist import SPREAD, Generalist
 from dpt.model.inputs import Evidence
 from dpt.model.units import Units
-from dpt.training.general_tuning import TASKS, best_settings
+from dpt.training.general_tuning import fit_temperament
 from dpt.training.runs import READINGS, Batch, Runs, draw_bonuses, play, predicting
 from dpt.training.trainer import Setup
 from dpt.training.truth import TruthLoss
@@ -24,7 +24,7 @@ from dpt.training.truth import TruthLoss
 # A round has so many shapes.
 SHAPES = 12
 # In training, planning averages at most so many multiplications for each step of a task.
-PLANNING_WORK = 10_000
+PLANNING_WORK = 4000
 # Labels beyond so many units are cut, since without bounds there is no limit to them.
 FURTHEST = 2.0
 # States that have not been met are all alike, and together weigh as much as so many others.
@@ -66,7 +66,7 @@ class MixedRuns:
         tasks = family.sample_unscored(max(self._rows(problem), self.schedule.tasks), rng)
         bounds, bonus = draw_bounds(tasks, rng), draw_bonuses(len(tasks), rng)
         agent = GeneralistAgent(self.model, problem, len(tasks), rng, bonus, READINGS, bounds)
-        agent.planning_work = PLANNING_WORK
+        agent.planning_work, agent.follows_scale = PLANNING_WORK, False
         runs = play(tasks, agent, rng)
         assert runs.exact
         truth = runs.exact._replace(visits=runs.exact.visits * tasks.world.reachable[..., None])
@@ -88,8 +88,7 @@ class MixedRuns:
 
 def setup(source: MixedRuns) -> Setup:
     def choose() -> None:
-        shapes = source.schedule.tuning_tasks // TASKS
-        source.model.config.planners = best_settings(source.model, shapes, source.seed)
+        fit_temperament(source.model, source.schedule.tuning_tasks, source.seed)
 
     return predicting(source, source.model, TruthLoss(SPREAD, _importance), choose)
 

@@ -1,2 +1,2 @@
 task: {family: mixed_mdp}
-explorer: {general: true, minutes: 22, width: 48}
+explorer: {general: true, minutes: 60, width: 48}

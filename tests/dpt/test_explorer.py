@@ -18,6 +18,7 @@ from baselines.tally import Tally
 from dpt import Policy, commands
 from dpt.agents import planner
 from dpt.agents.explorer_agent import ExplorerAgent
+from dpt.agents.plans import Beliefs, Plans
 from dpt.cli import main
 from dpt.commands import load_recipe
 from dpt.config.explorer import extended
@@ -35,7 +36,7 @@ BRIEF = {"explorer.minutes": 0.002}
 
 
 def certain_beliefs(mdps):
-    beliefs = planner.Beliefs.empty(*mdps.rewards.shape)
+    beliefs = Beliefs.empty(*mdps.rewards.shape)
     beliefs.reward[:], beliefs.moves[..., :-1] = mdps.rewards, mdps.transitions
     beliefs.reward_weight[:] = beliefs.move_weight[:] = 1
     return beliefs
@@ -43,7 +44,7 @@ def certain_beliefs(mdps):
 
 def first_values(beliefs, tally, bonus, horizon, visits=100.0):
     tasks, states, _ = tally.counts.shape
-    plans, rows = planner.Plans.empty(np.full(tasks, bonus), states, horizon), np.arange(tasks)
+    plans, rows = Plans.empty(np.full(tasks, bonus), states, horizon), np.arange(tasks)
     planner.plan(plans, beliefs, tally, rows, visits)
     return planner.action_values(plans, beliefs, tally, rows, visits, 0 * rows, horizon - 1)
 
@@ -58,7 +59,7 @@ def test_without_a_bonus_the_plan_is_optimal_in_the_believed_mdp(family):
 
 
 def test_a_state_that_may_be_terminal_is_worth_its_chance_of_going_on():
-    beliefs, tally = planner.Beliefs.empty(2, 2, 2), Tally.empty(2, 2, 2)
+    beliefs, tally = Beliefs.empty(2, 2, 2), Tally.empty(2, 2, 2)
     beliefs.reward_weight[:] = beliefs.move_weight[:] = 1
     beliefs.moves[:, 0, :, 1], beliefs.moves[:, 1], beliefs.reward[:, 1] = 1, [0, 0.75, 0.25], 1
     tally.mark_terminal(np.array([1, 1]), np.array([False, True]))
@@ -67,7 +68,7 @@ def test_a_state_that_may_be_terminal_is_worth_its_chance_of_going_on():
 
 @pytest.mark.parametrize(("pulls", "left"), [(0, 5), (0, 60), (3, 190), (30, 60), (100, 190)])
 def test_the_bonus_is_close_to_the_gittins_index(pulls, left):
-    beliefs, tally = planner.Beliefs.empty(1, 1, 2), Tally.empty(1, 1, 2)
+    beliefs, tally = Beliefs.empty(1, 1, 2), Tally.empty(1, 1, 2)
     for field in ("reward_weight", "move_weight", "noise"):
         getattr(beliefs, field)[:] = 1
     beliefs.moves[..., 0], tally.counts[:], tally.next_counts[:] = 1, pulls, pulls
