@@ -2,45 +2,112 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Self
 
 from baselines.errors import InputError
 from data_gen.io.text import printable
 
 # For each column, the headings that stand for it.
 Headings = Mapping[str, Sequence[str]]
+# What a user's table calls some columns, as in {"arm": "item_id"}. A vector has a list.
+Columns = Mapping[str, str | Sequence[str]]
 # How far down a header may stand, under titles and notes.
 TITLE_LINES = 50
 
 
 @dataclass(frozen=True)
 class Wanted:
+    """A column whose usual heading has a `*` is a vector, and takes all that match."""
+
     required: Headings
     optional: Headings
+    # The user's own headings, which no other column may then take.
+    given: Headings = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, required: Headings, optional: Headings, columns: Columns | None) -> Self:
+        """A column goes by any of its usual headings. Once named, it is required."""
+        if not isinstance(columns, Mapping | None):
+            raise InputError(f"columns must be like {{'arm': 'item_id'}}, not {columns!r}")
+        usual, given = {**required, **optional}, {}
+        keys = {key.rstrip("_*"): name for name, each in usual.items() for key in each}
+        keys |= {name: name for name in usual}
+        for key, value in (columns or {}).items():
+            if (name := keys.get(key)) is None:
+                known = ", ".join(sorted(keys))
+                raise InputError(f"task.columns.{key} is not read here, only {known}")
+            if name in given:
+                raise InputError(f"task.columns names the {name} twice")
+            if _is_vector(usual[name]) and isinstance(value, str):
+                value = value.split(",")
+            each = [str(h) for h in (value if isinstance(value, list | tuple) else [value])]
+            if not each or (len(each) > 1 and not _is_vector(usual[name])):
+                raise InputError(f"task.columns.{key} must name one column, not {value!r}")
+            given[name] = each
+        return cls({**required, **{name: usual[name] for name in given}}, optional, given)
 
     def count(self, header: Sequence[str]) -> int:
         """Return how many of the required columns a row would name, if it were the header."""
-        return len(_matches(header, self.required))
+        return len(self._matches(header).keys() & self.required.keys())
 
     def places(self, path: Path, header: Sequence[str]) -> dict[str, int]:
-        found = _matches(header, {**self.required, **self.optional})
-        if missing := [
-            " or ".join(h) for name, h in self.required.items() if name not in found
-        ]:
-            seen = f"; its header has {printable(', '.join(header)[:200])}" if found else ""
-            raise InputError(f"{path} has no column named {', nor '.join(missing)}{seen}")
+        """A vector's parts are keyed by its name, a space and their headings."""
+        found, usual = self._matches(header), {**self.required, **self.optional}
+        missing = [
+            " or ".join(each)
+            for name, each in self.required.items()
+            if name not in found and name not in self.given
+        ]
+        missing += [h for each in self.given.values() for h in each if not _own(header, h)]
+        if missing:
+            seen = f"; its header has {', '.join(filter(None, header))[:200]}" * bool(found)
+            cause = f"{path} has no column named {', nor '.join(missing)}{seen}"
+            raise InputError(printable(cause))
+        taken: dict[int, str] = {}
         for name, places in found.items():
-            if len(places) > 1:
-                both = printable(" and ".join(f"'{header[place]}'" for place in places))
-                raise InputError(f"in {path}, {both} could each be the {name}; rename one")
-        return {name: places[0] for name, places in found.items()}
+            for place in places:
+                key = f"{name} {header[place]}" if _is_vector(usual[name]) else name
+                if place in taken:
+                    cause = f"'{header[place]}' is named as the {taken[place]} and the {name}"
+                    raise InputError(printable(f"in {path}, {cause}"))
+                if key in taken.values():
+                    both = printable(" and ".join(f"'{header[place]}'" for place in places))
+                    raise InputError(f"in {path}, {both} could each be the {name}; rename one")
+                taken[place] = key
+        return {key: place for place, key in taken.items()}
+
+    def _matches(self, header: Sequence[str]) -> dict[str, list[int]]:
+        found = {
+            n: [i for h in each for i in _own(header, h)] for n, each in self.given.items()
+        }
+        taken = {place for places in found.values() for place in places}
+        for name, each in {**self.required, **self.optional}.items():
+            if name not in self.given:
+                places = [i for h in each for i in _like(header, h) if i not in taken]
+                found[name] = places if _is_vector(each) else sorted(set(places))
+        return {name: places for name, places in found.items() if places}
 
 
-def _matches(header: Sequence[str], wanted: Headings) -> dict[str, list[int]]:
-    plain = [re.sub(r"[\W_]", "", cell).lower() for cell in header]
-    found = {
-        name: [i for i, cell in enumerate(plain) if cell in (h.replace("_", "") for h in each)]
-        for name, each in wanted.items()
-    }
-    return {name: places for name, places in found.items() if places}
+def _is_vector(headings: Sequence[str]) -> bool:
+    return any("*" in heading for heading in headings)
+
+
+def _own(header: Sequence[str], heading: str) -> list[int]:
+    exact = [place for place, cell in enumerate(header) if cell.strip() == heading.strip()]
+    return exact or _like(header, heading)
+
+
+def _like(header: Sequence[str], heading: str) -> list[int]:
+    """Several are in the order of the numbers in them, and then in the header's."""
+    pattern = "*".join(map(_plain, heading.split("*")))
+    found = [
+        i for i, cell in enumerate(header) if pattern and fnmatchcase(_plain(cell), pattern)
+    ]
+    return sorted(found, key=lambda i: [float(n) for n in re.findall(r"\d+", header[i])])
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading).lower()

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from baselines.errors import InputError
 from data_gen.io.spelling import decode
-from data_gen.io.tables.headings import TITLE_LINES, Headings, Wanted
+from data_gen.io.tables.headings import TITLE_LINES, Columns, Headings, Wanted
 from data_gen.io.tables.table import Table
 from data_gen.io.text import printable
 
@@ -40,9 +40,14 @@ JSON_START = re.compile(r'((#|//).*\n)*[\s\[]*\{\s*"')
 FORMATS = "CSV, Excel, JSON Lines or Parquet"
 
 
-def read_table(source: Tabular, required: Headings, optional: Headings | None = None) -> Table:
+def read_table(
+    source: Tabular,
+    required: Headings,
+    optional: Headings | None = None,
+    columns: Columns | None = None,
+) -> Table:
     """Return the columns that are asked for. Only wholly empty rows are skipped."""
-    wanted = Wanted(required, optional or {})
+    wanted = Wanted.named(required, optional or {}, columns)
     if not isinstance(source, str | os.PathLike):
         return _read_memory(Path(f"<{type(source).__name__}>"), source, wanted)
     try:

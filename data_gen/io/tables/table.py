@@ -50,6 +50,10 @@ class Table:
             index = int(holds.argmin())
             self.refuse(index, f"{column} '{self.columns[column][index]}' {fault}")
 
+    def parts(self, vector: str) -> list[str]:
+        """Return the columns that make up a vector, in order."""
+        return [column for column in self.columns if column.startswith(f"{vector} ")]
+
     def names(self, column: str) -> list[str]:
         """Spellings that look alike are one name, which the plainest of them stands for."""
         cells = self.columns[column]
