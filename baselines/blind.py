@@ -13,7 +13,7 @@ class Random(Baseline):
     """Choose uniformly."""
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        return _BlindAgent(np.ones((tasks, problem.spaces.actions)), rng)
+        return BlindAgent(np.ones((tasks, problem.spaces.actions)), rng)
 
 
 @options
@@ -29,10 +29,10 @@ class DirichletMixture(Baseline):
         spread = rng.dirichlet(np.ones(actions), tasks)
         point_mass = np.eye(actions)[rng.integers(actions, size=tasks)]
         omega = rng.integers(11, size=(tasks, 1)) / 10
-        return _BlindAgent((1 - omega) * spread + omega * point_mass, rng)
+        return BlindAgent((1 - omega) * spread + omega * point_mass, rng)
 
 
-class _BlindAgent:
+class BlindAgent:
     prior = "none"
     updates = "never"
 

@@ -1,6 +1,7 @@
 """The `dpt` command line."""
 
 import argparse
+import ast
 import io
 import logging
 import os
@@ -17,6 +18,8 @@ from data_gen.io.share import is_lead
 from data_gen.io.text import printable
 
 LOG = "a table, such as a CSV file, with the columns action (or arm) and reward"
+COLUMNS = "task.columns."
+NAMING = "Name a log's own columns as in --task.columns.arm=item_id."
 ACTIONS: dict[str, Any] = {
     "type": lambda text: [name.strip() for name in text.split(",")],
     "metavar": "A,B,...",
@@ -46,6 +49,14 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         super().error(printable(message))
+
+
+def _numbers(text: str) -> Any:
+    """Read a number, or lists of them, whose outer brackets are optional."""
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, TypeError, SyntaxError):
+        raise argparse.ArgumentTypeError(f"'{text}' is not numbers between commas") from None
 
 
 def _repeated(flag: str) -> InputError:
@@ -107,7 +118,7 @@ def _parser() -> argparse.ArgumentParser:
         "eval": "measure the regret of the baselines, and of any models given",
         "offline": "score one episode after reading contexts of each source and size",
         "shift": "evaluate on altered tasks that no agent is told about",
-        "replay": "estimate the agents' rewards from a log of uniformly random pulls",
+        "replay": "estimate the agents' rewards from a log, uniform or with propensities",
     }.items():
         command = commands.add_parser(
             name,
@@ -118,7 +129,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         command.add_argument("recipe", help="a family's name, or a YAML file")
         if name == "replay":
-            command.add_argument("log", help=LOG)
+            command.add_argument("log", help=f"{LOG}, and any propensity or context. {NAMING}")
             command.add_argument("--actions", **ACTIONS)
         where = "output folder" + (" (default: runs/RECIPE)" if name == "run" else "")
         command.add_argument("--out", required=name != "run", metavar="DIR", help=where)
@@ -151,10 +162,15 @@ def _parser() -> argparse.ArgumentParser:
     report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
     report.add_argument("folders", nargs="+", metavar="DIR", help="evaluations or runs")
     report.add_argument("--out", required=True, metavar="DIR", help="output folder")
-    act = commands.add_parser("act", help="advise on the next action after a log")
+    act = commands.add_parser(
+        "act", help="advise on the next action after a log", epilog=NAMING
+    )
     act.add_argument("log", help=f"{LOG}; in an MDP, also state and next_state")
     act.add_argument("--model", required=True, metavar="DIR", help="a checkpoint")
-    act.add_argument("--state", type=int, metavar="S", help="the state to choose in")
+    what = "the state to choose in, or a context's numbers, as in --state=0.5,-1"
+    act.add_argument("--state", type=_numbers, metavar="S", help=what)
+    what = "each arm's features now, if the model reads any, as in [[0.5,-1],[1,0]]"
+    act.add_argument("--features", type=_numbers, metavar="LIST", help=what)
     act.add_argument("--actions", **ACTIONS)
     act.add_argument("--episodes", type=int, metavar="N", help="the whole run's length")
     act.add_argument("--recipe", help="the task, if not the one that the model trained on")
@@ -174,7 +190,8 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
     known += ["agent", "only"] * ("benchmark" in arguments[:1])
     for argument in remaining:
         key, equals, value = argument.removeprefix("--").partition("=")
-        if not argument.startswith("--") or key in known:
+        is_flag = key in known or ("act" in arguments[:1] and not key.startswith(COLUMNS))
+        if not argument.startswith("--") or is_flag:
             rest.append(argument)
             continue
         if key == "explorer" and not equals:
@@ -190,10 +207,20 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
     return rest, overrides
 
 
+def _take_columns(overrides: dict[str, str]) -> dict[str, str]:
+    """Take out the names of the log's columns, and leave those that only `task.file` has."""
+    from dpt.agents.logs import LOG_COLUMNS
+
+    named = [key.removeprefix(COLUMNS) for key in overrides if key.startswith(COLUMNS)]
+    of_log = [name for name in named if name in LOG_COLUMNS or "task.file" not in overrides]
+    return {name.lower(): overrides.pop(COLUMNS + name) for name in of_log}
+
+
 def _dispatch(arguments: Sequence[str]) -> None:
-    is_act = list(arguments[:1]) == ["act"]
-    rest, overrides = (list(arguments), {}) if is_act else _split_overrides(arguments)
+    rest, overrides = _split_overrides(arguments)
     parsed = _parser().parse_args(rest)
+    if parsed.command in ("act", "replay"):
+        parsed.columns = _take_columns(overrides)
     if overrides and "recipe" not in parsed and parsed.command != "benchmark":
         raise InputError(f"{parsed.command} takes no --{next(iter(overrides))}")
     if "explorer" not in parsed and any(key.startswith("explorer") for key in overrides):
@@ -202,7 +229,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
         return _list()
     # One visit spans the loading and the command, so the user's code is imported once.
     with visiting(folders_for(getattr(parsed, "recipe", None) or "")):
-        return _act(parsed) if is_act else _perform(parsed, overrides)
+        return _act(parsed) if parsed.command == "act" else _perform(parsed, overrides)
 
 
 def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
@@ -246,7 +273,10 @@ def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
         _show(commands.run(recipe, out), out / "eval")
     elif parsed.command == "replay":
         models = _models(parsed.model)
-        _show(commands.replay(recipe, parsed.log, out, models, parsed.actions), out)
+        _show(
+            commands.replay(recipe, parsed.log, out, models, parsed.actions, parsed.columns),
+            out,
+        )
     else:
         function = getattr(commands, {"eval": "evaluate"}.get(parsed.command, parsed.command))
         _show(function(recipe, out, _models(parsed.model)), out)
@@ -279,7 +309,8 @@ def _act(parsed: argparse.Namespace) -> None:
 
     recipe = commands.load_recipe(parsed.recipe) if parsed.recipe else None
     options = parsed.state, parsed.actions, parsed.episodes, recipe, parsed.trust or ()
-    advice = commands.act(parsed.model, parsed.log, *options, parsed.states, parsed.horizon)
+    more = parsed.states, parsed.horizon, parsed.features, parsed.columns
+    advice = commands.act(parsed.model, parsed.log, *options, *more)
     print_advice(advice, as_json=parsed.json)
 
 

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from baselines.errors import InputError
 from baselines.protocol import Situation
-from data_gen.io.tables import Tabular
+from data_gen.io.tables import Columns, Table, Tabular
 from data_gen.seeding import stream
 from dpt.agents.adviser import Adviser
 from dpt.agents.assumed_task import AssumedTask
-from dpt.agents.logs import on_offer, read_log, read_steps
+from dpt.agents.logs import on_offer, read_log, read_pulls, read_steps
+from dpt.agents.vectors import columns_of
 
 
 class Advice(NamedTuple):
@@ -28,43 +30,71 @@ class Advice(NamedTuple):
 
 
 def advise(
-    assumed: AssumedTask, log: Tabular, state: int | None, actions: Sequence[str] | None
+    assumed: AssumedTask,
+    log: Tabular,
+    state: ArrayLike | None,
+    actions: Sequence[str] | None,
+    features: ArrayLike | None = None,
+    headings: Columns | None = None,
 ) -> Advice:
-    table, spaces = read_log(log, assumed), assumed.problem.spaces
+    table, spaces = read_log(log, assumed, headings), assumed.problem.spaces
     names = list(map(str, actions)) if actions else on_offer(table, assumed)
     try:
         assumed = assumed.with_actions(names)
     except InputError as error:
         hint = "list all that are on offer, untried ones too, as in --actions=a,b,c"
         raise InputError(f"{error} (given: {', '.join(names[:20])}); {hint}") from None
-    history, terminated = read_steps(table, assumed)
-    if state is None and assumed.facts.get("contextual"):
-        raise InputError("give the context of the next pull, as in --state=0")
-    if state is None:
-        state = int(history.next_state[0, -1]) if len(table) and not spaces.horizon else 0
-    if state not in range(spaces.states):
-        raise InputError(f"--state cannot be {state}: the states are 0 to {spaces.states - 1}")
-
-    adviser = Adviser(assumed, stream(0, "advice"))
-    adviser.recall(history, terminated)
-    situation, posterior = Situation(np.array([state]), 0, np.ones(1, bool)), adviser.posterior
+    assumed.check_features(features)
+    adviser, situation = _after_log(assumed, table, state, features)
+    posterior = adviser.posterior
+    has_prior = not assumed.is_outlined and (posterior.can_advise or not assumed.vectors.shown)
     objection, model = adviser.objection(situation), assumed.record.kind
     columns = {} if objection else {model: adviser.probabilities(situation)}
-    if not assumed.is_outlined:
+    if has_prior:
         columns[posterior.name] = posterior.probabilities(situation)
     if not adviser.limit():
         columns.setdefault(model, adviser.model.action_probabilities(situation)[0])
 
     family = f" of {assumed.family}" * (not assumed.is_outlined)
     notes = [f"Read {len(table):,} rows, as one task{family}."]
-    if not spaces.is_bandit:
+    for name in assumed.vectors.headings:
+        notes.append(f"Read the {name} from {columns_of(table, name)}, in that order.")
+    if table.parts("context") and not assumed.vectors.context:
+        notes.append("This checkpoint sees no contexts, so the advice is the same for all.")
+    if not (spaces.is_bandit or assumed.vectors.shown):
         start = ", as the first step of a new episode" * bool(spaces.horizon)
-        notes.append(f"The choice is for state {state}{start}.")
+        notes.append(f"The choice is for state {situation.observation[0]}{start}.")
     if objection:
         notes.append(f"The advice is the exact posterior, not the model's output: {objection}.")
     elif assumed.record.settings.budget:
         left = -((adviser.steps - adviser.planned_steps) // spaces.period)
         notes.append(f"The model plans for {left:,} more; --episodes sets the run's length.")
-    if not assumed.is_outlined:
+    if has_prior:
         notes.append(f"{posterior.name} assumes {posterior.assumption()}.")
     return Advice(assumed.offered_names, columns, notes)
+
+
+def _after_log(
+    assumed: AssumedTask, table: Table, state: ArrayLike | None, features: ArrayLike | None
+) -> tuple[Adviser, Situation]:
+    """Return an adviser who has read the log, and what it must choose in."""
+    if assumed.vectors.shown:
+        situation, adviser = (
+            assumed.pull(state, features),
+            Adviser(assumed, stream(0, "advice")),
+        )
+        for pull in read_pulls(table, assumed):
+            adviser.pull(*pull)
+        return adviser, situation
+    spaces, (history, terminated) = assumed.problem.spaces, read_steps(table, assumed)
+    if state is None and assumed.facts.get("contextual"):
+        raise InputError("give the context of the next pull, as in --state=0")
+    if state is None:
+        state = int(history.next_state[0, -1]) if len(table) and not spaces.horizon else 0
+    if np.ndim(state) or state not in range(spaces.states):
+        raise InputError(
+            f"--state cannot be {state!r}: the states are 0 to {spaces.states - 1}"
+        )
+    adviser = Adviser(assumed, stream(0, "advice"))
+    adviser.recall(history, terminated)
+    return adviser, Situation(np.array([state], int), 0, np.ones(1, bool))

@@ -11,7 +11,7 @@ from baselines.protocol import Situation, Transition
 from data_gen.history import History
 from dpt.agents.assumed_task import AssumedTask
 from dpt.agents.logs import with_idle_steps
-from dpt.agents.posterior import ArmPosterior, Chances, posterior_of
+from dpt.agents.posterior import ArmPosterior, Chances, VectorPosterior, posterior_of
 from dpt.agents.training_range import training_range
 from dpt.config.explorer import extended
 
@@ -82,6 +82,11 @@ class Adviser:
         self.posterior.observe(transition)
         self.steps += 1
 
+    def pull(self, situation: Situation, action: int, reward: float) -> None:
+        """Observe a bandit with vectors, whose pulls lead nowhere."""
+        outcome = np.array([action]), np.array([reward], float), 0 * situation.observation
+        self.observe(Transition(situation, *outcome, np.ones(1, bool), np.zeros(1, bool)))
+
     def probabilities(self, situation: Situation) -> Chances:
         if self.objection(situation):
             return self.posterior.probabilities(situation)
@@ -114,7 +119,8 @@ class Adviser:
         if objection:
             return objection
         period = problem.spaces.period
-        unit = "pulls" if problem.spaces.is_bandit else "episodes" if period > 1 else "steps"
+        has_pulls = problem.spaces.is_bandit or self.assumed.vectors.shown
+        unit = "pulls" if has_pulls else "episodes" if period > 1 else "steps"
         if self.settings.budget and self.steps >= self.planned_steps:
             return f"the model's planned run of {problem.steps // period:,} {unit} is over"
         # A model that drops repeats cannot tell how many there were.
@@ -154,19 +160,24 @@ class Adviser:
         if imitates and posterior.is_true:
             chances = self.model.action_probabilities(situation)[0]
             distance = abs(chances - posterior.probabilities(situation)).sum() / 2
-            is_bandit = self.assumed.problem.spaces.is_bandit
+            is_bandit = self.assumed.problem.spaces.is_bandit or self.assumed.vectors.shown
             if distance > (BANDIT_TOLERANCE if is_bandit else MDP_TOLERANCE):
                 return f"the model misses the posterior by {distance:.2f} after this history"
+            return None
+        if isinstance(posterior, VectorPosterior) and posterior.can_advise:
+            chances = self.model.action_probabilities(situation)[0]
+            arms, evidence = np.arange(len(chances)), posterior.probabilities(situation)
         elif isinstance(posterior, ArmPosterior):
             chances = self.model.action_probabilities(situation)[0]
             # A generic prior is no judge of an arm that has hardly been tried.
             favoured = (posterior.is_true and not explores) & (chances > BANDIT_TOLERANCE)
-            if len(arms := np.flatnonzero(posterior.well_tried() | favoured)) > 1:
-                odds = (
-                    PRIOR_ODDS if imitates else EXPLORING_ODDS if explores else COMMITTED_ODDS
-                )
-                excess = (chances[arms] - odds * posterior.best_among(arms)).clip(0)
-                if excess.sum() > BANDIT_TOLERANCE:
-                    name = self.assumed.names[arms[excess.argmax()]]
-                    return f"the model favours arm {name} against the evidence"
-        return None
+            if len(arms := np.flatnonzero(posterior.well_tried() | favoured)) < 2:
+                return None
+            evidence = posterior.best_among(arms)
+        else:
+            return None
+        odds = PRIOR_ODDS if imitates else EXPLORING_ODDS if explores else COMMITTED_ODDS
+        if (excess := (chances[arms] - odds * evidence).clip(0)).sum() <= BANDIT_TOLERANCE:
+            return None
+        name = self.assumed.names[arms[excess.argmax()]]
+        return f"the model favours arm {name} against the evidence"

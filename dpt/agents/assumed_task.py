@@ -4,14 +4,17 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
+from numpy.typing import ArrayLike
 
 from baselines.errors import InputError
-from baselines.protocol import Problem, Spaces
+from baselines.protocol import Problem, Situation, Spaces
 from data_gen.tasks.base import Facts
+from dpt.agents.vectors import Vectors, typed_vector
 from dpt.config.agents import FACTS
 from dpt.config.families import family_class, make_family, task_settings
 from dpt.config.limits import check_length
@@ -119,11 +122,14 @@ class AssumedTask:
             task = task_settings(task["family"], made)
 
         spaces = problem.spaces
-        is_numbered = spaces.observation_kind == "index" and not facts.get("own_states")
-        if not is_numbered or record.config["reads_features"]:
+        is_plain = spaces.observation_kind == "index" and not record.config["reads_features"]
+        is_pull = spaces.horizon == 1 and (
+            spaces.observation_kind == "vector" or spaces.is_bandit
+        )
+        if facts.get("own_states") or not (is_plain or is_pull):
             raise InputError(
-                f"{task['family']} shows more than a state's number, so its checkpoints can "
-                "act only in `dpt eval`"
+                f"{task['family']} shows more than a state's number or a bandit's vectors, so "
+                "its checkpoints can act only in `dpt eval`"
             )
         if episodes and record.settings.budget:
             problem = replace(problem, steps=episodes * spaces.period)
@@ -136,6 +142,10 @@ class AssumedTask:
     @property
     def family(self) -> str:
         return self.task["family"]
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return Vectors.of(self.task, self.problem.spaces, self.record.config["reads_features"])
 
     @property
     def is_outlined(self) -> bool:
@@ -154,6 +164,31 @@ class AssumedTask:
     @property
     def offered_names(self) -> list[str]:
         return [self.names[place] for place in self.offered]
+
+    def pull(self, state: ArrayLike | None, features: ArrayLike | None) -> Situation:
+        """Return what a bandit with vectors shows, given a user's numbers."""
+        vectors, arms = self.vectors, len(self.names)
+        context, shown = np.zeros(1, int), None
+        if vectors.context and state is None:
+            raise InputError("give the pull's context as the state, as in --state=0.5,-1")
+        if vectors.features and features is None:
+            raise InputError("give each arm's features, as in --features=[[0.5,-1],[1,0]]")
+        if vectors.context:
+            context = vectors.contexts(typed_vector(state, "the state"), "the state")
+        elif state is not None and not np.array_equal(state, 0):
+            raise InputError(f"{self.family} has no contexts, so it takes no state")
+        if vectors.features:
+            given = typed_vector(features, "features")
+            shown = vectors.arm_features(given, [arms], "the list of features")
+            if len(shape := np.shape(features)) > 1 and shape[0] != arms:
+                raise InputError(
+                    f"features needs a row for each of {arms} arms, not {shape[0]}"
+                )
+        return Situation(context, 0, np.ones(1, bool), shown)
+
+    def check_features(self, features: ArrayLike | None) -> None:
+        if features is not None and not self.vectors.features:
+            raise InputError("this checkpoint sees no features of its arms")
 
     def with_actions(self, names: Sequence[str]) -> Self:
         """Name all the actions in order, or pick among arms that differ in kind."""

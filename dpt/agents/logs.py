@@ -1,30 +1,42 @@
 """From a table of steps to numbered actions and checked rewards."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from baselines.errors import InputError
+from baselines.protocol import Situation
 from data_gen.history import History
 from data_gen.io.spelling import appearance
-from data_gen.io.tables import Table, Tabular, read_table
+from data_gen.io.tables import Columns, Table, Tabular, read_table
 from data_gen.tasks.base import Facts
 from dpt.agents.assumed_task import AssumedTask, can_pay, pays
+from dpt.agents.vectors import CONTEXT, columns_of, read_vector
 
 STEP = {"action": ["action", "arm"], "reward": ["reward"]}
 MOVE = {"state": ["state"], "next_state": ["next_state"]}
 TASK = {"task": ["task"]}
+NUMBERED = {"context": ["context", "state"]}
+PROPENSITY = {"propensity": ["propensity", "propensity_score", "pscore", "action_prob"]}
+# Every column that a log may have. Any other name is of a recipe's own table.
+LOG_COLUMNS = {"arm", "context", "features", "terminated", *STEP, *MOVE, *TASK, *PROPENSITY}
 
 
-def read_log(log: Tabular, assumed: AssumedTask) -> Table:
+def read_log(log: Tabular, assumed: AssumedTask, columns: Columns | None = None) -> Table:
     required, optional = STEP | ({} if assumed.problem.spaces.is_bandit else MOVE), MOVE | TASK
     if assumed.facts.get("contextual"):
-        required, optional = STEP | {"state": ["state", "context"]}, TASK
+        required, optional = STEP | {"state": NUMBERED["context"]}, TASK
+    elif assumed.vectors.shown:
+        required, optional = STEP | assumed.vectors.headings, TASK
+    elif isinstance(columns, Mapping) and "context" in columns:
+        optional |= CONTEXT
+    # Advice needs no propensities, but one set of names should serve `replay` too.
+    optional |= PROPENSITY
     ends = {"terminated": ["terminated"]} if assumed.facts.get("ends_early") else {}
     required = required if assumed.is_outlined else required | ends
-    table = read_table(log, required, optional | ends)
+    table = read_table(log, required, optional | ends, columns)
     if "task" in table.columns and len(table):
         tasks = np.array(table.names("task"))
         table.require(tasks == tasks[0], "task", "is a second task; a log must be of one")
@@ -50,9 +62,13 @@ def name_actions(
             f"is not one of 0 to {count - 1}; name them in order, as in --actions=a,b,c",
         )
         return numbers
-    # Sorted, so that the rows' order changes nothing, and with 2 before 10.
+    return in_order(logged)
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Sorted, so that the rows' order changes nothing, and with 2 before 10."""
     return sorted(
-        set(logged), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name)
+        set(names), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name)
     )
 
 
@@ -102,6 +118,24 @@ def read_steps(table: Table, assumed: AssumedTask) -> tuple[History, Bool[np.nda
     ended = table.flags("terminated") if can_end else np.zeros(len(table), bool)
     columns = states[0], number_actions(table, assumed.names), rewards, states[1]
     return History(*(column[None] for column in columns)), ended
+
+
+def read_pulls(table: Table, assumed: AssumedTask) -> Iterator[tuple[Situation, int, float]]:
+    """Yield the pulls of a bandit with vectors. Only the pulled arm's features matter."""
+    vectors, arms, rows = assumed.vectors, len(assumed.names), len(table)
+    actions = number_actions(table, assumed.names)
+    rewards = read_rewards(table, assumed.family, assumed.facts)
+    contexts, features = np.zeros(rows, int), None
+    if vectors.context:
+        where = f"in {table.path}, the context ({columns_of(table, 'context')})"
+        contexts = vectors.contexts(read_vector(table, "context"), where)
+    if vectors.features:
+        where = f"in {table.path}, a row of features ({columns_of(table, 'features')})"
+        features = vectors.arm_features(read_vector(table, "features"), [arms, 1], where)
+        features = np.broadcast_to(features, (rows, arms, vectors.features))
+    for row in range(rows):
+        shown = None if features is None else features[[row]]
+        yield Situation(contexts[[row]], 0, np.ones(1, bool), shown), actions[row], rewards[row]
 
 
 def with_idle_steps(

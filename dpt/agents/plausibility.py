@@ -59,6 +59,19 @@ def implausible_means(
     return f"its means are {expected}, and these go from {means.min():.4g} to {means.max():.4g}"
 
 
+def implausible_errors(squares: float, pulls: int, noise: float) -> str | None:
+    """Test a regression's standardised errors, each made before it saw that reward."""
+    too_small = (
+        pulls >= FEWEST_REPEATS and noise > MIN_NOISE and chdtr(pulls, squares) < UNLIKELY
+    )
+    if not (too_small or (pulls and chdtrc(pulls, squares) < UNLIKELY)):
+        return None
+    return (
+        f"its means are linear, with noise {noise:g}, and these rewards stray from that "
+        f"{np.sqrt(squares / pulls):.3g} times as far as they should"
+    )
+
+
 def mean_range(assumed: AssumedTask) -> tuple[float, float]:
     """Of a user's family, records keep only the rewards' range, which allows for noise."""
     if isinstance(prior := assumed.problem.prior, UniformGaussianRewards):

@@ -3,9 +3,11 @@
 from collections.abc import Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
@@ -22,6 +24,8 @@ class Policy:
     `actions` is a count, or the names of those on offer. It and `episodes` are as in training,
     or in `recipe`, unless they are given. A pretrained DPT ignores the number of episodes.
     Outside the model's training, posterior sampling answers, or else `InputError` is raised.
+
+    Where a bandit has vectors, `state` is the context, and `features` has a row for each arm.
 
     The generalist needs `actions` and, in an MDP, `states`. Without a `horizon` the task never
     resets, and `episodes` counts steps. `rewards` are the least and the most, if known.
@@ -70,33 +74,43 @@ class Policy:
     @property
     def reason(self) -> str | None:
         """Why the model does not answer now, in the state last asked about."""
+        if self._situation is None and self._assumed.vectors.shown:
+            # Without a pull to compare them on, only the history can speak against the model.
+            return self._adviser.limit()
         return self._adviser.objection(self._situation or self._at(0))
 
-    def probabilities(self, state: int | None = None) -> Float[np.ndarray, " action"]:
-        return self._adviser.probabilities(self._at(state)).copy()
+    def probabilities(
+        self, state: ArrayLike | None = None, features: ArrayLike | None = None
+    ) -> Float[np.ndarray, " action"]:
+        return self._adviser.probabilities(self._at(state, features)).copy()
 
-    def act(self, state: int | None = None) -> int:
-        return self._adviser.act(self._at(state))
+    def act(self, state: ArrayLike | None = None, features: ArrayLike | None = None) -> int:
+        return self._adviser.act(self._at(state, features))
 
     def observe(
         self,
         action: int,
         reward: float,
-        state: int | None = None,
+        state: ArrayLike | None = None,
         next_state: int | None = None,
         terminated: bool = False,
+        features: ArrayLike | None = None,
     ) -> None:
         """Learn from a step, whoever chose it. Episodes end at the horizon by themselves."""
         assumed, spaces = self._assumed, self._spaces
         action = assumed.offered[_index(action, len(assumed.offered), "action")]
-        arrival = self._state(state if assumed.facts.get("contextual") else next_state)
         if not can_pay(assumed.facts, np.array(reward, float)):
             raise InputError(
                 f"the reward cannot be {reward}: {pays(assumed.family, assumed.facts)}"
             )
+        if assumed.vectors.shown:
+            self._adviser.pull(self._at(state, features), action, reward)
+            self._situation = None
+            return
+        arrival = self._state(state if assumed.facts.get("contextual") else next_state)
         if terminated and not assumed.facts.get("ends_early"):
             raise InputError(f"no episode of {assumed.family} terminates")
-        self._step(self._at(state), action, reward, arrival, terminated)
+        self._step(self._at(state, features), action, reward, arrival, terminated)
         # As in training, idle steps fill the rest of the episode.
         while terminated and self._time % spaces.period:
             idle = replace(self._at(arrival), active=np.zeros(1, bool))
@@ -110,18 +124,26 @@ class Policy:
         self._adviser.observe(Transition(situation, *outcome, np.array([ends], bool), is_last))
         self._time, self._situation = self._time + 1, None
 
-    def _at(self, state: int | None) -> Situation:
+    def _at(self, state: ArrayLike | None, features: ArrayLike | None = None) -> Situation:
         """The agent recognises a situation that it has answered by its identity."""
-        seen = self._state(state)
-        if self._situation is None or self._situation.observation[0] != seen:
+        self._assumed.check_features(features)
+        if self._assumed.vectors.shown:
+            new = self._assumed.pull(state, features)
+        else:
             step = self._time % self._spaces.period
-            self._situation = Situation(np.array([seen]), step, np.ones(1, bool))
-        return self._situation
+            new = Situation(np.array([self._state(state)]), step, np.ones(1, bool))
+        if (old := self._situation) and all(
+            np.array_equal(getattr(old, shown), getattr(new, shown))
+            for shown in ("observation", "action_features")
+        ):
+            return old
+        self._situation = new
+        return new
 
-    def _state(self, state: int | None) -> int:
+    def _state(self, state: ArrayLike | None) -> int:
         if state is None and self._spaces.states > 1:
             raise InputError("in an MDP, act needs the state, and observe also the next_state")
-        return _index(state or 0, self._spaces.states, "state")
+        return _index(0 if state is None else state, self._spaces.states, "state")
 
 
 def _offering(assumed: AssumedTask, actions: int | Sequence[str]) -> AssumedTask:
@@ -136,8 +158,8 @@ def _offering(assumed: AssumedTask, actions: int | Sequence[str]) -> AssumedTask
     return assumed.with_actions(list(map(str, range(actions))))
 
 
-def _index(value: int, count: int, name: str) -> int:
-    if value not in range(count):
+def _index(value: Any, count: int, name: str) -> int:
+    if np.ndim(value) or value not in range(count):
         raise InputError(
             f"the {name} cannot be {value!r}: it is a number from 0 to {count - 1}"
         )

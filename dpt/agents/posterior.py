@@ -8,9 +8,10 @@ from jaxtyping import Bool, Float, Int
 
 from baselines import planning
 from baselines.choice import argmax
+from baselines.linear.ridge import Ridge, natural_form
 from baselines.priors.base import BanditPrior, MDPPrior
 from baselines.priors.dirichlet import DirichletPrior
-from baselines.priors.linear import LinearArms
+from baselines.priors.linear import LinearArms, LinearPrior
 from baselines.priors.rewards import BetaRewards, GaussianRewards, UniformGaussianRewards
 from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Situation, Transition
@@ -21,6 +22,7 @@ from data_gen.history import History
 from data_gen.seeding import stream
 from dpt.agents.assumed_task import AssumedTask
 from dpt.agents.plausibility import (
+    implausible_errors,
     implausible_means,
     implausible_steps,
     mean_range,
@@ -46,7 +48,8 @@ class Posterior:
 
     def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
         self.assumed, self.spaces, self.rng = assumed, assumed.problem.spaces, rng
-        self.tally = Tally.empty(1, self.spaces.states, self.spaces.actions)
+        states = 1 if assumed.vectors.shown else self.spaces.states
+        self.tally = Tally.empty(1, states, self.spaces.actions)
         # Whether its prior is the family's own.
         self.is_true = assumed.problem.prior is not None
 
@@ -231,10 +234,61 @@ class RoomPosterior(Posterior):
         return int(self.sampler.act(situation)[0])
 
 
+class VectorPosterior(Posterior):
+    """Bayesian linear regression. A family without that prior has none to advise on."""
+
+    name = "thompson"
+
+    def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
+        super().__init__(assumed, rng)
+        problem = assumed.problem
+        self.can_advise = isinstance(problem.prior, LinearPrior)
+        self.noise, variance, self.is_true = problem.known.regression()
+        self.regression = Ridge(problem, 1, natural_form(problem), self.noise**2 / variance)
+        # Each reward's squared error of prediction, in units of its variance, is χ².
+        self.pulls, self.squares = 0, 0.0
+
+    def observe(self, transition: Transition) -> None:
+        means, whitened = self.regression.predict(transition.situation)
+        arm, size = transition.action[0], whitened.shape[-1]
+        reward = self.regression.normalise(transition.reward)[0]
+        variance = self.noise**2 * (1 + (whitened.reshape(-1, size)[arm] ** 2).sum())
+        self.squares += (reward - means.ravel()[arm]) ** 2 / variance
+        self.pulls += 1
+        self.regression.update(transition)
+
+    def assumption(self) -> str:
+        return f"linear means with {self.assumed.problem.prior}, and is estimated from draws"
+
+    def contradiction(self) -> str | None:
+        return (
+            implausible_errors(self.squares, self.pulls, self.noise)
+            if self.can_advise
+            else None
+        )
+
+    def probabilities(self, situation: Situation) -> Chances:
+        chosen = self._draw(situation, DRAWS, stream(0, "advice"))
+        return np.bincount(chosen, minlength=len(self.assumed.offered)) / DRAWS
+
+    def act(self, situation: Situation) -> int:
+        return int(self._draw(situation, 1, self.rng)[0])
+
+    def _draw(
+        self, situation: Situation, draws: int, rng: np.random.Generator
+    ) -> Int[np.ndarray, " draw"]:
+        means, whitened = (each[0] for each in self.regression.predict(situation))
+        normals = rng.standard_normal((len(means), whitened.shape[-1], draws))
+        values = (means[..., None] + self.noise * whitened @ normals).reshape(-1, draws)
+        return argmax(values[self.assumed.offered].T, rng)
+
+
 def posterior_of(assumed: AssumedTask, rng: np.random.Generator) -> Posterior:
     problem = assumed.problem
     if assumed.is_outlined:
         return Posterior(assumed, rng)
+    if assumed.vectors.shown:
+        return VectorPosterior(assumed, rng)
     if isinstance(problem.prior, RoomPrior):
         return RoomPosterior(assumed, rng)
     has_noise = problem.binary_rewards or "noise" in assumed.task

@@ -12,7 +12,7 @@ from data_gen.io.storage import CODE_VERSION
 from data_gen.tasks.base import Family
 from dpt.config.agents import AgentChoice, options_of, sample_agent
 from dpt.config.names import TUNED
-from dpt.evaluation.replay import ReplayTaskSet
+from dpt.evaluation.replay import ReplayTaskSet, is_fixed
 from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.tuning import Make, Record, baseline_with, tune
 
@@ -83,6 +83,8 @@ def _baseline_details(
     agent = sample_agent(baseline, task_set.problem)
     # Under a shift, or on a log, the prior that an agent takes for the true one is not.
     is_true = task_set.family == assumed and not isinstance(task_set, ReplayTaskSet)
+    if isinstance(task_set, ReplayTaskSet) and is_fixed(agent):
+        record = record | task_set.weighing_details(baseline.build)
     return {
         "prior": agent.prior if is_true else agent.prior.replace("true: ", ""),
         "updates": agent.updates,

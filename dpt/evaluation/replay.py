@@ -1,104 +1,47 @@
-"""Replay (Li et al. 2011): an agent meets only the rows where the log chose as it does."""
+"""Scoring agents on a log.
 
-import math
-from collections.abc import Sequence
+A learner meets only the rows where the log chose as it does (Li et al. 2011). A policy that
+never learns is scored on every row, by importance weights.
+"""
+
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.special import chdtrc
 
+from baselines.blind import BlindAgent
 from baselines.errors import InputError
-from baselines.protocol import Problem, Situation
-from data_gen.io.own_code import fingerprint
-from data_gen.io.tables import Tabular, read_table
+from baselines.protocol import Agent, AgentFactory, Situation, StochasticAgent, Transition
+from data_gen.rollout import Recorder
 from data_gen.seeding import stream
-from data_gen.tasks.base import Family, Outcome, Tasks
-from dpt.agents.logs import STEP, TASK, name_actions, number_actions, read_rewards
-from dpt.evaluation.scoring import BLOCK_TASKS, TaskSet
-
-# Standard deviations of spare rows, so that no run is likely to exhaust its share.
-SPARE = 5
-# Below this p-value, the arms' counts (by χ²) rule out a uniform log.
-UNLIKELY = 1e-6
-# With fewer clicks for each agent, or fewer runs, the runs' spread is mostly luck.
-FEWEST_EVENTS, FEWEST_RUNS = 30, 5
+from data_gen.tasks.base import Outcome, Tasks
+from dpt.evaluation.bandit_log import Pulls, effective_size
+from dpt.evaluation.scoring import BLOCK_TASKS, Scorer, Scores, TaskSet, curve_episodes
+from dpt.evaluation.statistics import FRESH
+from dpt.evaluation.thinning import FEWEST_EVENTS, Runs, count_events, noise_floor
 
 
-class RandomLog(NamedTuple):
-    actions: Int[np.ndarray, " row"]
-    rewards: Float[np.ndarray, " row"]
-    # Each run's first row, and the row after its last.
-    runs: Int[np.ndarray, "run 2"]
-    # What the runs are, in words.
-    remark: str
-    # By arm, and then by row, so that a search finds an arm's next row.
-    keys: Int[np.ndarray, " row+1"]
-    # If it is too thin to rank agents: the error that its rewards' noise alone would give.
-    least_stderr: float | None
-
-    def fingerprint(self) -> str:
-        return fingerprint(self.actions, self.rewards, self.runs)
+def is_fixed(agent: Agent) -> bool:
+    return agent.updates == "never"
 
 
-def read_random_log(
-    log: Tabular, family: str, task: Family, problem: Problem, given: Sequence[str] | None
-) -> RandomLog:
-    """Each `task` gets one run. Without that column, the log is cut into runs."""
-    spaces, arms, pulls = problem.spaces, problem.spaces.actions, problem.steps
-    if not spaces.is_bandit or (spaces.action_features and not problem.hidden_features):
-        raise InputError(f"replay needs a bandit without contexts, not {spaces}")
-    facts = task.facts()
-    table, known = read_table(log, STEP, TASK), facts.get("action_names")
-    path = table.path
-    if known and given and list(given) != known:
-        raise InputError(f"{family} knows its arms by name: {', '.join(known)}")
-    names = name_actions(table, arms, known or given, task.exchangeable_actions)
-    actions, rewards = number_actions(table, names), read_rewards(table, family, facts)
-    for found in (len(names), len(np.unique(actions))):
-        if found != arms:
-            raise InputError(f"{path} has {found} arms, and the recipe has {arms}")
-
-    # A run consumes a negative binomial number of rows, whose spread is under arms·√pulls.
-    needed = math.ceil(arms * (pulls + SPARE * math.sqrt(pulls) + 2 * SPARE))
-    enough = f"a run of {pulls:,} pulls needs {needed:,}; lower eval.episodes"
-    if "task" in table.columns and len(set(tasks := table.names("task"))) > 1:
-        _, which, sizes = np.unique(tasks, return_inverse=True, return_counts=True)
-        table.require(sizes[which] >= needed, "task", f"has too few rows: {enough}")
-        order, edges = which.argsort(kind="stable"), np.append(0, sizes.cumsum())
-        actions, rewards, what = actions[order], rewards[order], "one for each task in it"
-    elif len(table) >= 2 * needed:
-        edges = np.linspace(0, len(table), len(table) // needed + 1).astype(int)
-        what = "all of one task"
-    else:
-        raise InputError(f"{path} has {len(table):,} rows, too few for two runs: {enough}")
-    counts = np.bincount(actions)
-    if chdtrc(arms - 1, arms * counts.var() / counts.mean()) < UNLIKELY:
-        raise InputError(
-            f"replay is biased unless the arms were chosen uniformly at random, and in {path} "
-            f"they have between {counts.min():,} and {counts.max():,} rows"
-        )
-    remark = f"Replayed from a log of {len(table):,} rows. Its test tasks are runs, {what}."
-    rows, runs, least = len(actions), len(edges) - 1, None
-    events = (rows - np.unique(rewards, return_counts=True)[1].max()) * runs * pulls / rows
-    if events < FEWEST_EVENTS or runs < FEWEST_RUNS:
-        least = float(max(rewards.std() * math.sqrt(pulls / runs), problem.reward_span / runs))
-        remark += (
-            f" It ranks nothing, so agents are listed by name: each meets about {events:,.0f} "
-            f"rewards that differ from the commonest in {runs:,} runs, and a ranking needs "
-            f"{FEWEST_EVENTS} in {FEWEST_RUNS}."
-        )
-    keys = np.append(np.sort(actions * rows + np.arange(rows)), (arms + 1) * rows)
-    return RandomLog(
-        actions, rewards, np.column_stack([edges[:-1], edges[1:]]), remark, keys, least
-    )
+class Weighed(NamedTuple):
+    # Their mean is the self-normalised estimate, and their spread its error.
+    returns: Float[np.ndarray, " run"]
+    effective_size: float
+    least_stderr: float
 
 
 class _Replayed(Tasks):
-    def __init__(self, log: RandomLog, runs: Int[np.ndarray, "run 2"], arms: int) -> None:
-        self.features: Float[np.ndarray, "task action feature"] | None = None
-        self.log, self.arms, (self.row, self.end) = log, arms, runs.T
+    """Runs through a uniform log."""
+
+    def __init__(
+        self, log: Pulls, keys: np.ndarray, edges: np.ndarray, hidden: np.ndarray | None
+    ) -> None:
+        self.log, self.keys, self.hidden = log, keys, hidden
+        self.row, self.end = edges[:-1], edges[1:]
 
     def __len__(self) -> int:
         return len(self.row)
@@ -107,38 +50,133 @@ class _Replayed(Tasks):
         pass
 
     def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
-        return Situation(np.zeros(len(self), int), step, active, self.features)
+        return self.log.situation(self._checked(self.row), self.hidden)
+
+    def ask(
+        self, agent: Agent, rows_differ: bool
+    ) -> tuple[Situation, Int[np.ndarray, " task"]]:
+        """Where rows show different things, it chooses in each until the log agrees."""
+        waiting = active = np.ones(len(self), bool)
+        action = np.zeros(len(self), int)
+        while True:
+            situation = self.situation(0, active)
+            action = np.where(waiting, agent.act(situation), action)
+            waiting = action != self.log.actions[self.row]
+            if not (rows_differ and waiting.any()):
+                return situation, action
+            self.row = self.row + waiting
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         base = action * len(self.log.actions)
-        found = self.log.keys[np.searchsorted(self.log.keys, base + self.row)] - base
-        if (found >= self.end).any():
-            raise InputError(
-                "a run found no row left for its arm, so the log is not in a uniformly random "
-                "order; was it sorted?"
-            )
-        self.row = found + 1
-        return np.zeros(len(self), int), self.log.rewards[found], np.zeros(len(self), bool)
+        found = self._checked(self.keys[np.searchsorted(self.keys, base + self.row)] - base)
+        self.row, seen = found + 1, self.log.contexts[found]
+        # As in simulation, a numbered context leads to itself, and a vector to nothing.
+        is_vector = seen.ndim > 1
+        return seen * (not is_vector), self.log.rewards[found], np.full(len(self), is_vector)
 
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
-        return np.full((len(self), self.arms), np.nan)
+        return np.full((len(self), self.log.features.shape[1]), np.nan)
+
+    def _checked(self, rows: Int[np.ndarray, " task"]) -> Int[np.ndarray, " task"]:
+        if (rows >= self.end).any():
+            raise InputError(
+                "a run found no row left for its arm, so some arm had less chance in part of "
+                "the log than the log says; was it sorted?"
+            )
+        return rows
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReplayTaskSet(TaskSet):
-    log: RandomLog
+    log: Pulls
+    runs: Runs
+    fingerprint: str
 
     def protocol(self) -> dict[str, Any]:
         # Another seed meets the same rows, so it must not merge as if it met new tasks.
-        found = {"replay": self.log.remark, "log": self.log.fingerprint(), "seed": self.seed}
-        floor = {"least_stderr": self.log.least_stderr} if self.log.least_stderr else {}
-        return super().protocol() | found | floor
+        found = {"replay": self.runs.remark, "log": self.fingerprint, "seed": self.seed}
+        floor = {"least_stderr": self.runs.least_stderr} if self.runs.least_stderr else {}
+        size = {"effective_sample_size": self.runs.effective_size}
+        return super().protocol() | found | size | floor
 
-    def draw_block(self, block: int) -> tuple[Tasks, np.random.Generator, np.random.Generator]:
-        runs = self.log.runs[block * BLOCK_TASKS :][:BLOCK_TASKS]
+    def draw_block(
+        self, block: int
+    ) -> tuple[_Replayed, np.random.Generator, np.random.Generator]:
+        edges = self.runs.edges[block * BLOCK_TASKS :][: BLOCK_TASKS + 1]
         agent_rng, world_rng = stream(self.seed, "replay", block).spawn(2)
-        tasks = _Replayed(self.log, runs, self.problem.spaces.actions)
-        # A linear bandit's arms have the same features in every task.
-        simulated = self.family.sample(len(runs), world_rng)
-        tasks.features = getattr(simulated, "action_features", None)
+        hidden = self._hidden_features(len(edges) - 1, world_rng)
+        tasks = _Replayed(*self._uniform, np.searchsorted(self.runs.kept, edges), hidden)
         return tasks, agent_rng, world_rng
+
+    def score_block(self, build: AgentFactory, block: int, *also: Recorder) -> Scores:
+        tasks, agent_rng, world_rng = self.draw_block(block)
+        if is_fixed(agent := build(self.problem, len(tasks), agent_rng)):
+            return self._unchanging(
+                self.weigh(build).returns[block * BLOCK_TASKS :][:BLOCK_TASKS]
+            )
+        scorer = Scorer(tasks, self.problem, self.epsilons)
+        rows_differ = not self.problem.spaces.is_bandit or self.log.features.size > 0
+        for time in range(self.problem.steps):
+            situation, action = tasks.ask(agent, rows_differ)
+            seen, reward, ended = tasks.step(action, world_rng)
+            transition = Transition(situation, action, reward, seen, ended, ~ended)
+            for record in (scorer.record, *also):
+                record(time, transition)
+            agent.observe(transition)
+        return scorer.scores()
+
+    def weigh(self, build: AgentFactory) -> Weighed:
+        """Self-normalised importance sampling (Swaminathan and Joachims 2015), for all runs."""
+        log, starts, sizes = self.log, self.runs.edges[:-1], np.diff(self.runs.edges)
+        agent_rng, world_rng = stream(self.seed, "replay", "weights").spawn(2)
+        agent, runs = build(self.problem, len(sizes), agent_rng), np.arange(len(sizes))
+        hidden, chances = self._hidden_features(len(sizes), world_rng), np.zeros(sizes.sum())
+        for offset in range(sizes.max()):
+            rows = starts + np.minimum(offset, sizes - 1)
+            situation, logged = log.situation(rows, hidden), log.actions[rows]
+            if isinstance(agent, BlindAgent):
+                chances[rows] = agent.weights[runs, logged] / agent.weights.sum(axis=1)
+            elif isinstance(agent, StochasticAgent):
+                chances[rows] = agent.action_probabilities(situation)[runs, logged]
+            else:
+                chances[rows] = agent.act(situation) == logged
+        # Each run counts the same, whatever its number of rows.
+        weights = chances / log.propensities / (sizes * len(sizes)).repeat(sizes)
+        if not (total := weights.sum()):
+            raise InputError(
+                "a fixed policy never chose as the log did, so it cannot be scored"
+            )
+        value, size = weights @ log.rewards / total, effective_size(weights)
+        errors = np.add.reduceat(weights * (log.rewards - value), starts) * len(sizes) / total
+        # Weights that fall short of 1 by more than chance miss some of the policy's choices.
+        least = (
+            max(1 - total - 2 * total / size**0.5, 0) * log.rewards.std() * self.problem.steps
+        )
+        if count_events(log.rewards, size) < FEWEST_EVENTS:
+            least = max(least, noise_floor(log.rewards, size, self.problem))
+        return Weighed(self.problem.steps * (value + errors), size, float(least))
+
+    def weighing_details(self, build: AgentFactory) -> dict[str, float]:
+        _, size, least = self.weigh(build)
+        return {"effective_sample_size": size, "least_stderr": least}
+
+    @cached_property
+    def _uniform(self) -> tuple[Pulls, Int[np.ndarray, " row+1"]]:
+        """The kept rows, and keys by arm and then by row, for finding an arm's next row."""
+        log, rows = self.log.take(self.runs.kept), len(self.runs.kept)
+        last = (self.problem.spaces.actions + 1) * rows
+        return log, np.append(np.sort(log.actions * rows + np.arange(rows)), last)
+
+    def _hidden_features(self, runs: int, rng: np.random.Generator) -> np.ndarray | None:
+        """A linear bandit's arms have the same features in every task."""
+        if not self.problem.hidden_features:
+            return None
+        return getattr(self.family.sample(runs, rng), "action_features", None)
+
+    def _unchanging(self, returns: Float[np.ndarray, " run"]) -> Scores:
+        runs, points = len(returns), len(curve_episodes(self.problem))
+        curve, kl, mistakes = (
+            np.full((runs, *shape), np.nan) for shape in ([points], [], [len(self.epsilons)])
+        )
+        each = np.tile(returns[:, None] / self.problem.steps, points)
+        return Scores(curve, returns, kl, mistakes, each, np.full(runs, FRESH))

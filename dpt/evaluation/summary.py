@@ -127,7 +127,7 @@ def _statistics(
         worst["stderr"] = None
     sizes = protocol.get("sizes")
     lead = (
-        _return(scores._replace(returns=scores.returns - model.returns), protocol)
+        _return(scores._replace(returns=scores.returns - model.returns), protocol, entries[0])
         if model
         else None
     )
@@ -135,7 +135,7 @@ def _statistics(
         "regret": measured(scores.regret),
         "regret_minus_dpt": measured(scores.regret - model.regret) if model else None,
         "worst_5_percent": worst,
-        "return": _return(scores, protocol),
+        "return": _return(scores, protocol, entries[0]),
         **({"return_minus_dpt": lead} if pairs_returns else {}),
         "last_return": measured(scores.episode_returns[:, -1]) if has_long_episodes else None,
         "kl": measured(scores.kl),
@@ -151,7 +151,7 @@ def _run(entry: Entry, protocol: dict[str, Any]) -> dict[str, Any]:
     return {
         "eval_seed": entry.eval_seed,
         "regret": estimate(entry.scores.regret, entry.scores.cluster),
-        "return": _return(entry.scores, protocol),
+        "return": _return(entry.scores, protocol, entry),
         **entry.details,
     }
 
@@ -163,10 +163,11 @@ def _costs(entries: Sequence[Entry]) -> dict[str, Any]:
     return {name: (trainings[0] | {"seconds": seconds}).get(key) for name, key in COSTS.items()}
 
 
-def _return(scores: Scores, protocol: dict[str, Any]) -> dict[str, Any] | None:
+def _return(scores: Scores, protocol: dict[str, Any], entry: Entry) -> dict[str, Any] | None:
     """Runs that replay a thin log can agree by chance, so their error has a floor."""
     found = estimate(scores.returns, scores.cluster)
-    return found and found | {"stderr": max(found["stderr"], protocol.get("least_stderr", 0))}
+    floors = (each.get("least_stderr", 0) for each in (protocol, entry.details))
+    return found and found | {"stderr": max(found["stderr"], *floors)}
 
 
 def _intervals(

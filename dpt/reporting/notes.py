@@ -67,6 +67,12 @@ def _sample_notes(summary: Summary) -> list[str]:
         if SAMPLE in agent
     ]
     lines = [f"Median effective sample size at a run's end: {', '.join(sizes)}."] * bool(sizes)
+    for name, agent in summary["agents"].items():
+        if size := agent["runs"][0].get("effective_sample_size"):
+            lines.append(
+                f"{name} never learns, so importance weights score it on every row; its "
+                f"effective sample size is {size:,.0f}."
+            )
     for name, sample in summary.get("left_out", {}).items():
         ruled_out = f", and {sample['ruled_out']:.1%} ruled out every sampled task"
         lines.append(

@@ -168,7 +168,7 @@ def test_replay_agrees_with_simulation(by_task, log, tmp_path):
     [
         ([0, 0, 1, 2] * 250, "uniformly at random"),
         (sorted([0, 1, 2] * 300), "was it sorted"),
-        ([0, 1, 2] * 50, "too few for two runs"),
+        ([0, 1, 2] * 50, "too few for two runs.*lower eval.episodes to 4$"),
         ([0, 1] * 500, "has 2 arms, and the recipe has 3"),
     ],
 )

@@ -54,6 +54,15 @@ class Table:
         """Return the columns that make up a vector, in order."""
         return [column for column in self.columns if column.startswith(f"{vector} ")]
 
+    def is_text(self, column: str) -> bool:
+        """Whether most of its distinct cells are words. A few among numbers are mistakes."""
+        cells = [text for text in set(self.columns[column]) if not MISSING.fullmatch(text)]
+        digits = (SPACED.sub("", _numeral(text)) for text in cells)
+        words = sum(
+            not (re.fullmatch(r"[\d.,eE+-]*\d\.?", t) or t.lower() in TRUTH) for t in digits
+        )
+        return 2 * words > len(cells)
+
     def names(self, column: str) -> list[str]:
         """Spellings that look alike are one name, which the plainest of them stands for."""
         cells = self.columns[column]

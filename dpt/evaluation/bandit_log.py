@@ -1,0 +1,202 @@
+"""Reading a log of pulls, and checking that it was made as it claims."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int, Shaped
+from scipy.special import chdtrc
+
+from baselines.errors import InputError
+from baselines.protocol import Situation
+from data_gen.io.tables import Columns, Table, Tabular, read_table
+from dpt.agents.logs import (
+    NUMBERED,
+    PROPENSITY,
+    STEP,
+    TASK,
+    in_order,
+    name_actions,
+    number_actions,
+    read_rewards,
+)
+from dpt.agents.vectors import CONTEXT, Vectors, columns_of, read_vector
+from dpt.config.families import task_settings
+from dpt.config.recipe import Recipe
+
+# Below this p-value, the arms' counts (by χ²) rule out a uniform log.
+UNLIKELY = 1e-6
+# How far weights may miss their expectation: in standard errors, and for rounding.
+WEIGHT_ERRORS, ROUNDING = 5, 0.03
+# With fewer effective rows, the weights say too little of their own spread.
+FEWEST_ROWS = 30
+# A text column with more values than this holds identifiers.
+MOST_CATEGORIES = 200
+
+
+class Pulls(NamedTuple):
+    actions: Int[np.ndarray, " row"]
+    rewards: Float[np.ndarray, " row"]
+    # The chance that the log had of choosing that action.
+    propensities: Float[np.ndarray, " row"]
+    contexts: Shaped[np.ndarray, " row *observation"]
+    # Empty unless agents are shown them.
+    features: Float[np.ndarray, "row action feature"]
+
+    def take(self, rows: Int[np.ndarray, " row"]) -> "Pulls":
+        return Pulls(*(column[rows] for column in self))
+
+    def situation(self, rows: Int[np.ndarray, " run"], hidden: np.ndarray | None) -> Situation:
+        features = self.features[rows] if self.features.size else hidden
+        return Situation(self.contexts[rows], 0, np.ones(len(rows), bool), features)
+
+
+class BanditLog(NamedTuple):
+    path: str
+    # In order of their tasks.
+    pulls: Pulls
+    # If there are several tasks: their names, and the rows at which they start and end.
+    tasks: list[str]
+    edges: Int[np.ndarray, " edge"]
+    # How its contexts were read.
+    remark: str
+
+
+def effective_size(weights: Float[np.ndarray, " row"]) -> float:
+    """Kish's (1965) number of equally weighted rows that would tell as much."""
+    return float(weights.sum() ** 2 / (weights**2).sum()) if weights.any() else 0.0
+
+
+def read_bandit_log(
+    log: Tabular, recipe: Recipe, given: Sequence[str] | None, columns: Columns | None
+) -> BanditLog:
+    problem, family, facts = recipe.eval_problem, recipe.family, recipe.task.facts()
+    spaces, arms, known = problem.spaces, problem.spaces.actions, facts.get("action_names")
+    if spaces.period > 1 or not spaces.horizon or spaces.observation_kind == "image":
+        raise InputError(f"replay needs a bandit, with or without contexts, not {spaces}")
+    vectors = Vectors.of(
+        task_settings(family, recipe.task), spaces, not problem.hidden_features
+    )
+    is_numbered = not vectors.context and spaces.states > 1
+    required = STEP | vectors.headings | (NUMBERED if is_numbered else {})
+    optional = TASK | PROPENSITY | ({} if "context" in required else CONTEXT)
+    table = read_table(log, required, optional, columns)
+    if known and given and list(given) != known:
+        raise InputError(f"{family} knows its arms by name: {', '.join(known)}")
+    names = name_actions(table, arms, known or given, recipe.task.exchangeable_actions)
+    actions, rewards = number_actions(table, names), read_rewards(table, family, facts)
+    for found in (len(names), len(np.unique(actions))):
+        if found != arms:
+            raise InputError(f"{table.path} has {found} arms, and the recipe has {arms}")
+
+    contexts, remark = np.zeros(len(table), int), ""
+    if vectors.context:
+        headings = columns_of(table, "context")
+        where = f"in {table.path}, the context ({headings})"
+        contexts = vectors.contexts(np.column_stack(_encoded(table)), where)
+        remark = f" Agents see {headings}."
+    elif is_numbered:
+        contexts, remark = _numbered(table, family, spaces.states)
+    elif table.parts("context"):
+        remark = f" The agents of {family} do not see its contexts."
+    features = np.zeros((len(table), arms, 0))
+    if vectors.features:
+        where = f"in {table.path}, a row of features ({columns_of(table, 'features')})"
+        features = vectors.arm_features(read_vector(table, "features"), [arms], where)
+
+    if "propensity" in table.columns:
+        propensities = _propensities(table, actions, names)
+    else:
+        propensities = np.full(len(table), 1 / arms)
+    pulls = Pulls(actions, rewards, propensities, contexts, features)
+    if "propensity" not in table.columns:
+        _require_uniform(table, pulls, arms)
+    tasks = table.names("task") if "task" in table.columns else [""] * len(table)
+    distinct, which, sizes = np.unique(tasks, return_inverse=True, return_counts=True)
+    pulls, edges = pulls.take(which.argsort(kind="stable")), np.append(0, sizes.cumsum())
+    return BanditLog(
+        str(table.path), pulls, distinct.tolist() * (len(sizes) > 1), edges, remark
+    )
+
+
+def _encoded(table: Table) -> list[Float[np.ndarray, " row"]]:
+    """Return a context's numbers, with a 0 or 1 for each category in a column of text."""
+    encoded = []
+    for part in table.parts("context"):
+        if not table.is_text(part):
+            encoded.append(table.numbers(part))
+            continue
+        names = np.array(table.names(part))
+        if len(categories := in_order(names)) > MOST_CATEGORIES:
+            raise InputError(
+                f"in {table.path}, {part} has {len(categories):,} categories, and the limit is "
+                f"{MOST_CATEGORIES}; leave it out, with --task.columns.context=A,B"
+            )
+        encoded += [(names == category).astype(float) for category in categories]
+    return encoded
+
+
+def _numbered(table: Table, family: str, count: int) -> tuple[Int[np.ndarray, " row"], str]:
+    """Contexts that are not the family's numbers take them in order."""
+    names, numbers = table.names("context"), list(map(str, range(count)))
+    order = numbers if set(names) <= set(numbers) else in_order(names)
+    if len(order) != count:
+        raise InputError(
+            f"{table.path} has {len(order):,} contexts, and {family} has 0 to {count - 1}"
+        )
+    place = {name: number for number, name in enumerate(order)}
+    remark = f" Contexts 0 to {count - 1} are {', '.join(order)}." * (order != numbers)
+    return np.array([place[name] for name in names]), remark
+
+
+def _propensities(
+    table: Table, actions: Int[np.ndarray, " row"], names: Sequence[str]
+) -> Float[np.ndarray, " row"]:
+    """An arm's inverse propensities average 1 over all rows, if it always had a chance."""
+    chances, rows = table.numbers("propensity"), len(table)
+    table.require((chances > 1e-100) & (chances <= 1), "propensity", "is not in (0, 1]")
+    table.require(chances < 1, "propensity", "left the other arms no chance, as replay needs")
+    sums, squares = (np.bincount(actions, chances**-power) for power in (1, 2))
+    checks = [("the arms", sums.mean(), squares.mean() / len(names))]
+    checks += zip((f"arm {name}" for name in names), sums, squares, strict=True)
+    for subject, total, square in checks:
+        mean, error = total / rows, np.sqrt(max(square - total**2 / rows, 0)) / rows
+        if (
+            total**2 >= FEWEST_ROWS * square
+            and abs(mean - 1) > WEIGHT_ERRORS * error + ROUNDING
+        ):
+            raise InputError(
+                f"in {table.path}, the propensities do not fit how often {subject} came up: "
+                f"weighted by them, that is {mean:.2f} times what it should be. Each must be "
+                "the chance of the row's own arm, every arm must have had some chance in every "
+                "row, and no rows may have been picked out"
+            )
+    return chances
+
+
+def _require_uniform(table: Table, pulls: Pulls, arms: int) -> None:
+    counts, cause = np.bincount(pulls.actions), ""
+    if chdtrc(arms - 1, arms * counts.var() / counts.mean()) < UNLIKELY:
+        cause = f"they have between {counts.min():,} and {counts.max():,} rows"
+    parts = table.parts("context") + ["context"] * ("context" in table.columns)
+    for part in parts:
+        groups = np.unique(table.columns[part], return_inverse=True)[1]
+        cells = np.bincount(groups * arms + pulls.actions, minlength=(groups.max() + 1) * arms)
+        cells = cells.reshape(-1, arms)
+        # Pearson's test needs about five rows in each cell.
+        cells = cells[cells.sum(axis=1) >= 5 * arms]
+        statistic = arms * (cells.var(axis=1) / cells.mean(axis=1)).sum()
+        if chdtrc(len(cells) * (arms - 1), statistic) < UNLIKELY / len(parts) and len(cells):
+            cause = cause or "they depend on the context"
+    # Under a uniform choice, what a row shows has the same mean whichever arm follows.
+    shown = np.column_stack([pulls.contexts, pulls.features.reshape(len(table), -1)])
+    for values in shown.T[shown.std(axis=0) > 1e-9]:
+        sums = np.bincount(pulls.actions, (values - values.mean()) / values.std())
+        if chdtrc(arms - 1, (sums**2 / counts).sum()) < UNLIKELY / shown.shape[1]:
+            cause = cause or "they depend on the context or the features"
+    if cause:
+        raise InputError(
+            "without propensities, replay is biased unless the arms were chosen uniformly at "
+            f"random, and in {table.path} {cause}; name their column, with "
+            "--task.columns.propensity=NAME"
+        )

@@ -1,0 +1,1 @@
+"""Replay on the Open Bandit Dataset."""
