@@ -180,7 +180,7 @@ class AssumedTask:
         if vectors.features:
             given = typed_vector(features, "features")
             shown = vectors.arm_features(given, [arms], "the list of features")
-            if len(shape := np.shape(features)) > 1 and shape[0] != arms:
+            if len(shape := np.asarray(features).shape) > 1 and shape[0] != arms:
                 raise InputError(
                     f"features needs a row for each of {arms} arms, not {shape[0]}"
                 )

@@ -22,7 +22,9 @@ LINEAR = {"task.arms": 2, "task.dimension": 2}
 def checkpoint(folder, family, settings):
     recipe = tiny(family, settings)
     model = random_model(recipe)
-    save_checkpoint(model, folder, recipe.settings("data", "model", "train"), {"step": recipe.train.steps})
+    save_checkpoint(
+        model, folder, recipe.settings("data", "model", "train"), {"step": recipe.train.steps}
+    )
     return recipe, model
 
 
@@ -57,7 +59,10 @@ def row(step, intercept):
     [
         ("contextual_bandit", LINEAR),
         ("contextual_bandit", LINEAR | {"task.parameters": "hybrid"}),
-        ("contextual_bandit", LINEAR | {"task.parameters": "hybrid", "model.backbone": "gru"}),
+        (
+            "contextual_bandit",
+            LINEAR | {"task.parameters": "hybrid", "model.backbone": "hf:gpt2"},
+        ),
         (PATIENTS, {}),
     ],
 )
