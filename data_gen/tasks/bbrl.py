@@ -27,20 +27,20 @@ class BBRL(Family):
     horizon: PositiveInt | None = None
 
     def problem(self, episodes: int | None = None) -> Problem:
-        _, paid = self._layout()
+        _, paid = self.layout()
         spaces = Spaces((len(paid),), paid.shape[1], self.horizon)
         episodes = episodes or max(250 // spaces.period, 1)
         return Problem(spaces, episodes * spaces.period, None, float(paid.max()))
 
     def sample(self, count: int, rng: np.random.Generator) -> ListedMDPs:
-        support, paid = self._layout()
+        support, paid = self.layout()
         weights = support * rng.standard_exponential((count, *support.shape))
         transitions = weights / weights.sum(axis=-1, keepdims=True)
         paid = np.broadcast_to(paid, transitions.shape)
         listing = Listing(transitions, (transitions * paid).sum(axis=-1), paid)
         return ListedMDPs(listing, self.horizon, 0.0)
 
-    def _layout(self) -> tuple[Table, Table]:
+    def layout(self) -> tuple[Table, Table]:
         """Return which successors each pair can have, and what each pays."""
         if self.version == "chain":
             ends = np.tile([[[0, 1]], [[0, 2]], [[0, 3]], [[0, 4]], [[0, 4]]], (1, 3, 1))

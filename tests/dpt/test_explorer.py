@@ -18,7 +18,7 @@ from baselines.tally import Tally
 from dpt import Policy, commands
 from dpt.agents import planner
 from dpt.agents.explorer_agent import ExplorerAgent
-from dpt.agents.plans import Beliefs, Plans
+from dpt.agents.plans import Beliefs, Plans, Temperament
 from dpt.cli import main
 from dpt.commands import load_recipe
 from dpt.config.explorer import extended
@@ -42,9 +42,10 @@ def certain_beliefs(mdps):
     return beliefs
 
 
-def first_values(beliefs, tally, bonus, horizon, visits=100.0):
+def first_values(beliefs, tally, bonus, horizon, visits=100.0, **temperament):
     tasks, states, _ = tally.counts.shape
     plans, rows = Plans.empty(np.full(tasks, bonus), states, horizon), np.arange(tasks)
+    plans.temperament[:] = Temperament(**temperament)
     planner.plan(plans, beliefs, tally, rows, visits)
     return planner.action_values(plans, beliefs, tally, rows, visits, 0 * rows, horizon - 1)
 
@@ -74,6 +75,24 @@ def test_the_bonus_is_close_to_the_gittins_index(pulls, left):
     beliefs.moves[..., 0], tally.counts[:], tally.next_counts[:] = 1, pulls, pulls
     deviations = first_values(beliefs, tally, 1.0, 1, float(left))[0, 0] * np.sqrt(1 + pulls)
     assert deviations == pytest.approx(gaussian_table(1.0, 300, None)[pulls, left], rel=0.12)
+
+
+@pytest.mark.parametrize(("chance", "visits"), [(0.001, 500.0), (0.02, 30.0), (0.5, 3.0)])
+@pytest.mark.parametrize("luck", ["prize", "leap"])
+def test_luck_that_one_try_reveals_is_worth_its_gittins_index(luck, chance, visits):
+    """The pair is worth 1 with this chance, and otherwise nothing."""
+    beliefs, tally = Beliefs.empty(1, 3, 1), Tally.empty(1, 3, 1)
+    beliefs.reward_weight[:] = beliefs.move_weight[:] = 1e-6
+    beliefs.moves[0, :, 0, :3] = np.eye(3)[[1, 1, 2]]
+    if luck == "prize":
+        beliefs.reward[0, 0], beliefs.noise[0, 0] = chance, 1e-6 * chance * (1 - chance)
+    else:
+        beliefs.moves[0, 0, 0, 1:3], beliefs.reward[0, 2] = (1 - chance, chance), 1
+        tally.counts[0, 1] = tally.next_counts[0, 1, 0, 1] = 1
+    index = first_values(beliefs, tally, 1.0, 2, visits, reward=0, move=0, **{luck: 1})[0, 0]
+    # Trying it, and keeping it if it is good, then earns as much as a sure reward of the index.
+    trying = chance + visits * (chance + (1 - chance) * index)
+    assert trying == pytest.approx((1 + visits) * index, rel=1e-3)
 
 
 def test_exemplars_are_weighted_by_their_likelihood():

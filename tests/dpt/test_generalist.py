@@ -1,5 +1,6 @@
 """The generalist: its symmetries, its prior, and how users reach it."""
 
+import copy
 from dataclasses import replace
 from functools import partial
 
@@ -11,14 +12,17 @@ import torch
 from baselines.errors import InputError
 from baselines.tabular.psrl import PSRL
 from baselines.tally import Tally
+from data_gen.tasks.mixed_mdp import MixedMDP
 from data_gen.tasks.mixed_shapes import draw_shape
 from dpt import Policy, commands
-from dpt.agents.generalist_agent import GeneralistAgent
+from dpt.agents.generalist_agent import USUAL, GeneralistAgent
+from dpt.agents.plans import Temperament
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import TaskSet
-from dpt.model.analogies import analogies
+from dpt.model.analogies import alongside, analogies, links
 from dpt.model.checkpoint import load_model
 from dpt.model.finding import find_record
+from dpt.training import general_tuning
 from experiments.pretrain import FOLDER
 from tests.helpers import assert_mean, stderr, tiny
 
@@ -54,6 +58,26 @@ def test_on_a_grid_both_analogies_find_an_untried_move():
     frequencies = torch.eye(9)[reached][None]
     frequencies[0, 4, 1] = 0
     assert analogies(frequencies)[0, 4, 1].nonzero()[:, 1].tolist() == [5, 5]
+
+
+def test_a_wall_beside_a_state_is_told_from_a_way_through():
+    # In a corridor, the first action goes on. The second stays and costs 3, where it was tried.
+    frequencies, rewards = torch.zeros(1, 5, 2, 5), torch.zeros(1, 5, 2)
+    frequencies[0, :4, 0], frequencies[0, 0, 1, 0], rewards[0, 0, 1] = torch.eye(5)[1:], 1, -3
+    beside = alongside(links(frequencies), frequencies, rewards)[0]
+    assert (beside[:, 1, :, 0] > 1e-6).nonzero().tolist() == [[1, 0], [2, 1]]
+    assert beside[1, 1, 0, 1:3].tolist() == pytest.approx([-3, 1], rel=0.01)
+    assert beside[1, 0, 0, 1:3].tolist() == [0, 0]
+
+
+def test_fitting_raises_a_bonus_that_is_far_too_small(model, monkeypatch):
+    timid = USUAL._replace(reward=0.003, move=0.002, prize=0.1, leap=0.1)
+    family = MixedMDP(states=1, actions=8, horizon=1)
+    monkeypatch.setattr("dpt.agents.generalist_agent.USUAL", timid)
+    monkeypatch.setattr(general_tuning, "draw_shape", lambda rng: (family, family.problem(300)))
+    (model := copy.deepcopy(model)).config.temperament = None
+    general_tuning.fit_temperament(model, 200, seed=0)
+    assert Temperament(*model.config.temperament[0]).reward > 0
 
 
 def walk(policy, states, actions, scale=1.0):
