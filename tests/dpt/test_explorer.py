@@ -77,7 +77,7 @@ def test_the_bonus_is_close_to_the_gittins_index(pulls, left):
     assert deviations == pytest.approx(gaussian_table(1.0, 300, None)[pulls, left], rel=0.12)
 
 
-@pytest.mark.parametrize(("chance", "visits"), [(0.001, 500.0), (0.02, 30.0), (0.5, 3.0)])
+@pytest.mark.parametrize(("chance", "visits"), [(0.004, 500.0), (0.02, 30.0), (0.5, 3.0)])
 @pytest.mark.parametrize("luck", ["prize", "leap"])
 def test_luck_that_one_try_reveals_is_worth_its_gittins_index(luck, chance, visits):
     """The pair is worth 1 with this chance, and otherwise nothing."""
