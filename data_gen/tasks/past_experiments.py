@@ -1,35 +1,26 @@
-"""A bandit family made from a table of past experiments."""
+"""A bandit family made from a table of past experiments whose arms recur."""
 
-import hashlib
 import math
-import os
-import re
 from functools import cached_property, lru_cache
-from typing import Annotated, ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from pydantic import PlainValidator
 from scipy.special import expit
 
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import fingerprint
-from data_gen.io.tables import Table, Tabular, read_table
+from data_gen.io.tables import Table
+from data_gen.io.tables.totals import read_totals
 from data_gen.seeding import stream
 from data_gen.tasks.bandits import bandits
 from data_gen.tasks.base import Facts, Family, Split
 from data_gen.tasks.denoising import Counts, posterior_log_odds
+from data_gen.tasks.past_tests import FEWEST_TASKS, PastTests, require_one_row
 from data_gen.tasks.tabular import TabularTasks
 
-HEADINGS = {
-    "task": ["task"],
-    "arm": ["arm", "action"],
-    "trials": ["trials"],
-    "successes": ["successes"],
-}
-FEWEST_TASKS = 20
 # The cap on the default length, which keeps a default run to minutes.
 LONGEST_RUN = 10_000
 # Up to this length, the bandit recipe's histories fit in the default `train.memory`.
@@ -42,30 +33,19 @@ class Experiments(NamedTuple):
     successes: Counts
 
 
-class _InMemory(str):
-    """A name that records can keep for a table with no file, and the table's content."""
-
-    experiments: Experiments
-
-
-def _named(source: Tabular) -> str:
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    table = read_table(source, HEADINGS)
-    name = _InMemory(table.path)
-    name.experiments = _read(table)
-    return name
-
-
 @options
-class PastExperiments(Family):
-    """Bernoulli arms like those of your own table of past experiments."""
+class PastExperiments(PastTests):
+    """Arms like those of your own table of past experiments."""
 
-    external: ClassVar[bool] = True
-    verbatim: ClassVar[tuple[str, ...]] = ("file",)
-
-    # With the columns task, arm, trials and successes. In Python, also a table itself.
-    file: Annotated[str, PlainValidator(_named)]
+    @property
+    def recurs(self) -> bool:
+        """Whether most rows are Bernoulli arms that a quarter of the tasks share."""
+        if not {"arm", "successes"} <= self.table.columns.keys():
+            return False
+        _, arm, rows = np.unique(
+            self.table.columns["arm"], return_inverse=True, return_counts=True
+        )
+        return not len(arm) or np.mean(rows[arm] > self.order.max() / 4) > 0.5
 
     @property
     def defaults(self) -> str:
@@ -123,39 +103,27 @@ class PastExperiments(Family):
             f"Test tasks are redrawn from {len(self.rows('test'))} held-out experiments, "
             f"and ± counts those. The median experiment had {self.typical_pulls:,} pulls."
         )
-        return super().facts() | Facts(
+        return Family.facts(self) | Facts(
             fingerprint=fingerprint(*counts), action_names=arms, remark=remark
         )
 
     @cached_property
     def experiments(self) -> Experiments:
-        if isinstance(self.file, _InMemory):
-            return self.file.experiments
-        if re.fullmatch(r"<\w+>", self.file):
-            raise InputError(f"task.file was a table in memory, {self.file}; give it again")
-        return _read(read_table(self.file, HEADINGS))
+        return _read(self.table, self.order)
 
 
-def _read(table: Table) -> Experiments:
-    """Tasks are shuffled by a hash of their names, so the rows' order changes nothing."""
-    trials, successes = (table.numbers(c, whole=True) for c in ("trials", "successes"))
-    table.require(trials >= 0, "trials", "is negative")
-    possible = (successes >= 0) & (successes <= trials)
-    table.require(possible, "successes", "is not between 0 and the trials")
-    hashes = [hashlib.sha256(name.encode()).hexdigest() for name in table.names("task")]
-    tasks, task = np.unique(hashes, return_inverse=True)
-    arms, arm = np.unique(table.names("arm"), return_inverse=True)
-
-    first = np.zeros(len(table), bool)
-    first[np.unique(task * len(arms) + arm, return_index=True)[1]] = True
-    table.require(first, "arm", "already has a row in this task; merge or remove one")
+def _read(table: Table, task: Int[np.ndarray, " row"]) -> Experiments:
+    (trials, successes, _), tasks = read_totals(table), np.unique(task)
+    require_one_row(table, task, names := table.names("arm"), "merge or remove one")
+    arms, arm = np.unique(names, return_inverse=True)
     if len(tasks) < FEWEST_TASKS or len(arms) < 2:
         raise InputError(
             f"{table.path} has {len(tasks)} tasks and {len(arms)} arms, "
             f"and a prior needs at least {FEWEST_TASKS} and 2"
         )
     shared = np.bincount(arm, trials > 0)[arm] >= len(tasks) / 4
-    table.require(shared, "arm", "was tried in under a quarter of the tasks; they share arms")
+    hint = "correct it, or set task.batches, which takes any arms"
+    table.require(shared, "arm", f"was tried in under a quarter of the tasks; {hint}")
     counts = np.zeros((2, len(tasks), len(arms)))
     counts[:, task, arm] = trials, successes
     is_total = (2 * counts == counts.sum(axis=-1, keepdims=True)).all(axis=(0, 1))

@@ -33,6 +33,11 @@ def command(function: Callable[P, T]) -> Callable[P, T]:
                 raise InputError(f"recipe must come from load_recipe, and is {kind_of(value)}")
         if (recipe := call.arguments.get("recipe")) is None:
             return function(*args, **kwargs)
+        if recipe.batching and function.__name__ not in ("run", "train", "evaluate"):
+            raise InputError(
+                f"{function.__name__} takes one pull at a time, and this task is decided in "
+                "batches, which only run, train and eval take"
+            )
         with visiting(recipe.folders) as is_new:
             if is_new and (is_own(recipe.task) or hasattr(recipe.task, "file")):
                 # A copy has forgotten what was found in code and files at loading.

@@ -9,17 +9,16 @@ from data_gen.io.jobs import JobFolder
 from data_gen.io.ownership import taking_turns
 from data_gen.io.share import is_lead
 from dpt.commands.arguments import command
+from dpt.commands.batched import evaluate_batched
 from dpt.commands.checkpoints import Checkpoints, Models, load_models, read_checkpoints
-from dpt.commands.results_folder import fill_folder
+from dpt.commands.results_folder import fill_folder, write_results
 from dpt.commands.unseen import unseen_by
 from dpt.config.recipe import Recipe
 from dpt.evaluation.agents import Model, ReadyAgent, tuned_baselines, tuned_models
 from dpt.evaluation.comparison import entries, play
-from dpt.evaluation.curves import curves_of
 from dpt.evaluation.results import RESULTS, Results
 from dpt.evaluation.scoring import TaskSet
-from dpt.evaluation.summary import Summary, summarise
-from dpt.model.lineage import network_of
+from dpt.evaluation.summary import Summary
 from dpt.runtime import distributed
 
 
@@ -30,6 +29,8 @@ def evaluate(recipe: Recipe, out: str | Path, model: Models = None) -> Summary |
     `model` is a checkpoint's folder, or maps names to several. Returns the content of
     `summary.json`, or None if another process is to write it.
     """
+    if recipe.batching:
+        return evaluate_batched(recipe, Path(out), model)
     return evaluate_into(recipe, Path(out), read_checkpoints(recipe, model))
 
 
@@ -67,8 +68,6 @@ def play_online(
     recipe: Recipe, records: Checkpoints, task_set: TaskSet, out: Path, jobs: JobFolder
 ) -> None:
     """Play this process's share. Whichever finishes the last writes and logs the results."""
-    from dpt.reporting.tracking import Tracker
-
     models = load_models(recipe, records)
     agents = tuned_agents(recipe, models, recipe.eval.agents, online_tasks(recipe), jobs)
     play(agents, task_set, jobs)
@@ -78,6 +77,4 @@ def play_online(
         if is_due and (found := entries(agents, task_set, jobs)):
             results = Results({"task": recipe.settings()["task"], **task_set.protocol()}, found)
             step = max((record.training["step"] for record in records.values()), default=0)
-            with Tracker(out, "eval", recipe.settings("eval")) as tracker:
-                tracker.log_summary(step, summarise(results, network_of), curves_of(results))
-            results.write(out / RESULTS)
+            write_results(recipe, results, out, step)

@@ -18,8 +18,10 @@ from dpt.commands.own_inputs import rests_on_own_code
 from dpt.commands.report import write_report
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
-from dpt.evaluation.results import RESULTS, case_path, read_cases
-from dpt.evaluation.summary import Summary
+from dpt.evaluation.curves import curves_of
+from dpt.evaluation.results import RESULTS, Results, case_path, read_cases
+from dpt.evaluation.summary import Summary, summarise
+from dpt.model.lineage import network_of
 from dpt.runtime import distributed
 
 # Holds finished jobs until the results are whole.
@@ -45,7 +47,7 @@ def fill_folder(
         refuse_sharing(recipe, command)
     recipe.task.check_installed()
     networks = [record.settings for record in records.values()]
-    workers = capacity.for_evaluation(recipe, networks).workers
+    workers = (recipe if recipe.batching else capacity.for_evaluation(recipe, networks)).workers
     identity = settings | more_identity | _identity(records)
     inputs: Settings = {
         f"the task of shift {number}": task.facts().get("fingerprint")
@@ -73,6 +75,14 @@ def fill_folder(
         if is_lead() and not recipe.shard:
             shutil.rmtree(out / JOBS, ignore_errors=True)
         return summary
+
+
+def write_results(recipe: Recipe, results: Results, out: Path, step: int = 0) -> None:
+    from dpt.reporting.tracking import Tracker
+
+    with Tracker(out, "eval", recipe.settings("eval")) as tracker:
+        tracker.log_summary(step, summarise(results, network_of), curves_of(results))
+    results.write(out / RESULTS)
 
 
 def _identity(records: Checkpoints) -> Settings:

@@ -8,6 +8,7 @@ from data_gen.io.ownership import OWNER, check_output
 from data_gen.io.storage import read_json
 from dpt.commands import capacity
 from dpt.commands.arguments import command
+from dpt.commands.batched import run_batched
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.evaluate import evaluate
 from dpt.commands.generate import generate
@@ -26,7 +27,10 @@ def run(recipe: Recipe, out: str | Path) -> Summary | None:
     """Generate, train and evaluate, into `out/data`, `out/model` and `out/eval`.
 
     If the recipe asks for an explorer, that goes into `out/explorer`, and joins the table.
+    In batches, there is always an explorer, and no data or model.
     """
+    if recipe.batching:
+        return run_batched(recipe, Path(out))
     out, is_dream = Path(out), recipe.model.kind == "dream"
     (refuse_sharing if is_dream else refuse_shards)(recipe, "DREAM" if is_dream else "run")
     check_run(recipe)

@@ -11,6 +11,7 @@ from data_gen.datasets.reading import check_shards, read_manifest
 from data_gen.io.share import is_lead
 from dpt.commands import capacity
 from dpt.commands.arguments import command
+from dpt.commands.batched import train_batched
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code, traces
 from dpt.commands.own_network import check_network
@@ -28,11 +29,11 @@ from dpt.runtime.resume import RESUME
 @command
 def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
     """Train the recipe's explorer if it asks for one, and otherwise its model."""
-    if recipe.explorer is None:
+    if recipe.explorer is None and not recipe.batching:
         return train_model(recipe, data, out)
     if data is not None:
         raise InputError("the explorer plays its own runs; leave out --data or --explorer")
-    return train_explorer(recipe, Path(out))
+    return (train_batched if recipe.batching else train_explorer)(recipe, Path(out))
 
 
 def train_model(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:

@@ -62,7 +62,7 @@ class AgentChoice:
             defaults = declared if tunes else {}
         else:
             raise InputError(f"unknown agent {kind}; {suggest(kind, KINDS)}")
-        read = {k: _option(v, declared.get(k), f"{section}.{k}") for k, v in given.items()}
+        read = {k: read_option(v, declared.get(k), f"{section}.{k}") for k, v in given.items()}
         return cls(label, kind, defaults | read)._checked()
 
     @property
@@ -126,7 +126,9 @@ class AgentChoice:
             for distance in (0, axis.width / 2, axis.width):
                 self.make({key: axis.at(distance)})
         usual = self.settings(tuned=False)
-        typed_values = {k: ranges.get(k) or _option(usual[k], None, k) for k in self.options}
+        typed_values = {
+            k: ranges.get(k) or read_option(usual[k], None, k) for k in self.options
+        }
         return type(self)(self.label, self.kind, typed_values)
 
 
@@ -157,7 +159,7 @@ def sample_agent(baseline: Baseline, problem: Problem) -> Agent:
     return baseline.build(problem, 1, np.random.default_rng(0))
 
 
-def _option(value: Any, declared: Any, key: str) -> Any:
+def read_option(value: Any, declared: Any, key: str) -> Any:
     if isinstance(value, dict):
         usual = asdict(declared) if isinstance(declared, Range) else {}
         if ends := [value[end] for end in ("low", "high") if end in value]:

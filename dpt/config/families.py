@@ -20,7 +20,7 @@ from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.limits import check_task
 
 # Options that leave the tasks as they are: where a table lies, and how an environment is read.
-FORM = ("file", "black_box", "any_rewards")
+FORM = ("file", "columns", "black_box", "any_rewards")
 # The facts that say which tasks a family has. The others are derived, and may be revised.
 CONTENT = ("fingerprint", "action_names", "cells")
 # The facts that say which of them a model met.

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
+from baselines.batched.rules import RULES
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem
@@ -22,9 +23,10 @@ from data_gen.labels.posteriors import posterior_for
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import MODEL, TUNED_MODEL, AgentChoice
+from dpt.config.batching import Batching, RuleChoice, batched_eval, read_batching, take_batching
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.explorer import ExplorerSettings, read_explorer
-from dpt.config.families import family_name, make_family
+from dpt.config.families import family_name, make_family, option_names
 from dpt.config.limits import check_length
 from dpt.config.networks import KEYS, choose_network, has_backbone
 from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
@@ -97,7 +99,11 @@ def _load(source: str | Path, overrides: Mapping[str, Any] | None) -> Recipe:
     if not options.get("family"):
         raise InputError(f"{source} sets no task.family; {suggest('', FAMILIES)}")
     family = family_name(options["family"])
-    task = make_family(family, options)
+    # A user's own class may have such a setting itself.
+    asked = take_batching(options, option_names(family))
+    batching, task = read_batching(asked, make_family(family, options), family)
+    if batching:
+        return _in_batches(family, task, batching, settings)
     built_in = _built_in(f"defaults/{task.defaults}" if task.defaults else family)
     if has_backbone(as_section(settings.get("model"), "model")):
         built_in = merge(built_in, _built_in("defaults/backbone"))
@@ -116,6 +122,26 @@ def _load(source: str | Path, overrides: Mapping[str, Any] | None) -> Recipe:
     return _with_fitting_agents(recipe, settings)
 
 
+def _in_batches(family: str, task: Family, batching: Batching, settings: Settings) -> Recipe:
+    read = {*field_names(_TopLevel), "task", "explorer"}
+    for section in sorted(settings.keys() - read - {"agents", "eval"}):
+        logging.getLogger("dpt").warning(
+            "In batches, the settings of %s are not read.", section
+        )
+    unused = {"data": {"collectors": ["random"]}, "eval": {"agents": []}}
+    recipe = _build(family, task, unused, {k: settings[k] for k in read & settings.keys()}, [])
+    given, defined = (as_section(settings.get(name), name) for name in ("eval", "agents"))
+    listed = _names(given.get("agents", ALL))
+    labels = [
+        n for name in listed for n in ([*RULES, *defined] if name.lower() == ALL else [name])
+    ]
+    agents = {
+        label: RuleChoice.read(label, defined.get(label)) for label in [*labels, *defined]
+    }
+    evaluation = batched_eval(given | {"agents": list(dict.fromkeys(labels))}, task, batching)
+    return replace(recipe, batching=batching, agents=agents, eval=evaluation)
+
+
 def _built_in(name: str) -> Settings:
     return _read((files("dpt") / "recipes" / f"{name}.yaml").read_bytes(), name)
 
@@ -132,7 +158,7 @@ def _check_top_level_keys(settings: Settings) -> None:
     for key in settings.keys() - known:
         # The key may be right, and only its section missing.
         classes = [*SECTIONS.items(), *(("task", cls) for cls in FAMILIES.values())]
-        classes.append(("explorer", ExplorerSettings))
+        classes += [("explorer", ExplorerSettings), ("task", Batching)]
         homes = {f"{name}.{key}" for name, cls in classes if key in field_names(cls)}
         homes |= {f"model.{key}"} if key in KEYS else set()
         hint = f"did you mean {' or '.join(sorted(homes))}?" if homes else None

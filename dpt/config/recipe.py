@@ -10,6 +10,7 @@ from data_gen.io.share import Share
 from data_gen.labels.registry import labels_named
 from data_gen.tasks.base import Family
 from dpt.config.agents import AgentChoice
+from dpt.config.batching import Batching
 from dpt.config.explorer import ExplorerSettings
 from dpt.config.families import task_settings
 from dpt.config.networks import Network, SequenceNetwork
@@ -55,6 +56,8 @@ class Recipe:
     offline: OfflineSettings
     # Changes to the task, as written. `dpt.config.shifts` checks them.
     shift: tuple[Settings, ...]
+    # If the task is decided in batches.
+    batching: Batching | None = None
     # Where the user's own modules are looked for.
     folders: tuple[str, ...] = field(default=(), compare=False)
 
@@ -108,9 +111,10 @@ class Recipe:
             *(self.data.collectors if "data" in sections else ()),
             *(self.offline.sources if "offline" in sections else ()),
         ]
+        batching = asdict(self.batching) if self.batching else {}
         return {
             "seed": self.seed,
-            "task": task_settings(self.family, self.task),
+            "task": task_settings(self.family, self.task) | batching,
             **{section: asdict(getattr(self, section)) for section in sections},
             "agents": {n: self.agents[n].settings(tuned=n in tuned) for n in mixed + tuned},
         }

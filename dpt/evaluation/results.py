@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from dpt.evaluation.statistics import FRESH
 
 FORMAT_VERSION = 1
 RESULTS = "results.parquet"
+MORE = ("gain", "simple_regret", "picks_best")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Entry:
     # What came of it: its tuned constants, or its checkpoint.
     details: dict[str, Any]
     scores: Scores
+    # In batches, further scores of each task, by the names in `MORE`.
+    more: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def is_model(self) -> bool:
@@ -42,7 +45,9 @@ class Entry:
         return self.is_model and "tuned" not in self.details
 
     def description(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "scores"}
+        return {
+            key: value for key, value in vars(self).items() if key not in ("scores", "more")
+        }
 
 
 @dataclass(frozen=True)
@@ -93,8 +98,13 @@ class Results:
         # Nor did releases up to 0.4.0 keep these.
         named = "cluster" in table.column_names
         columns.append(to_numpy(table["cluster"]) if named else np.full(len(table), FRESH))
+        more = {name: to_numpy(table[name]) for name in MORE if name in table.column_names}
         entries = [
-            Entry(**described, scores=Scores(*(c[numbers == number] for c in columns)))
+            Entry(
+                **described,
+                scores=Scores(*(c[numbers == number] for c in columns)),
+                more={name: c[numbers == number] for name, c in more.items()},
+            )
             for number, described in enumerate(header["entries"])
         ]
         return cls(header["protocol"], entries)
@@ -136,6 +146,7 @@ def _rows(number: int, entry: Entry) -> pa.Table:
             "mistakes": from_numpy(scores.mistakes),
             "regret_curve": from_numpy(scores.curve),
             "episode_returns": from_numpy(scores.episode_returns),
+            **entry.more,
         }
     )
 

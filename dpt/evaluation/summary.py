@@ -1,6 +1,7 @@
 """From per-task results to means and standard errors."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,12 @@ STATISTICS = (
     "return_minus_dpt",
     "last_return",
     "kl",
+    "gain",
+    "gain_minus_dpt",
+    "simple_regret",
+    "simple_regret_minus_dpt",
+    "picks_best",
+    "picks_best_minus_dpt",
 )
 # What a variant of `dpt compare` cost to train, by its keys in a checkpoint's record.
 COSTS = {"parameters": "parameters", "training_steps": "step", "training_seconds": "seconds"}
@@ -84,6 +91,7 @@ def summarise(results: Results, network_of: NetworkOf) -> Summary:
         found = _statistics(
             entries, pooled(others) if others else None, protocol, pairs_returns
         )
+        found |= _more(entries, others)
         found |= {key: entries[0].details[key] for key in ("prior", "updates")}
         found |= {SAMPLE: sample} if (sample := sample_of(entries)) else {}
         found |= {"network": network_of(entries[0].definition)} if entries[0].is_model else {}
@@ -145,6 +153,19 @@ def _statistics(
             for e, m in zip(protocol["epsilons"], scores.mistakes.T, strict=True)
         },
     }
+
+
+def _more(entries: Sequence[Entry], reference: Sequence[Entry]) -> dict[str, Any]:
+    def values(group: Sequence[Entry], key: str) -> Any:
+        as_returns = [replace(e, scores=e.scores._replace(returns=e.more[key])) for e in group]
+        return pooled(as_returns).returns
+
+    found, clusters = {}, pooled(entries).cluster
+    for key in entries[0].more:
+        found[key] = estimate(own := values(entries, key), clusters)
+        if reference:
+            found[f"{key}_minus_dpt"] = estimate(own - values(reference, key), clusters)
+    return found
 
 
 def _run(entry: Entry, protocol: dict[str, Any]) -> dict[str, Any]:

@@ -6,20 +6,22 @@ from pathlib import Path
 from baselines.errors import InputError
 from data_gen.io.storage import as_path
 from dpt.model.folder import FILES, RECORD, CheckpointRecord, read_record
+from dpt.model.shipped import find_batch_explorer, shipped
 
 NAMED = ("generalist", "gaussian_bandit", "river")
-PACKAGE = Path(__file__).parent.parent
-# In a wheel, and in a clone.
-HOMES = PACKAGE / "checkpoints", PACKAGE.parent / "experiments" / "checkpoints"
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 def find_record(given: object, what: str = "model") -> CheckpointRecord:
     """A folder comes first. Only text can be a name or an ID."""
     folder = as_path(given, what)
+    if find_batch_explorer(given):
+        raise InputError(
+            f"{given} decides in batches; give the task a task.batch or task.batches"
+        )
     if isinstance(given, str) and not (folder / RECORD).exists():
         if (name := given.lower()) in NAMED:
-            folder = next((home for home in HOMES if (home / name).is_dir()), HOMES[0]) / name
+            folder = shipped(name)
         # A slip within a folder that exists is not sent anywhere.
         elif HUB_ID.fullmatch(given) and not folder.parent.exists():
             folder = _download(given)

@@ -48,6 +48,8 @@ def prior_of(recipe: Stage, memory: str = "") -> str:
 
 def network_of(recipe: Stage) -> str:
     """Say what the model is, since not every one is a pretrained transformer."""
+    if "aim" in recipe["task"] and "model" not in recipe:
+        return "network over arms, trained through a simulator of batches"
     from_scratch = "finetune" in stages(recipe)[0]
     return str(stored_network(recipe["model"])) + ", without pretraining" * from_scratch
 

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 
 from dpt.evaluation.curves import Band, Curves
 from dpt.evaluation.summary import Summary, cases_of, has_regret, reference_of
-from dpt.reporting.styles import proper_name, style
+from dpt.reporting.styles import BLACK, MODEL_COLOUR, proper_name, style
 from dpt.reporting.table import length_unit, models_of, ranking, title, with_error
 
 MOST_BASELINES = 10
@@ -42,7 +42,9 @@ def figures(curves: Sequence[Curves], summary: Summary) -> dict[str, dict[str, b
         plots = {study: _by_size if study == "offline" else first}
     if "varied" in summary:
         return {"compare": _saved(_comparison(first, curves[0], summary))}
-    return {name: _saved(_panels(plot, curves, cases)) for name, plot in plots.items()}
+    drawn = {name: _panels(plot, curves, cases) for name, plot in plots.items()}
+    drawn |= {"fit": _fit(summary["batches"]["check"])} if "batches" in summary else {}
+    return {name: _saved(figure) for name, figure in drawn.items()}
 
 
 def band(axes: Axes, x: Sequence[int], values: Band, options: dict[str, Any]) -> Line2D:
@@ -186,6 +188,23 @@ def _comparison(plot: Plot, curves: Curves, summary: Summary) -> Figure:
     _differences(left, summary)
     left.set_title(", ".join(summary["varied"]), loc="left", parse_math=False)
     _panel(right, plot, curves, summary)
+    return figure
+
+
+def _fit(checks: dict[str, Any]) -> Figure:
+    figure = Figure(figsize=(11, 3.6), dpi=130, layout="constrained")
+    panels = figure.subplots(1, len(checks), sharey=True)
+    for axes, (name, check) in zip(panels, checks.items(), strict=True):
+        shares = np.arange(1, 100) / 100
+        axes.plot(check["held_out"], shares, color=BLACK, label="Held out")
+        axes.plot(
+            check["simulated"], shares, color=MODEL_COLOUR, linestyle="--", label="Simulated"
+        )
+        axes.set(xlabel=name, ylim=(0, 1))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    panels[0].set_ylabel("Share of tests at or below")
+    panels[0].legend(frameon=False, loc="lower right")
     return figure
 
 

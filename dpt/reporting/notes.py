@@ -9,6 +9,7 @@ from dpt.evaluation.collapse import FEWEST, SAMPLE
 from dpt.evaluation.summary import Summary, reference_of
 from dpt.model.folder import planned_steps
 from dpt.model.lineage import signal, stages
+from dpt.reporting.batches import batch_notes
 from dpt.reporting.table import heading, models_of, with_error
 
 
@@ -29,6 +30,8 @@ def notes(summary: Summary) -> list[str]:
         lines.append(
             "Intervals resample both seeds and tasks. Few seeds understate their own luck."
         )
+    if "batches" in summary:
+        return lines + batch_notes(summary) + _tuning_notes(agents)
     if "assumed" in summary:
         lines.append(f"Every agent assumes, and was tuned on: {_pairs(summary['assumed'])}.")
     if summary["spaces"]["actors"]:
@@ -49,15 +52,24 @@ def notes(summary: Summary) -> list[str]:
         lines += _model_notes(name, agents[name], offline) + _training_notes(
             agents[name], offline
         )
+    return lines + _tuning_notes(agents) + _sample_notes(summary)
+
+
+def _tuning_notes(agents: dict[str, Any]) -> list[str]:
+    lines = []
     for name, agent in agents.items():
         if chosen := dict.fromkeys(_pairs(r["tuned"]) for r in agent["runs"] if "tuned" in r):
             tasks = agent["definition"]["tuning_tasks"]
             model = f"{name} is {name.removesuffix(TUNED)} at another temperature, and"
             subject = model if "network" in agent else name
-            lines.append(
-                f"{subject} was tuned on {tasks:,} validation tasks: {'; '.join(chosen)}."
-            )
-    return lines + _sample_notes(summary)
+            again = [
+                f"for gain, {_pairs(t)}"
+                for r in agent["runs"]
+                if (t := r.get("tuned_for_gain"))
+            ]
+            values = "; ".join(dict.fromkeys([*chosen, *again]))
+            lines.append(f"{subject} was tuned on {tasks:,} validation tasks: {values}.")
+    return lines
 
 
 def _sample_notes(summary: Summary) -> list[str]:

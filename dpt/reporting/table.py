@@ -1,6 +1,7 @@
 """The comparison in words and cells, shared by the terminal, the report and W&B."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from baselines.protocol import Spaces
@@ -19,6 +20,16 @@ HEADINGS = {
     "return_minus_dpt": "Return minus {}",
     "last_return": "Last episode",
     "kl": "KL",
+    "gain": "Gain",
+    "gain_minus_dpt": "Gain minus {}",
+    "simple_regret": "Pick's gap",
+    "simple_regret_minus_dpt": "Gap minus {}",
+    "picks_best": "Picks the best",
+}
+# In batches, each aim has a table.
+AIMS = {
+    "reward": ("regret", "regret_minus_dpt", "return", "gain", "gain_minus_dpt"),
+    "best": ("simple_regret", "simple_regret_minus_dpt", "picks_best"),
 }
 
 
@@ -38,6 +49,10 @@ def title(summary: Summary) -> str:
         run = f"offline from {summary['case']}"
     elif "assumed" in summary:
         subject = f"{summary['assumed']['family']}, {summary['case']}"
+    if "batches" in summary:
+        batch, batches = summary["task"]["batch"], summary["task"]["batches"]
+        run += " on average" * summary["batches"]["own_traffic"]
+        run += f" in batches of {batch:,}" if batch else f" in {batches:,} batches"
     distinct = summary.get("distinct_tasks") or summary["tasks"]
     runs = f"{summary['tasks']:,} runs on " * (distinct < summary["tasks"])
     return f"{subject}: {run}, {runs}{distinct:,} test task{'s' * (distinct > 1)}"
@@ -47,6 +62,8 @@ def ranking(summary: Summary) -> list[str]:
     if "least_stderr" in summary:
         return sorted(summary["agents"])
     key, sign = ("regret", 1) if has_regret(summary) else ("return", -1)
+    if "batches" in summary:
+        key = AIMS[summary["task"]["aim"]][0]
     return sorted(summary["agents"], key=lambda n: sign * summary["agents"][n][key]["mean"])
 
 
@@ -78,6 +95,9 @@ def models_of(summary: Summary) -> list[str]:
 def tables(summary: Summary) -> list[Cells]:
     if "varied" in summary:
         return [variant_rows(summary)]
+    if "batches" in summary:
+        aims = sorted(AIMS, key=lambda aim: aim != summary["task"]["aim"])
+        return [table_rows(summary, AIMS[aim]) for aim in aims]
     if "sizes" not in summary:
         has_seeds = any("interval" in agent for agent in summary["agents"].values())
         parts = {table_rows: True, interval_rows: has_seeds, mistake_rows: has_regret(summary)}
@@ -98,10 +118,10 @@ def size_rows(summary: Summary, statistic: str) -> Cells:
     return ["Agent", *header, "Prior", "Updates"], rows
 
 
-def table_rows(summary: Summary) -> Cells:
+def table_rows(summary: Summary, keys: Iterable[str] = HEADINGS) -> Cells:
     """Return the header and the rows, least regret first."""
     agents = summary["agents"]
-    shown = [key for key in HEADINGS if any(agent.get(key) for agent in agents.values())]
+    shown = [key for key in keys if any(agent.get(key) for agent in agents.values())]
     rows = [
         [
             name,

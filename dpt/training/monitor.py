@@ -36,7 +36,7 @@ class Monitor:
     # The recipe's section for this training, and that section's settings.
     section: str
     settings: TrainSettings
-    validation: TaskSet
+    validation: TaskSet | None
     device: torch.device
     # Stored as the checkpoint's recipe, and as the cost of the one that it started from.
     recipe: Mapping[str, Any]
@@ -153,6 +153,8 @@ class Monitor:
     @torch.no_grad()
     def _validate(self, tracker: Tracker, step: int) -> None:
         """Log the loss on held-out histories and the regret on validation tasks."""
+        if not self.validation:
+            return
         self.setup.network.eval()
         scores = self.validation.score(player(self.setup.model))
         losses = [self.setup.evaluate(batch).item() for batch in self.setup.source.held_out()]

@@ -1,0 +1,152 @@
+"""A recipe whose task is decided in batches: its settings, its agents and its sizes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import PositiveInt
+
+from baselines.batched.beliefs import PerTask
+from baselines.batched.rules import FINEST, RULES
+from baselines.errors import InputError
+from baselines.options import options
+from data_gen.seeding import stream
+from data_gen.tasks.base import Family
+from data_gen.tasks.past_experiments import PastExperiments
+from data_gen.tasks.past_tests import PastTests
+from dpt.config.agents import AgentChoice, read_option
+from dpt.config.checking import as_section, construct, field_names, suggest
+from dpt.config.explorer import ExplorerSettings
+from dpt.config.reading import Settings
+from dpt.config.settings import EvalSettings, TrainSettings
+
+USUAL_BATCHES, MOST_BATCHES, MOST_ARMS = 10, 5000, 1000
+# By default, an agent decides about so many shares in its test, and in a round of tuning.
+TEST_SHARES, TUNING_SHARES = 7e6, 1.2e6
+# In training: the arms of a step's runs, and the microseconds that each batch of them takes.
+STEP_ARMS, BATCH_COST = 2400, 4200
+
+
+@options
+class Batching:
+    """These are settings of `task`, though no family has them."""
+
+    # The pulls between updates, or else the number of batches in a run.
+    batch: PositiveInt | None = None
+    batches: PositiveInt | None = None
+    # The most reward during the test, or the best arm at its end.
+    aim: Literal["reward", "best"] = "reward"
+
+    def __post_init__(self) -> None:
+        if self.batch and self.batches:
+            raise InputError(
+                "set task.batch, a batch's pulls, or task.batches, their number; not both"
+            )
+
+    def size(self, pulls: PerTask) -> PerTask:
+        return (
+            self.batch + 0 * pulls if self.batch else np.maximum(pulls / (self.batches or 1), 1)
+        )
+
+    def count(self, pulls: Any) -> Any:
+        return np.ceil(pulls / self.size(pulls) - 1e-9)
+
+
+def read_batching(given: Settings, task: Family, family: str) -> tuple[Batching | None, Family]:
+    """Return None unless they are asked for, or are all that a table allows."""
+    given = {key: value for key, value in given.items() if value is not None}
+    if not given and (not isinstance(task, PastExperiments) or task.recurs):
+        return None, task
+    batching, is_past = construct(Batching, given, "task"), isinstance(task, PastTests)
+    if not (batching.batch or batching.batches):
+        batching = replace(batching, batches=USUAL_BATCHES)
+    if isinstance(task, PastExperiments):
+        task = PastTests(file=task.file, columns=task.columns)
+    problem = task.problem()
+    is_plain = problem.spaces.is_bandit and not (
+        problem.spaces.action_features or problem.drifts
+    )
+    if not is_plain or not (is_past or task.sample(2, stream(0, "probe")).tables()):
+        raise InputError(
+            f"batches need a bandit with fixed, known means and no features or contexts, "
+            f"and this {family} is not one ({problem.spaces})"
+        )
+    if not 2 <= problem.spaces.actions <= MOST_ARMS:
+        raise InputError(
+            f"batches take 2 to {MOST_ARMS:,} arms, not {problem.spaces.actions:,}"
+        )
+    return batching, task
+
+
+def take_batching(task: Settings, taken: list[str]) -> Settings:
+    return {key: task.pop(key) for key in field_names(Batching) if key in task.keys() - taken}
+
+
+def batched_eval(given: Settings, task: Family, batching: Batching) -> EvalSettings:
+    """Without `episodes`, each past test has its own traffic."""
+    settings, is_past = construct(EvalSettings, given, "eval"), isinstance(task, PastTests)
+    if settings.steps:
+        raise InputError("a bandit's pulls are eval.episodes, not eval.steps")
+    episodes = settings.episodes or (None if is_past else task.problem().steps)
+    arms, pulls = np.array(task.problem().spaces.actions), np.array(episodes or 0.0, float)
+    if isinstance(task, PastTests):
+        arms, pulls = task.tests.arms, pulls if episodes else task.tests.traffic
+    if (most := batching.count(pulls).max()) > MOST_BATCHES:
+        raise InputError(
+            f"a run of {pulls.max():,.0f} pulls would have {most:,.0f} batches, and the limit "
+            f"is {MOST_BATCHES:,}; raise task.batch, or set task.batches instead"
+        )
+    shares = np.mean(arms * batching.count(pulls))
+    usual = {
+        "tasks": int(np.clip(TEST_SHARES / shares, 200, 50_000 if is_past else 5000)),
+        "tuning_tasks": int(np.clip(TUNING_SHARES / shares, 100, 6000)),
+    }
+    sizes: Settings = {key: value for key, value in usual.items() if key not in given}
+    return replace(settings, episodes=episodes, epsilons=(0.0,), **sizes)
+
+
+class RuleChoice(AgentChoice):
+    @classmethod
+    def read(cls, label: str, settings: Any) -> Self:
+        given = as_section(settings, section := f"agents.{label}")
+        if (kind := str(given.pop("kind", label)).lower()) not in RULES:
+            raise InputError(f"{kind} is not an agent for batches; {suggest(kind, RULES)}")
+        ranges = RULES[kind].ranges
+        read = {k: read_option(v, ranges.get(k), f"{section}.{k}") for k, v in given.items()}
+        return cls(label, kind, ranges | read)._checked()
+
+    def make(self, values: Mapping[str, Any]) -> Any:
+        fixed = {key: value for key, value in self.options.items() if key not in self.open}
+        return construct(RULES[self.kind], fixed | dict(values), f"agents.{self.label}")
+
+
+@options
+class BatchSchedule(TrainSettings):
+    width: int
+    layers: int
+
+    @classmethod
+    def of(cls, explorer: ExplorerSettings, batches: float) -> Self:
+        """It rests on estimated costs and not on a clock, so a seed gives one result."""
+        cost = BATCH_COST * (len(held_batches(round(batches))) + 2)
+        steps = math.ceil(60e6 * explorer.minutes / cost)
+        return cls(
+            width=explorer.width,
+            layers=explorer.layers,
+            steps=steps,
+            batch_size=STEP_ARMS,
+            validate_every=steps,
+        )
+
+
+def held_batches(count: int) -> list[float]:
+    """Return the batches of a training run, as shares of it.
+
+    Later batches teach little, so they are joined, up to a sixth of what came before.
+    """
+    ends, count = [0], min(max(count, 2), FINEST)
+    while ends[-1] < count:
+        ends.append(min(ends[-1] + max(ends[-1] // 6, 1), count))
+    return (np.diff(ends) / count).tolist()

@@ -1,0 +1,132 @@
+"""The explorer for batches: a network over arms, which runs on arrays as well as tensors.
+
+Using one needs no torch.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import safetensors.numpy
+
+from baselines.batched.beliefs import BROAD, Belief, PerArm, PerTask, Prior, leaders
+from baselines.batched.rules import FINEST, Agent, Batch
+from baselines.errors import InputError
+from data_gen.io.storage import CODE_VERSION, checksum, read_json, write_atomically, write_json
+
+RECORD, WEIGHTS = "explorer.json", "model.safetensors"
+FEATURES = 8
+
+Weights = Mapping[str, Any]
+
+
+def initial_weights(width: int, layers: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """The output starts at zero, and the policy near Thompson sampling."""
+    weights = {
+        "in": rng.normal(0, FEATURES**-0.5, (FEATURES, width)),
+        "out": np.zeros((width, 2)),
+    }
+    weights |= {"in_bias": rng.normal(0, 0.5, width), "out_bias": np.zeros(2)}
+    for layer in range(layers):
+        weights[f"own_{layer}"] = rng.normal(0, width**-0.5, (width, width))
+        weights[f"pooled_{layer}"] = rng.normal(0, 0.5 * width**-0.5, (3 * width, width))
+    return {name: values.astype(np.float32) for name, values in weights.items()}
+
+
+def softmax(logits: PerArm, xp: Any) -> PerArm:
+    odds = xp.exp(logits - xp.amax(logits, 0))
+    return odds / odds.sum(0)
+
+
+def standing(belief: Belief, xp: Any) -> tuple[PerArm, PerArm]:
+    """Mark the leader, and return each arm's lead over it in deviations of their difference."""
+    mean, variance = belief.mean, belief.sd**2
+    leader = leaders(mean, xp)
+    return leader, (mean - xp.amax(mean, 0)) / xp.sqrt(variance + (leader * variance).sum(0))
+
+
+def shares_of(
+    weights: Weights, belief: Belief, size: PerTask, left: PerTask, xp: Any
+) -> PerArm:
+    """No feature has a unit or names an arm, so one network serves any rates and any arms."""
+    leader, lead = standing(belief, xp)
+    variance, ones = belief.sd**2, xp.ones_like(lead)
+    # What one more pull would add to an arm's precision, relative to what it has.
+    worth = variance / belief.noise**2
+    features = [
+        xp.arcsinh(lead),
+        xp.exp(lead.clip(-30)),
+        xp.arcsinh(xp.log(variance / (leader * variance).sum(0))),
+        xp.arcsinh(xp.log1p(worth * (left - size)) - 2),
+        xp.arcsinh(xp.log1p(worth * size) - 1),
+        ones * (xp.log(size / left) / 2 + 1),
+        ones * (math.log(len(lead)) - 1.5),
+        xp.arcsinh(xp.log(belief.noise / (leader * belief.noise).sum(0))),
+    ]
+    hidden = (xp.stack(features, -1) @ weights["in"] + weights["in_bias"]).clip(0)
+    pools = [leader, softmax(2 * lead, xp), ones / len(lead)]
+    for layer in itertools.takewhile(lambda n: f"own_{n}" in weights, itertools.count()):
+        pooled = xp.concatenate([(pool[..., None] * hidden).sum(0) for pool in pools], -1)
+        mixed = hidden @ weights[f"own_{layer}"] + pooled @ weights[f"pooled_{layer}"]
+        hidden = hidden + mixed.clip(0)
+    output = hidden @ weights["out"] / 4 + weights["out_bias"]
+    # Both are bounded, so an arm that is far enough behind gets nothing.
+    bonus, sharpness = 3 * xp.tanh(output[..., 0] / 3), xp.tanh(output[..., 1].mean(0) / 2)
+    return softmax(3 * xp.exp(2 * sharpness) * (lead + bonus), xp)
+
+
+class BatchExplorer(NamedTuple):
+    prior: Prior
+    recipe: dict[str, Any]
+    # The steps, seconds and device that made it.
+    training: dict[str, Any]
+    weights: Weights
+    fingerprint: str = ""
+
+    @property
+    def aim(self) -> str:
+        return self.recipe["task"]["aim"]
+
+    @property
+    def agent(self) -> Agent:
+        return Agent(self.prior.belief, self.shares)
+
+    def for_outcomes(self, is_binary: bool) -> Self:
+        """A broad prior has a twin for the other kind of outcome, and a fitted one has not."""
+        if self.prior in BROAD.values():
+            return self._replace(prior=BROAD[is_binary])
+        if self.prior.is_binary != is_binary:
+            kinds = "continuous outcomes", "successes and failures"
+            raise InputError(
+                f"this explorer learned from {kinds[not is_binary]}, and these are {kinds[is_binary]}"
+            )
+        return self
+
+    def shares(self, batch: Batch) -> PerArm:
+        size = np.maximum(batch.size, batch.left / FINEST)
+        shares = shares_of(self.weights, batch.belief, size, batch.left, np)
+        # What the last batch teaches can earn nothing more.
+        is_last = (batch.size >= batch.left) & (self.aim == "reward")
+        return np.where(is_last, leaders(batch.belief.mean), shares)
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / WEIGHTS, safetensors.numpy.save(dict(self.weights)))
+        record = {
+            "format_version": 1,
+            "code_version": CODE_VERSION,
+            "prior": self.prior._asdict(),
+        }
+        record |= {"recipe": self.recipe, "training": self.training}
+        write_json(folder / RECORD, record | {"sha256": checksum(folder / WEIGHTS)})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        record = read_json(folder / RECORD, 1, "prior", "recipe", "training", "sha256")
+        if not (folder / WEIGHTS).exists() or checksum(folder / WEIGHTS) != record["sha256"]:
+            raise InputError(f"checkpoint {folder} is damaged: {WEIGHTS} is missing or changed")
+        weights = safetensors.numpy.load_file(folder / WEIGHTS)
+        described = record["recipe"], record["training"]
+        return cls(Prior(**record["prior"]), *described, weights, record["sha256"][:16])

@@ -1,0 +1,156 @@
+"""Training the explorer for batches, by gradients through a simulator.
+
+A batch's outcomes are taken to be Gaussian, which makes a whole run differentiable in the
+shares (Che and Namkoong 2023).
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from threadpoolctl import threadpool_limits
+from torch import Tensor, nn
+
+from baselines.batched.beliefs import PerArm, Prior, Totals
+from data_gen.io.share import Share
+from data_gen.seeding import stream
+from dpt.config.batching import BatchSchedule, held_batches
+from dpt.config.planning_networks import EXPLORER
+from dpt.model.batch_explorer import (
+    BatchExplorer,
+    initial_weights,
+    shares_of,
+    softmax,
+    standing,
+)
+from dpt.runtime.resume import save_state
+from dpt.training.monitor import Monitor
+from dpt.training.trainer import Setup, train
+
+# The share of runs that start from someone else's totals, as advice does.
+TAKEN_OVER = 0.3
+# Draws means (in units of the noise) for about so many arms in all, pulls and a count of batches.
+Draw = Callable[[int, np.random.Generator], tuple[PerArm, float, int]]
+
+
+class Runs(NamedTuple):
+    means: Float[Tensor, "arm task"]
+    # Before the run, and in it.
+    trials: Float[Tensor, "arm task"]
+    pulls: Float[Tensor, " task"]
+    luck: Float[Tensor, "batch arm task"]
+    # Each batch's share of the run.
+    sizes: list[float]
+    weight: float = 1.0
+
+    @property
+    def rows(self) -> int:
+        return len(self.pulls)
+
+    def take(self, share: Share) -> Self:
+        parts = [
+            each[..., share.rows] for each in (self.means, self.trials, self.pulls, self.luck)
+        ]
+        return self._make([*parts, self.sizes, len(parts[2]) / self.rows])
+
+
+@dataclass
+class Simulator:
+    tasks: Draw
+    schedule: BatchSchedule
+    seed: int
+    resumes_every: int = 1
+
+    def draw(self, step: int) -> list[Runs]:
+        rng = stream(self.seed, "train", "batches", step)
+        means, usual, count = self.tasks(self.schedule.batch_size // 2, rng)
+        tasks, sizes = means.shape[1], held_batches(count)
+        pulls = usual * rng.lognormal(0, 0.5, tasks)
+        before = pulls * 10 ** rng.uniform(-1.5, 1, tasks) * (rng.random(tasks) < TAKEN_OVER)
+        trials = before * softmax(rng.normal(0, rng.exponential(1, tasks), means.shape), np)
+        luck = rng.standard_normal((len(sizes) + 1, *means.shape))
+        # Each task is played twice, with opposite luck.
+        pairs = (means, means), (trials, trials), (pulls, pulls), (luck, -luck)
+        tensors = [torch.tensor(np.concatenate(p, axis=-1), dtype=torch.float32) for p in pairs]
+        return [Runs._make([*tensors, sizes, 1.0])]
+
+    def held_out(self) -> Iterable[Runs]:
+        return ()
+
+
+class Player(nn.Module):
+    def __init__(self, prior: Prior, aim: str, weights: dict[str, np.ndarray]) -> None:
+        super().__init__()
+        self.prior, self.aim = prior, aim
+        self.weights: Any = nn.ParameterDict({k: torch.tensor(v) for k, v in weights.items()})
+
+    def matrices(self) -> list[nn.Parameter]:
+        return [w for name, w in self.weights.items() if name.startswith(("own", "pooled"))]
+
+    def forward(self, runs: Runs) -> Float[Tensor, " task"]:
+        """Return each run's regret, or its pick's, relative to what such a run usually costs."""
+        means, trials, pulls, luck, sizes, _ = runs
+        prior, gaps = self.prior, means.amax(0) - means
+        variance = means * (1 - means) if prior.is_binary else torch.ones_like(means)
+        noise, regret = None if prior.is_binary else torch.ones_like(pulls), 0 * pulls
+
+        def outcomes(count: Tensor, luck: Tensor) -> Tensor:
+            return count * means + (count * variance + 1e-6).sqrt() * luck * (count > 0)
+
+        def believed() -> Any:
+            return prior.belief(Totals(trials, sums, noise), torch)  # type: ignore[arg-type]
+
+        sums = outcomes(trials, luck[-1])
+        for number, size in enumerate(sizes):
+            shares: Any
+            if self.aim == "reward" and number == len(sizes) - 1:
+                # Softened a little, so that it has a gradient.
+                shares = softmax(8 * standing(believed(), torch)[1], torch)
+            else:
+                left: Any = sum(sizes[number:]) * pulls
+                shares = shares_of(self.weights, believed(), size * pulls, left, torch)  # type: ignore[arg-type]
+            given = shares * size * pulls
+            regret = regret + (given * gaps).sum(0)
+            trials, sums = trials + given, sums + outcomes(given, luck[number])
+
+        # The scale leaves out the true spread, or it would change the prior.
+        deviation = variance.mean(0).sqrt() + 1e-4
+        gap = prior.spread * deviation ** (1 + prior.is_binary)
+        error = 1 / (1 / gap + (pulls / len(means)).sqrt() / deviation)
+        if self.aim == "reward":
+            return regret / (pulls * (error + sizes[0] * gap))
+        pick: Any = softmax(4 * standing(believed(), torch)[1], torch)
+        return (pick * gaps).sum(0) / error
+
+
+class BatchMonitor(Monitor):
+    def _save(self) -> None:
+        player = self.setup.model
+        save_state(self.out, player, self.optimizers, self.progress)
+        weights = {name: values.detach().numpy() for name, values in player.weights.items()}
+        BatchExplorer(player.prior, dict(self.recipe), self.progress, weights).save(self.out)
+        self.saved = self.progress["step"]
+
+
+def train_batch_explorer(
+    prior: Prior, tasks: Draw, schedule: BatchSchedule, recipe: dict[str, Any], out: Path
+) -> None:
+    """Its tensors are too small to gain from a GPU, or from a second thread."""
+    weights = initial_weights(
+        schedule.width, schedule.layers, stream(recipe["seed"], "weights")
+    )
+    player: Any = Player(prior, recipe["task"]["aim"], weights)
+    source = Simulator(tasks, schedule, recipe["seed"])
+    setup = Setup(
+        source, lambda runs: (runs,), lambda _: None, player, lambda x, _: x.mean(), player
+    )
+    with threadpool_limits(1):
+        train(
+            setup,
+            schedule,
+            BatchMonitor(out, EXPLORER, schedule, None, torch.device("cpu"), recipe),
+        )
