@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import expit
 
-PerArm = Float[np.ndarray, "arm task"]
-PerTask = Float[np.ndarray, " task"]
+PerArm = Float[Any, "arm task"]
+PerTask = Float[Any, " task"]
 
 # The log spreads, in standard deviations of their prior, over which a belief averages.
 NODES = np.linspace(-3, 3, 9)
@@ -98,14 +98,13 @@ class Prior(NamedTuple):
         observed, usual = (sums / trials).clip(0, 1), float(expit(self.level))
         won, lost = trials * observed, trials * (1 - observed)
         odds = (won.sum(0) + 0.5 / (1 - usual)) / (lost.sum(0) + 0.5 / usual)
-        strength = min(self.spread**-2, 4)
+        strength = self.at(self.spread_sd)[1] ** -2
         near = (won + strength * (1 + odds)) / (lost + strength * (1 + 1 / odds))
         rate = near / (1 + near)
-        # Its curvature a third of the way to the observed rate is right to third order.
-        between = (2 * rate + observed) / 3
-        precision = trials * (between * (1 - between)).clip(TINY)
-        step = (sums - totals.trials * rate) / precision
-        return xp.log(odds), xp.log(near / odds) + step, precision
+        slope = sums - totals.trials * rate
+        # For an arm that is far from there, a whole Newton step would overshoot.
+        precision = xp.maximum(trials * rate / (1 + near), xp.abs(slope) / 2.5)
+        return xp.log(odds), xp.log(near / odds) + slope / precision, precision
 
 
 # For a test of which nothing is known, by whether its outcomes are binary.

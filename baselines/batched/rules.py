@@ -80,7 +80,7 @@ class ExploreThenCommit:
 class SuccessiveElimination:
     """Split evenly among the arms whose intervals reach the highest lower bound."""
 
-    ranges: ClassVar[Ranges] = {"width": Range(low=0.2, high=2)}
+    ranges: ClassVar[Ranges] = {"width": Range(low=0.1, high=1.6)}
 
     # In standard deviations.
     width: NonNegativeFloat = 1.0
@@ -94,7 +94,7 @@ class SuccessiveElimination:
 class UCB:
     """Each pull goes to the highest bound, which narrows with the batch's earlier pulls."""
 
-    ranges: ClassVar[Ranges] = {"bonus": Range(low=0.5, high=3)}
+    ranges: ClassVar[Ranges] = {"bonus": Range(low=0.3, high=3)}
 
     bonus: PositiveFloat = 1.0
     # The bonus is multiplied by the share of the run that is left, to this power.
@@ -131,7 +131,7 @@ class Thompson:
 class SharpenedThompson:
     """Thompson sampling from a Gaussian posterior whose deviations are scaled."""
 
-    ranges: ClassVar[Ranges] = {"scale": Range(low=0.25, high=1.5)}
+    ranges: ClassVar[Ranges] = {"scale": Range(low=0.1, high=1)}
 
     scale: PositiveFloat = 1.0
 
@@ -144,7 +144,7 @@ class FadingThompson:
     """Its scale also falls with the share of the run that is left, to the power `fade`."""
 
     ranges: ClassVar[Ranges] = {
-        "scale": Range(low=0.5, high=2),
+        "scale": Range(low=0.25, high=1.5),
         "fade": Range(low=0.25, high=4),
     }
 

@@ -100,7 +100,7 @@ def batched_eval(given: Settings, task: Family, batching: Batching) -> EvalSetti
         )
     shares = np.mean(arms * batching.count(pulls))
     usual = {
-        "tasks": int(np.clip(TEST_SHARES / shares, 200, 50_000 if is_past else 5000)),
+        "tasks": int(np.clip(TEST_SHARES / shares, 200, 150_000 if is_past else 5000)),
         "tuning_tasks": int(np.clip(TUNING_SHARES / shares, 100, 6000)),
     }
     sizes: Settings = {key: value for key, value in usual.items() if key not in given}

@@ -15,7 +15,7 @@ from jaxtyping import Float
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from baselines.batched.beliefs import PerArm, Prior, Totals
+from baselines.batched.beliefs import PerArm, Prior, Totals, leaders
 from data_gen.io.share import Share
 from data_gen.seeding import stream
 from dpt.config.batching import BatchSchedule, held_batches
@@ -25,7 +25,6 @@ from dpt.model.batch_explorer import (
     initial_weights,
     shares_of,
     softmax,
-    standing,
 )
 from dpt.runtime.resume import save_state
 from dpt.training.monitor import Monitor
@@ -92,29 +91,29 @@ class Player(nn.Module):
         return [w for name, w in self.weights.items() if name.startswith(("own", "pooled"))]
 
     def forward(self, runs: Runs) -> Float[Tensor, " task"]:
-        """Return each run's regret, or its pick's, relative to what such a run usually costs."""
+        """Return each run's regret, or its pick's, relative to what such a run usually costs.
+
+        An arm is taken to pay its posterior mean. That has the true mean's expectation, and
+        shows what a pull teaches as a slope, where the true mean shows it only as a jump.
+        """
         means, trials, pulls, luck, sizes, _ = runs
-        prior, gaps = self.prior, means.amax(0) - means
+        prior, best = self.prior, means.amax(0)
         variance = means * (1 - means) if prior.is_binary else torch.ones_like(means)
         noise, regret = None if prior.is_binary else torch.ones_like(pulls), 0 * pulls
 
         def outcomes(count: Tensor, luck: Tensor) -> Tensor:
             return count * means + (count * variance + 1e-6).sqrt() * luck * (count > 0)
 
-        def believed() -> Any:
-            return prior.belief(Totals(trials, sums, noise), torch)  # type: ignore[arg-type]
-
         sums = outcomes(trials, luck[-1])
         for number, size in enumerate(sizes):
-            shares: Any
+            belief = prior.belief(Totals(trials, sums, noise), torch)
             if self.aim == "reward" and number == len(sizes) - 1:
-                # Softened a little, so that it has a gradient.
-                shares = softmax(8 * standing(believed(), torch)[1], torch)
+                shares = leaders(belief.mean, torch)
             else:
-                left: Any = sum(sizes[number:]) * pulls
-                shares = shares_of(self.weights, believed(), size * pulls, left, torch)  # type: ignore[arg-type]
+                left = sum(sizes[number:]) * pulls
+                shares = shares_of(self.weights, belief, size * pulls, left, torch)
             given = shares * size * pulls
-            regret = regret + (given * gaps).sum(0)
+            regret = regret + (given * (best - belief.mean)).sum(0)
             trials, sums = trials + given, sums + outcomes(given, luck[number])
 
         # The scale leaves out the true spread, or it would change the prior.
@@ -123,8 +122,7 @@ class Player(nn.Module):
         error = 1 / (1 / gap + (pulls / len(means)).sqrt() / deviation)
         if self.aim == "reward":
             return regret / (pulls * (error + sizes[0] * gap))
-        pick: Any = softmax(4 * standing(believed(), torch)[1], torch)
-        return (pick * gaps).sum(0) / error
+        return (best - prior.belief(Totals(trials, sums, noise), torch).mean.amax(0)) / error
 
 
 class BatchMonitor(Monitor):
