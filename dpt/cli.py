@@ -59,6 +59,12 @@ def _numbers(text: str) -> Any:
         raise argparse.ArgumentTypeError(f"'{text}' is not numbers between commas") from None
 
 
+def _count(text: str) -> int:
+    if not re.fullmatch(r"\d+|\d{1,3}([,_ ]\d{3})+|\d+e\d\d?", text.strip()):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number, such as 50000")
+    return int(float(re.sub("[,_ ]", "", text)))
+
+
 def _repeated(flag: str) -> InputError:
     return InputError(f"--{flag} is given twice, and takes one value")
 
@@ -165,8 +171,17 @@ def _parser() -> argparse.ArgumentParser:
     act = commands.add_parser(
         "act", help="advise on the next action after a log", epilog=NAMING
     )
-    act.add_argument("log", help=f"{LOG}; in an MDP, also state and next_state")
-    act.add_argument("--model", required=True, metavar="DIR", help="a checkpoint")
+    totals = "an A/B test's may instead have its totals: arm, trials and successes"
+    act.add_argument("log", help=f"{LOG}; in an MDP, also state and next_state; {totals}")
+    act.add_argument("--model", metavar="DIR", help="a checkpoint (default: one for A/B tests)")
+    for name, what in {
+        "traffic": "the pulls that an A/B test has left",
+        "batch": "the pulls between its updates",
+        "batches": "or else, the batches that it has left (default: as trained, or 10)",
+    }.items():
+        act.add_argument(f"--{name}", type=_count, metavar="N", help=what)
+    what = "the most reward during it (the default), or the best arm at its end"
+    act.add_argument("--aim", choices=["reward", "best"], help=what)
     what = "the state to choose in, or a context's numbers, as in --state=0.5,-1"
     act.add_argument("--state", type=_numbers, metavar="S", help=what)
     what = "each arm's features now, if the model reads any, as in [[0.5,-1],[1,0]]"
@@ -310,7 +325,8 @@ def _act(parsed: argparse.Namespace) -> None:
     recipe = commands.load_recipe(parsed.recipe) if parsed.recipe else None
     options = parsed.state, parsed.actions, parsed.episodes, recipe, parsed.trust or ()
     more = parsed.states, parsed.horizon, parsed.features, parsed.columns
-    advice = commands.act(parsed.model, parsed.log, *options, *more)
+    batching = {key: getattr(parsed, key) for key in ("traffic", "batch", "batches", "aim")}
+    advice = commands.act(parsed.model, parsed.log, *options, *more, **batching)
     print_advice(advice, as_json=parsed.json)
 
 

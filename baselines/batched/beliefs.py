@@ -62,8 +62,14 @@ class Prior(NamedTuple):
         values = level + spread * rng.standard_normal((arms, tasks))
         return expit(values) if self.is_binary else values
 
+    def is_far_from(self, totals: Totals) -> bool:
+        """Whether one test's overall mean is over four deviations from the usual level."""
+        level = self._observations(totals, np)[0].item()
+        reach = 4 * np.linalg.norm([self.level_sd, self.slope, self.spread])
+        return bool(totals.trials.sum() >= 100 and abs(level - self.level) > reach)
+
     def belief(self, totals: Totals, xp: Any = np) -> Belief:
-        """Approximate the posterior. The level's own doubt, which arms share, is left out."""
+        """Approximate the posterior. Given the spread, it is Gaussian."""
         origin, seen, precision = self._observations(totals, xp)
         nodes = xp.asarray(NODES[:, None, None], dtype=seen.dtype)
         level, spread = self.at(nodes)
@@ -80,7 +86,9 @@ class Prior(NamedTuple):
 
         pull = shrinkage * residual
         mean_pull = (chance * pull).sum(0)
-        variance = (chance * (shrinkage * spread**2 + (pull - mean_pull) ** 2)).sum(0)
+        # Only differences matter, so the level's doubt counts as against the best-known arm.
+        doubt = (shrinkage - xp.amin(shrinkage, 1)[:, None]) ** 2 / certainty
+        variance = (chance * (shrinkage * spread**2 + doubt + (pull - mean_pull) ** 2)).sum(0)
         mean, sd = origin + seen - mean_pull, xp.sqrt(variance)
         if totals.noise is not None:
             return Belief(mean * totals.noise, sd * totals.noise, totals.noise + 0 * sd)

@@ -14,8 +14,10 @@ from baselines.protocol import Situation, Transition
 from data_gen.seeding import stream
 from dpt.agents.adviser import Adviser
 from dpt.agents.assumed_task import AssumedTask, Outline, can_pay, pays
+from dpt.agents.batch_policy import BatchPolicy
 from dpt.config.loading import load_recipe
 from dpt.model.finding import find_record
+from dpt.model.shipped import find_batch_explorer
 
 
 class Policy:
@@ -29,7 +31,15 @@ class Policy:
 
     The generalist needs `actions` and, in an MDP, `states`. Without a `horizon` the task never
     resets, and `episodes` counts steps. `rewards` are the least and the most, if known.
+
+    With `totals`, `traffic` or a checkpoint for batches, the result is a `BatchPolicy`.
     """
+
+    def __new__(cls, checkpoint: str | Path | None = None, **options: Any) -> Any:
+        is_batched = options.keys() & {"totals", "traffic", "batch", "batches", "aim"}
+        if is_batched or (checkpoint is not None and find_batch_explorer(checkpoint)):
+            return BatchPolicy(checkpoint, **options)
+        return super().__new__(cls)
 
     def __init__(
         self,

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import ArrayLike
 
+from baselines.errors import InputError
 from data_gen.io.tables import Columns, Tabular
 from dpt.agents.advice import Advice, advise
 from dpt.agents.assumed_task import AssumedTask, Outline
+from dpt.agents.batch_policy import BatchPolicy
 from dpt.commands.arguments import command
 from dpt.config.recipe import Recipe
 from dpt.model.finding import find_record
+from dpt.model.shipped import find_batch_explorer
 
 
 @command
 def act(
-    model: str | Path,
+    model: str | Path | None,
     log: Tabular,
     state: ArrayLike | None = None,
     actions: Sequence[str] | None = None,
@@ -26,8 +30,23 @@ def act(
     horizon: int | None = None,
     features: ArrayLike | None = None,
     columns: Columns | None = None,
+    **batching: Any,
 ) -> Advice:
-    """Advise on the next action after this log. `states` and `horizon` are the generalist's."""
+    """Advise on the next action after this log. `states` and `horizon` are the generalist's.
+
+    Without a `model`, or with one for batches, the log may be totals, and `batching` holds
+    the `traffic`, `batch`, `batches` and `aim` of a `BatchPolicy`.
+    """
+    if model is None or find_batch_explorer(model) or set(batching.values()) - {None}:
+        if any(
+            each is not None for each in (state, episodes, recipe, states, horizon, features)
+        ):
+            raise InputError(
+                "a test in batches takes only --traffic, --batch, --batches, --aim and "
+                "--actions; for any other task, give its --model"
+            )
+        policy = BatchPolicy(model, totals=log, actions=actions, columns=columns, **batching)
+        return Advice(policy.action_names, *policy.advice())
     assumed = AssumedTask.of(
         find_record(model), recipe, episodes, trust, Outline(states, horizon)
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from baselines.batched.beliefs import PerArm, Prior
+from baselines.batched.beliefs import PerArm, PerTask, Prior
 from baselines.batched.rules import FINEST, FITTED
 from baselines.errors import InputError
 from data_gen.batch_rollout import CURVE
@@ -21,7 +21,6 @@ from dpt.commands.checkpoints import Models
 from dpt.commands.claiming import claiming, refuse_sharing
 from dpt.commands.results_folder import fill_folder, write_results
 from dpt.config.batching import BatchSchedule
-from dpt.config.explorer import ExplorerSettings
 from dpt.config.names import check_names
 from dpt.config.planning_networks import EXPLORER
 from dpt.config.recipe import Recipe
@@ -74,7 +73,7 @@ class Experience:
         tests = self.earlier.take(slice(-FITTED_TESTS, None))
         return fit_prior([tests.group(alike).totals for alike in tests.alike()])
 
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[PerArm, float, int]:
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[PerArm, PerTask, int]:
         """Draw tasks for a step of training, with the shape of one earlier test."""
         tests, like = self.earlier, rng.integers(len(self.earlier.arms))
         arms, pulls = tests.arms[like], self.test.episodes or tests.traffic[like]
@@ -104,7 +103,8 @@ def run_batched(recipe: Recipe, out: Path) -> Summary | None:
 def train_batched(recipe: Recipe, out: Path, experience: Experience | None = None) -> None:
     experience = experience or Experience(recipe)
     batches = np.mean(experience.batching.count(experience.validation.pulls))
-    schedule = BatchSchedule.of(recipe.explorer or ExplorerSettings(), batches)
+    assert recipe.explorer
+    schedule = BatchSchedule.of(recipe.explorer, batches)
     settings = recipe.settings() | {
         EXPLORER: asdict(schedule) | {"episodes": recipe.eval.episodes}
     }

@@ -24,9 +24,11 @@ from dpt.config.settings import EvalSettings, TrainSettings
 
 USUAL_BATCHES, MOST_BATCHES, MOST_ARMS = 10, 5000, 1000
 # By default, an agent decides about so many shares in its test, and in a round of tuning.
-TEST_SHARES, TUNING_SHARES = 7e6, 1.2e6
-# In training: the arms of a step's runs, and the microseconds that each batch of them takes.
-STEP_ARMS, BATCH_COST = 2400, 4200
+TEST_SHARES, TUNING_SHARES = 1.1e7, 1.2e6
+# The default of `explorer.minutes`.
+MINUTES = 2
+# The microseconds that each batch takes in a step of training.
+BATCH_COST = 4200
 
 
 @options
@@ -124,21 +126,17 @@ class RuleChoice(AgentChoice):
 
 @options
 class BatchSchedule(TrainSettings):
-    width: int
-    layers: int
+    width: int = 32
+    layers: int = 2
+    # In arms, over all of a step's runs.
+    batch_size: int = 2400
 
     @classmethod
     def of(cls, explorer: ExplorerSettings, batches: float) -> Self:
         """It rests on estimated costs and not on a clock, so a seed gives one result."""
         cost = BATCH_COST * (len(held_batches(round(batches))) + 2)
         steps = math.ceil(60e6 * explorer.minutes / cost)
-        return cls(
-            width=explorer.width,
-            layers=explorer.layers,
-            steps=steps,
-            batch_size=STEP_ARMS,
-            validate_every=steps,
-        )
+        return cls(width=explorer.width, layers=explorer.layers, steps=steps)
 
 
 def held_batches(count: int) -> list[float]:

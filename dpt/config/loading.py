@@ -23,7 +23,14 @@ from data_gen.labels.posteriors import posterior_for
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import MODEL, TUNED_MODEL, AgentChoice
-from dpt.config.batching import Batching, RuleChoice, batched_eval, read_batching, take_batching
+from dpt.config.batching import (
+    MINUTES,
+    Batching,
+    RuleChoice,
+    batched_eval,
+    read_batching,
+    take_batching,
+)
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.explorer import ExplorerSettings, read_explorer
 from dpt.config.families import family_name, make_family, option_names
@@ -129,7 +136,10 @@ def _in_batches(family: str, task: Family, batching: Batching, settings: Setting
             "In batches, the settings of %s are not read.", section
         )
     unused = {"data": {"collectors": ["random"]}, "eval": {"agents": []}}
-    recipe = _build(family, task, unused, {k: settings[k] for k in read & settings.keys()}, [])
+    own = {key: settings[key] for key in read & settings.keys()}
+    if not isinstance(own.get("explorer"), dict):
+        read_explorer(own.pop("explorer", True))
+    recipe = _build(family, task, unused | {"explorer": {"minutes": MINUTES}}, own, [])
     given, defined = (as_section(settings.get(name), name) for name in ("eval", "agents"))
     listed = _names(given.get("agents", ALL))
     labels = [

@@ -23,7 +23,7 @@ from dpt.evaluation.search import Values, rounds, search
 from dpt.evaluation.statistics import FRESH
 
 # The arms that are played at once. Changing it changes every result.
-BLOCK_ARMS = 8000
+BLOCK_ARMS = 4000
 # Tuning takes its tests' numbers of arms from these quantiles, so that its blocks are few.
 QUANTILES = (0.125, 0.375, 0.625, 0.875)
 

@@ -18,7 +18,7 @@ from baselines.errors import InputError
 from data_gen.io.storage import CODE_VERSION, checksum, read_json, write_atomically, write_json
 
 RECORD, WEIGHTS = "explorer.json", "model.safetensors"
-FEATURES = 8
+FEATURES = 10
 
 Weights = Mapping[str, Any]
 
@@ -49,7 +49,7 @@ def standing(belief: Belief, xp: Any) -> tuple[PerArm, PerArm]:
 
 
 def shares_of(
-    weights: Weights, belief: Belief, size: PerTask, left: PerTask, xp: Any
+    weights: Weights, belief: Belief, trials: PerArm, size: PerTask, left: PerTask, xp: Any
 ) -> PerArm:
     """No feature has a unit or names an arm, so one network serves any rates and any arms."""
     leader, lead = standing(belief, xp)
@@ -62,6 +62,9 @@ def shares_of(
         xp.arcsinh(xp.log(variance / (leader * variance).sum(0))),
         xp.arcsinh(xp.log1p(worth * (left - size)) - 2),
         xp.arcsinh(xp.log1p(worth * size) - 1),
+        # How much of an arm's certainty is its own, and not borrowed from the others.
+        xp.arcsinh(3 * worth * trials - 1.5),
+        ones * xp.arcsinh(xp.log1p(worth.mean(0) * trials.sum(0)) - 1),
         ones * (xp.log(size / left) / 2 + 1),
         ones * (math.log(len(lead)) - 1.5),
         xp.arcsinh(xp.log(belief.noise / (leader * belief.noise).sum(0))),
@@ -106,8 +109,12 @@ class BatchExplorer(NamedTuple):
         return self
 
     def shares(self, batch: Batch) -> PerArm:
-        size = np.maximum(batch.size, batch.left / FINEST)
-        shares = shares_of(self.weights, batch.belief, size, batch.left, np)
+        (mean, sd, noise), size = batch.belief, np.maximum(batch.size, batch.left / FINEST)
+        # Without an origin or a unit, single precision is enough.
+        relative = np.array([mean - mean.max(axis=0), sd, noise]) / noise.max(axis=0)
+        pulls = (each.astype(np.float32) for each in (batch.totals.trials, size, batch.left))
+        shares = shares_of(self.weights, Belief(*relative.astype(np.float32)), *pulls, np)
+        shares = shares / shares.sum(axis=0, dtype=float)
         # What the last batch teaches can earn nothing more.
         is_last = (batch.size >= batch.left) & (self.aim == "reward")
         return np.where(is_last, leaders(batch.belief.mean), shares)

@@ -15,7 +15,7 @@ from jaxtyping import Float
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from baselines.batched.beliefs import PerArm, Prior, Totals, leaders
+from baselines.batched.beliefs import PerArm, PerTask, Prior, Totals, leaders
 from data_gen.io.share import Share
 from data_gen.seeding import stream
 from dpt.config.batching import BatchSchedule, held_batches
@@ -33,7 +33,7 @@ from dpt.training.trainer import Setup, train
 # The share of runs that start from someone else's totals, as advice does.
 TAKEN_OVER = 0.3
 # Draws means (in units of the noise) for about so many arms in all, pulls and a count of batches.
-Draw = Callable[[int, np.random.Generator], tuple[PerArm, float, int]]
+Draw = Callable[[int, np.random.Generator], tuple[PerArm, PerTask, int]]
 
 
 class Runs(NamedTuple):
@@ -111,7 +111,7 @@ class Player(nn.Module):
                 shares = leaders(belief.mean, torch)
             else:
                 left = sum(sizes[number:]) * pulls
-                shares = shares_of(self.weights, belief, size * pulls, left, torch)
+                shares = shares_of(self.weights, belief, trials, size * pulls, left, torch)
             given = shares * size * pulls
             regret = regret + (given * (best - belief.mean)).sum(0)
             trials, sums = trials + given, sums + outcomes(given, luck[number])

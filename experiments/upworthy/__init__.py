@@ -1,0 +1,1 @@
+"""Learning from the Upworthy Research Archive."""
