@@ -357,6 +357,7 @@ def _show_learning(summary: dict[str, Any], folder: Path) -> None:
 
 
 def _list() -> None:
+    from baselines.batched.rules import EITHER_PRIOR
     from baselines.registry import AGENTS
     from data_gen.demonstrations import DEMONSTRATORS
     from data_gen.tasks.registry import FAMILIES
@@ -365,13 +366,14 @@ def _list() -> None:
     registries: dict[str, dict[str, Any]] = {
         "Recipes and their families (options: --task.OPTION=VALUE)": FAMILIES,
         "Agents (options: --agents.NAME.OPTION=VALUE)": AGENTS,
+        "Agents in batches (--task.batch=N; NAME_fitted has the fitted prior)": EITHER_PRIOR,
         "Demonstrators, which only collect data (options as for agents)": DEMONSTRATORS,
     }
     for title, registry in registries.items():
         print(title)
         for name, cls in registry.items():
-            print(f"  {name:<21}{cls.__doc__.splitlines()[0]}")
+            print(f"  {name:<24}{cls.__doc__.splitlines()[0]}")
             if fields := field_names(cls):
-                print(f"  {'':<21}options: {', '.join(fields)}")
+                print(f"  {'':<24}options: {', '.join(fields)}")
         print()
     print("Your own family or agent is my_file:name, and a Gymnasium environment is gym:ID.")

@@ -119,7 +119,7 @@ class UCB:
 
 @options
 class Thompson:
-    """Shares are the chances of being best, under Beta(1, 1) or flat priors. It is not tuned."""
+    """Shares are the chances of being best, under Beta(1, 1) or flat priors."""
 
     ranges: ClassVar[Ranges] = {}
 
@@ -157,7 +157,7 @@ class FadingThompson:
 
 @options
 class TopTwo:
-    """Thompson's draw with probability `leader`, and else the next that differs (Russo 2016)."""
+    """Thompson's draw with probability `leader`, or else another arm's (Russo 2016)."""
 
     ranges: ClassVar[Ranges] = {"leader": Range(low=0.3, high=0.95, scale="logit", most=0.999)}
 

@@ -24,7 +24,7 @@ AIMS = {"reward": "the most reward during the test", "best": "the best arm at it
 
 
 class BatchPolicy:
-    """What `Policy` returns for an explorer of batches or, without a checkpoint, the shipped one.
+    """What `Policy` returns for an explorer of batches: by default, the shipped one.
 
     `totals` is the test so far, as totals or rows. `traffic` is the pulls that remain, in
     batches of `batch` or in so many `batches`; by default, as in training. What is observed
@@ -51,8 +51,8 @@ class BatchPolicy:
         given = AB_TESTS[aim or "reward"] if checkpoint is None else checkpoint
         if not (explorer := find_batch_explorer(given)):
             raise InputError(
-                f"{given} is not an explorer that was trained on batches, so it takes no totals, "
-                "traffic or aim; leave it out, and the shipped one answers"
+                f"{given} is not an explorer that was trained on batches, so it takes no "
+                "totals, traffic or aim; leave it out, and the shipped one answers"
             )
         if aim not in (None, explorer.aim):
             raise InputError(f"{given} was trained with task.aim={explorer.aim}, not {aim}")
@@ -138,8 +138,8 @@ class BatchPolicy:
         notes = [f"Read {self._seen.trials.sum():,.0f} trials of {count} arms."]
         if self.traffic:
             notes.append(
-                f"explorer is each arm's share of the next {min(self.batch, self.traffic):,} of "
-                f"the {self.traffic:,} pulls that remain, for {AIMS[self._explorer.aim]}."
+                f"explorer is each arm's share of the next {min(self.batch, self.traffic):,} "
+                f"of the {self.traffic:,} pulls that remain, for {AIMS[self._explorer.aim]}."
             )
         elif self.traffic is None:
             notes.append("For the next batch's split, give the pulls that remain: --traffic N.")
@@ -193,7 +193,7 @@ def _names(actions: Any) -> list[str]:
         actions, int | np.integer | Sequence | np.ndarray
     ):
         raise InputError(f"actions must be a count or a list of names, not {actions!r}")
-    names = actions if np.ndim(actions) else range(actions)
+    names = range(actions) if isinstance(actions, int | np.integer) else actions
     if not 2 <= len(names) <= MOST_ARMS:
         hint = "; list untried ones too, as in --actions=a,b,c" * (len(names) < 2)
         raise InputError(f"a test needs 2 to {MOST_ARMS} arms, and this has {len(names)}{hint}")

@@ -79,9 +79,8 @@ class RunningTotals:
         freedom = (self.trials - 1).clip(0)
         # Until an arm has varied, the differences between arms might all be noise.
         means = (self.sums / np.maximum(self.trials, 1))[self.trials > 0]
-        pooled = (
-            self.squares.sum() / max(freedom.sum(), 1) or means.size and np.ptp(means) ** 2 or 1
-        )
+        between = np.ptp(means) ** 2 if means.size else 0
+        pooled = self.squares.sum() / max(freedom.sum(), 1) or between or 1
         weight = pooled * (freedom + POOLING) / (self.squares + POOLING * pooled)
         trials, sums = ((weight * x)[:, None] for x in (self.trials, self.sums))
         return Totals(trials, sums, np.sqrt([pooled]))

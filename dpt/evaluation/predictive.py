@@ -25,7 +25,7 @@ def predictive_check(prior: Prior, tests: ABTests) -> dict[str, Any]:
     for alike in tests.alike():
         seen.append(_statistics(tests.group(alike).totals))
         trials = tests.group(alike.repeat(-(-SIMULATED // len(tests.arms)))).trials
-        means = prior.sample(*trials.shape, rng)
+        means = prior.sample(len(trials), trials.shape[1], rng)
         if prior.is_binary:
             simulated.append(
                 _statistics(Totals(trials, rng.binomial(trials.astype(int), means)))

@@ -103,17 +103,20 @@ class BatchExplorer(NamedTuple):
             return self._replace(prior=BROAD[is_binary])
         if self.prior.is_binary != is_binary:
             kinds = "continuous outcomes", "successes and failures"
-            raise InputError(
-                f"this explorer learned from {kinds[not is_binary]}, and these are {kinds[is_binary]}"
-            )
+            cause = f"learned from {kinds[not is_binary]}, and these are {kinds[is_binary]}"
+            raise InputError(f"this explorer {cause}; without --model, the shipped one answers")
         return self
 
     def shares(self, batch: Batch) -> PerArm:
         (mean, sd, noise), size = batch.belief, np.maximum(batch.size, batch.left / FINEST)
         # Without an origin or a unit, single precision is enough.
         relative = np.array([mean - mean.max(axis=0), sd, noise]) / noise.max(axis=0)
-        pulls = (each.astype(np.float32) for each in (batch.totals.trials, size, batch.left))
-        shares = shares_of(self.weights, Belief(*relative.astype(np.float32)), *pulls, np)
+        trials, size, left = (
+            x.astype(np.float32) for x in (batch.totals.trials, size, batch.left)
+        )
+        shares = shares_of(
+            self.weights, Belief(*relative.astype(np.float32)), trials, size, left, np
+        )
         shares = shares / shares.sum(axis=0, dtype=float)
         # What the last batch teaches can earn nothing more.
         is_last = (batch.size >= batch.left) & (self.aim == "reward")

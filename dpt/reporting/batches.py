@@ -16,8 +16,8 @@ def batch_notes(summary: Summary) -> list[str]:
     ]
     if task["family"] == "past_experiments":
         lines += [
-            f"Each test's score is its mean over {about['repeats']:,} runs. They take its observed "
-            "means as the truth, which exaggerates the gaps between arms."
+            f"Each test's score is its mean over {about['repeats']:,} runs. They take its "
+            "observed means as the truth, which exaggerates the gaps between arms."
         ]
     if has_gain:
         lines += [

@@ -23,7 +23,7 @@ CAPTIONS = {
     "tail": "Regret across tasks. The worst 5% lie below the dotted line.",
     "offline": "One episode after reading a context. Bands are one standard error.",
     "compare": "Paired intervals over seeds and tasks; bands of one standard error over tasks.",
-    "fit": "Tests simulated from the fitted prior, beside the held-out ones, with equal trials.",
+    "fit": "Tests simulated from the fitted prior, and held-out ones with equal trials.",
     "shift": "Each altered task, met unawares. Bands are one standard error.",
 }
 

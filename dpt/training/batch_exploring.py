@@ -7,7 +7,7 @@ shares (Che and Namkoong 2023).
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -32,7 +32,7 @@ from dpt.training.trainer import Setup, train
 
 # The share of runs that start from someone else's totals, as advice does.
 TAKEN_OVER = 0.3
-# Draws means (in units of the noise) for about so many arms in all, pulls and a count of batches.
+# Draws about so many arms' means, in units of the noise, with runs' pulls and their batches.
 Draw = Callable[[int, np.random.Generator], tuple[PerArm, PerTask, int]]
 
 
@@ -50,11 +50,12 @@ class Runs(NamedTuple):
     def rows(self) -> int:
         return len(self.pulls)
 
-    def take(self, share: Share) -> Self:
+    def take(self, share: Share) -> "Runs":
         parts = [
             each[..., share.rows] for each in (self.means, self.trials, self.pulls, self.luck)
         ]
-        return self._make([*parts, self.sizes, len(parts[2]) / self.rows])
+        means, trials, pulls, luck = parts
+        return Runs(means, trials, pulls, luck, self.sizes, len(pulls) / self.rows)
 
 
 @dataclass
@@ -95,6 +96,7 @@ class Player(nn.Module):
 
         An arm is taken to pay its posterior mean. That has the true mean's expectation, and
         shows what a pull teaches as a slope, where the true mean shows it only as a jump.
+        The level's luck makes its value noisy, even negative, but cancels in the gradient.
         """
         means, trials, pulls, luck, sizes, _ = runs
         prior, best = self.prior, means.amax(0)

@@ -1,0 +1,214 @@
+"""Tests in batches: their simulation, their tables, a whole run, and advice on totals."""
+
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import dpt
+from baselines.batched.beliefs import BROAD, Prior, Totals, generic_belief
+from baselines.batched.rules import Agent, Even, SharpenedThompson
+from baselines.errors import InputError
+from data_gen.batch_rollout import Tape, play_batches
+from data_gen.tasks.ab_tests import Group
+from dpt.cli import main
+from dpt.commands.batched import Experience
+from dpt.model.batch_explorer import shares_of
+from dpt.model.shipped import find_batch_explorer
+from tests.helpers import assert_mean, block
+
+RNG = np.random.default_rng
+RUNS = 4000
+EVEN, GREEDY = (Agent(generic_belief, r.shares) for r in (Even(), SharpenedThompson(scale=0.1)))
+QUICK = {"workers": 1, "eval.tasks": 40, "eval.tuning_tasks": 12, "explorer.minutes": 0.003}
+
+
+def group(means, variances=None, trials=1000):
+    means = np.repeat(np.array(means)[:, None], RUNS, axis=1)
+    return Group(means, variances and variances + 0 * means, trials + 0 * means)
+
+
+@pytest.mark.parametrize(
+    ("variance", "replays", "expected"),
+    [(None, False, 0.21 * 600), (None, True, 0.21 * 600 * 400 / 999), (4.0, False, 4 * 600)],
+)
+def test_totals_have_their_distribution_however_the_tape_is_read(variance, replays, expected):
+    tape = Tape(group([0.3], variance), np.full(RUNS, 900.0), replays, RNG(0))
+    seen = Totals(*np.zeros((2, 1, RUNS)))
+    for count in (7, 100, 101, 590, 600):
+        seen = Totals(count + 0 * seen.trials, tape.read(seen, count + 0 * seen.trials))
+    assert_mean(seen.sums[0], 180)
+    assert_mean((seen.sums[0] - 180) ** 2, expected)
+
+
+@pytest.mark.parametrize(("pulls", "batch"), [(10, 3), (1e7, 1e6), (1001, 100.1)])
+def test_an_even_split_loses_the_mean_gap_on_every_pull(pulls, batch):
+    sizes = np.full(RUNS, float(pulls)), np.full(RUNS, batch)
+    played = play_batches(group([0.1, 0.2, 0.6]), EVEN, *sizes, False, RNG(0))
+    assert_mean(played.curve[-1], 0.3 * pulls)
+    assert played.curve[-1] + played.returns == pytest.approx(0.6 * pulls)
+
+
+def test_replay_finds_no_gain_among_equal_arms_where_observed_rates_would():
+    observed = RNG(0).binomial(300, 0.05, (3, RUNS)) / 300
+    tests, sizes = (
+        Group(observed, None, 300 + 0 * observed),
+        np.full((2, RUNS), [[300.0], [50]]),
+    )
+    assert_mean(play_batches(tests, GREEDY, *sizes, True, RNG(1)).gain, 0)
+    as_truth = play_batches(tests, GREEDY, *sizes, False, RNG(1)).returns
+    assert (as_truth - 300 * observed.mean(axis=0)).mean() > 0.5
+
+
+def history(tests=30):
+    rng, rows = RNG(0), []
+    for test in range(tests):
+        rates = Prior(True, -3, 0.3, 0.4, 0.3).sample(2 + test % 2, 1, rng)[:, 0]
+        rows += [(f"t{test}", 2000 - test, 500 + test, rng.binomial(500, p)) for p in rates]
+    return pd.DataFrame(rows, columns=["task", "date", "trials", "successes"])
+
+
+def past(table, **settings):
+    return dpt.load_recipe("past_experiments", {"task.file": table} | settings)
+
+
+@pytest.mark.parametrize("form", [None, "%Y-%m-%d %H:%M:%S.%f", "%d/%m/%Y", "%b %d, %Y"])
+def test_the_latest_tests_are_held_out_and_never_reach_the_prior(form):
+    table = history()
+    if form:
+        table["date"] = pd.to_datetime(table.date * 5, unit="D").dt.strftime(form)
+    first = Experience(past(table))
+    assert first.test.tests.smallest.tolist() == [505, 504, 503, 502, 501, 500]
+    table.loc[table.trials < 506, "successes"] = 0
+    assert Experience(past(table[::-1])).prior == first.prior
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "cause"),
+    [
+        ({"date": ["01/02/2024", "02/01/2024", "03/01/2024"] * 25}, {}, "day or the month"),
+        ({"successes": "2.5%"}, {}, "is a rate"),
+        ({"arm": "same"}, {"task.batches": 2}, "already has a row"),
+        ({}, {"task.batch": 5, "task.batches": 5}, "not both"),
+        ({}, {"task.batch": 1, "eval.episodes": 10**6}, "1,000,000 batches"),
+        ({}, {"eval.agents": "psrl"}, "not an agent for batches"),
+    ],
+)
+def test_unclear_tables_and_settings_are_refused(change, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        past(history().assign(**change), **settings)
+
+
+def test_only_plain_bandits_and_three_commands_take_batches(tmp_path):
+    for family in ("river", "linear_bandit", "drifting_bandit"):
+        with pytest.raises(InputError, match="batches need a bandit"):
+            dpt.load_recipe(family, {"task.batch": 10})
+    with pytest.raises(InputError, match="one pull at a time"):
+        dpt.generate(past(history()), tmp_path)
+
+
+@pytest.mark.slow
+def test_a_run_reports_both_scores_and_its_explorer_answers_totals(tmp_path):
+    table, agents = history(), {"eval.agents": "even,ucb_fitted", "task.batches": 3}
+    summary = dpt.run(past(table, **QUICK, **agents), tmp_path)
+    later = table[table.trials < 506].groupby("task").successes
+    even = summary["agents"]["even"]
+    lost = (later.max() * later.size() - later.sum()).mean()
+    assert even["regret"]["mean"] == pytest.approx(lost, rel=0.01)
+    assert even["gain"] == {"mean": 0, "stderr": 0}
+    assert even["gain_minus_dpt"]["mean"] == -summary["agents"]["explorer"]["gain"]["mean"] < 0
+    assert "tuned_for_gain" in summary["agents"]["ucb_fitted"]["runs"][0]
+    rebuilt = dpt.report([tmp_path], tmp_path / "again")
+    assert json.dumps(rebuilt["agents"]) == json.dumps(summary["agents"])
+
+    today = pd.DataFrame({"arm": ["a", "b"], "trials": 1000, "successes": [500, 800]})
+    advice = dpt.act(tmp_path / "explorer", today, traffic=3000)
+    assert advice.probabilities["explorer"] == pytest.approx([0, 1], abs=1e-3)
+    assert "unlike those that the model learned from" in advice.notes[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("family", "model", "aim", "score"),
+    [
+        ("bernoulli_bandit", "ab_test", "reward", "regret"),
+        ("gaussian_bandit", "ab_test_best", "best", "simple_regret"),
+    ],
+)
+def test_the_shipped_explorers_beat_an_even_split(family, model, aim, score, tmp_path):
+    settings = {"task.batch": 50, "task.aim": aim, "eval.episodes": 300, "eval.tasks": 2000}
+    recipe = dpt.load_recipe(family, settings | {"eval.agents": "even", "workers": 1})
+    lead = dpt.evaluate(recipe, tmp_path, model)["agents"]["even"][f"{score}_minus_dpt"]
+    assert lead["mean"] > 3 * lead["stderr"]
+
+
+def test_the_network_is_the_same_on_tensors_and_for_any_order_of_arms():
+    weights, trials = (
+        find_batch_explorer("ab_test").weights,
+        RNG(0).integers(0, 900, (5, 8)) * 1.0,
+    )
+
+    def shares(order, xp):
+        arrays = (
+            trials[order],
+            (trials[order] ** 1.1 / 50).round(),
+            np.full(8, 1e3),
+            np.full(8, 1e4),
+        )
+        n, s, size, left = map(xp.asarray, arrays)
+        own = {name: xp.asarray(values.astype(float)) for name, values in weights.items()}
+        return shares_of(own, BROAD[True].belief(Totals(n, s), xp), n, size, left, xp)
+
+    order = [3, 0, 4, 1, 2]
+    assert shares(order, torch).numpy() == pytest.approx(shares(slice(None), np)[order])
+
+
+def today(trials, successes):
+    arms = [f"arm {n}" for n in range(len(successes))]
+    return pd.DataFrame({"arm": arms, "trials": trials, "successes": successes})
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (today(0, [0] * 50), [0.02] * 50),
+        (today(10**7, [0, 0]), [0.5, 0.5]),
+        (today(10**7, [10_000, 11_000, 9_900]), [0, 1, 0]),
+        (today(10**7, [9_990_000, 9_989_000]), [1, 0]),
+        (today([10**7, 200], [10_000, 100]), [0, 1]),
+    ],
+)
+def test_plain_cases_get_the_plain_answer(table, expected):
+    for column in dpt.act(None, table, traffic=10**6).probabilities.values():
+        assert column == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("is_binary", [True, False])
+def test_rows_totals_and_single_pulls_give_one_answer(is_binary):
+    rewards = RNG(0).random(90)
+    rows = pd.DataFrame({"arm": [*"abc"] * 30, "reward": rewards.round(0 if is_binary else 3)})
+    names = {"trials": "size", "successes": "sum"}
+    names = names if is_binary else {"count": "size", "mean": "mean", "sd": "std"}
+    totals = rows.groupby("arm").reward.agg(**names)
+    stepped, added = (dpt.Policy(actions=[*"abc"], traffic=1090, batch=30) for _ in range(2))
+    for row, reward in enumerate(rows.reward):
+        stepped.observe(row % 3, reward)
+    for part in (rows[:40], rows[40:]):
+        added.observe_totals(part)
+    expected = dpt.act(None, totals, traffic=1000, batch=30).probabilities
+    for policy in (stepped, added, dpt.Policy(totals=rows, traffic=1000, batch=30)):
+        assert policy.probabilities() == pytest.approx(expected["explorer"], abs=1e-5)
+        assert policy.chance_best() == pytest.approx(expected["chance_best"])
+
+
+def test_the_page_for_ab_tests_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "today.csv").write_text(block("ab-tests.md", "csv"))
+    main([*shlex.split(block("ab-tests.md", "sh"))[1:], "--json"])
+    shares = json.loads(capsys.readouterr().out)["probabilities"]
+    exec(block("ab-tests.md", "python"), names := {})
+    assert names["policy"].probabilities() == pytest.approx([*shares.values()])
+    assert shares["short title"] > shares["control"]
