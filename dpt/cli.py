@@ -301,6 +301,7 @@ def _models(given: Sequence[str] | None) -> dict[str, str]:
     """Read each `[NAME=]DIR`. Several without names are named by their folders."""
     from dpt.config.names import check_names
     from dpt.model.finding import find_record
+    from dpt.model.shipped import find_batch_explorer
 
     pairs: list[tuple[str | None, str]] = []
     for text in given or ():
@@ -310,7 +311,9 @@ def _models(given: Sequence[str] | None) -> dict[str, str]:
         pairs.append((name, folder) if equals and not is_path else (None, text))
     unnamed = {folder: Path(folder).resolve().name for name, folder in pairs if name is None}
     if len(unnamed) == 1:
-        unnamed = {folder: find_record(folder).kind for folder in unnamed}
+        unnamed = {
+            f: "explorer" if find_batch_explorer(f) else find_record(f).kind for f in unnamed
+        }
     elif len(set(unnamed.values())) < len(unnamed):
         unnamed = {folder: str(Path(folder)) for folder in unnamed}
     names = [unnamed[folder] if name is None else name for name, folder in pairs]

@@ -51,8 +51,8 @@ class BatchPolicy:
         given = AB_TESTS[aim or "reward"] if checkpoint is None else checkpoint
         if not (explorer := find_batch_explorer(given)):
             raise InputError(
-                f"{given} is not an explorer that was trained on batches, so it takes no "
-                "totals, traffic or aim; leave it out, and the shipped one answers"
+                f"{given} is not an explorer that was trained on batches, so it cannot "
+                "split traffic; leave it out, and the shipped one answers"
             )
         if aim not in (None, explorer.aim):
             raise InputError(f"{given} was trained with task.aim={explorer.aim}, not {aim}")

@@ -11,6 +11,8 @@ from baselines.protocol import Situation
 from data_gen.history import History
 from data_gen.io.spelling import appearance
 from data_gen.io.tables import Columns, Table, Tabular, read_table
+from data_gen.io.tables.totals import SUCCESSES, TRIALS, read_totals
+from data_gen.seeding import stream
 from data_gen.tasks.base import Facts
 from dpt.agents.assumed_task import AssumedTask, can_pay, pays
 from dpt.agents.vectors import CONTEXT, columns_of, read_vector
@@ -22,6 +24,7 @@ NUMBERED = {"context": ["context", "state"]}
 PROPENSITY = {"propensity": ["propensity", "propensity_score", "pscore", "action_prob"]}
 # Every column that a log may have. Any other name is of a recipe's own table.
 LOG_COLUMNS = {"arm", "context", "features", "terminated", *STEP, *MOVE, *TASK, *PROPENSITY}
+MOST_ROWS = 1_000_000
 
 
 def read_log(log: Tabular, assumed: AssumedTask, columns: Columns | None = None) -> Table:
@@ -36,11 +39,38 @@ def read_log(log: Tabular, assumed: AssumedTask, columns: Columns | None = None)
     optional |= PROPENSITY
     ends = {"terminated": ["terminated"]} if assumed.facts.get("ends_early") else {}
     required = required if assumed.is_outlined else required | ends
-    table = read_table(log, required, optional | ends, columns)
+    try:
+        table = read_table(log, required, optional | ends, columns)
+    except InputError as error:
+        if required != STEP or assumed.facts.get("drifts"):
+            raise
+        try:
+            totals = read_table(
+                log, {"action": STEP["action"]} | TRIALS | SUCCESSES, TASK, columns
+            )
+        except InputError:
+            raise error from None
+        table = _as_rows(totals)
     if "task" in table.columns and len(table):
         tasks = np.array(table.names("task"))
         table.require(tasks == tasks[0], "task", "is a second task; a log must be of one")
     return table
+
+
+def _as_rows(totals: Table) -> Table:
+    """Spell out a bandit's totals, in a random order."""
+    trials, successes, _ = read_totals(totals)
+    hint = "without --model, the explorer for A/B tests takes any totals"
+    totals.require(trials > 0, "trials", f"is zero; list untried arms in --actions or, {hint}")
+    if trials.sum() > MOST_ROWS:
+        raise InputError(f"this model takes the totals of up to {MOST_ROWS:,} trials; {hint}")
+    counts = np.concatenate([successes, trials - successes]).astype(int)
+    drawn = stream(0, "totals").permutation(np.arange(len(counts)).repeat(counts))
+    rows = (drawn % len(totals)).tolist()
+    named = totals.columns.keys() & {"action", "task"}
+    columns = {name: [totals.columns[name][row] for row in rows] for name in named}
+    columns["reward"] = np.where(drawn < len(totals), "1", "0").tolist()
+    return Table(totals.path, columns, [totals.rows[row] for row in rows])
 
 
 def name_actions(

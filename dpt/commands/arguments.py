@@ -17,6 +17,14 @@ T = TypeVar("T")
 PATHS = ("out", "data")
 
 
+def refuse_batches(recipe: Recipe, what: str) -> None:
+    if recipe.batching:
+        raise InputError(
+            f"{what} takes one pull at a time, and this task is decided in batches, which only "
+            "run, train and eval take"
+        )
+
+
 def command(function: Callable[P, T]) -> Callable[P, T]:
     """Refuse what is no path or recipe, and run with the recipe's code as it is now."""
     signature = inspect.signature(function)
@@ -33,11 +41,8 @@ def command(function: Callable[P, T]) -> Callable[P, T]:
                 raise InputError(f"recipe must come from load_recipe, and is {kind_of(value)}")
         if (recipe := call.arguments.get("recipe")) is None:
             return function(*args, **kwargs)
-        if recipe.batching and function.__name__ not in ("run", "train", "evaluate"):
-            raise InputError(
-                f"{function.__name__} takes one pull at a time, and this task is decided in "
-                "batches, which only run, train and eval take"
-            )
+        if function.__name__ not in ("run", "train", "evaluate"):
+            refuse_batches(recipe, function.__name__)
         with visiting(recipe.folders) as is_new:
             if is_new and (is_own(recipe.task) or hasattr(recipe.task, "file")):
                 # A copy has forgotten what was found in code and files at loading.

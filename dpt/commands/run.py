@@ -7,7 +7,7 @@ from pathlib import Path
 from data_gen.io.ownership import OWNER, check_output
 from data_gen.io.storage import read_json
 from dpt.commands import capacity
-from dpt.commands.arguments import command
+from dpt.commands.arguments import command, refuse_batches
 from dpt.commands.batched import run_batched
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.evaluate import evaluate
@@ -63,6 +63,7 @@ def _set_aside_without_explorer(folder: Path) -> None:
 
 def check_run(recipe: Recipe) -> None:
     """Refuse now what a later stage would."""
+    refuse_batches(recipe, "a DPT")
     recipe.source()
     check_model(recipe, recipe.data.labels)
     check_playing(recipe, recipe.model)

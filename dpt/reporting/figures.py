@@ -145,6 +145,8 @@ def _styles(summary: Summary) -> dict[str, dict[str, Any]]:
 
 
 def _label(summary: Summary, name: str) -> str:
+    if "batches" in summary:
+        return name
     return proper_name(name, summary["agents"][name]["definition"].get("kind", "a model"))
 
 

@@ -10,11 +10,8 @@ from data_gen.io.tables.table import Table
 
 ARM = {"arm": ["arm", "action"]}
 TRIALS = {"trials": ["trials", "count"]}
-OUTCOMES = {
-    "successes": ["successes"],
-    "mean": ["mean"],
-    "sd": ["sd", "std", "standard_deviation"],
-}
+SUCCESSES = {"successes": ["successes"]}
+OUTCOMES = SUCCESSES | {"mean": ["mean"], "sd": ["sd", "std", "standard_deviation"]}
 NAMING = "name yours as in --task.columns.successes=clicks"
 
 PerRow = Float[np.ndarray, " row"]
