@@ -70,7 +70,8 @@ class Experience:
     def prior(self) -> Prior:
         from baselines.batched.fitting import fit_prior
 
-        tests = self.earlier.take(slice(-FITTED_TESTS, None))
+        # A family's means are exact, so fewer say as much.
+        tests = self.earlier.take(slice(-FITTED_TESTS // (1 if self.is_past else 6), None))
         return fit_prior([tests.group(alike).totals for alike in tests.alike()])
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[PerArm, PerTask, int]:

@@ -204,6 +204,7 @@ def test_rows_totals_and_single_pulls_give_one_answer(is_binary):
         assert policy.chance_best() == pytest.approx(expected["chance_best"])
 
 
+@pytest.mark.slow
 def test_a_model_of_single_pulls_reads_totals_as_their_rows():
     rows = pd.DataFrame({"arm": ["arm 0"] * 3 + ["arm 1"] * 2, "reward": [1, 1, 0, 0, 1]})
     first, second = (dpt.act("generalist", log) for log in (rows, today([3, 2], [2, 1])))

@@ -22,9 +22,12 @@ def read_dates(table: Table, column: str) -> Int[np.ndarray, " row"]:
 
     import pandas as pd
 
+    # A named month is clear by itself. Otherwise, all must have the first one's form.
+    form = "mixed" if all(re.search("[a-z]{2}", cell) for cell in set(cells)) else None
     with warnings.catch_warnings(action="ignore"):
         readings = [
-            pd.to_datetime(cells, "coerce", dayfirst=first, utc=True) for first in (False, True)
+            pd.to_datetime(cells, "coerce", dayfirst=first, utc=True, format=form)
+            for first in (False, True)
         ]
     readings.sort(key=lambda dates: dates.isna().sum())
     table.require(
