@@ -14,6 +14,7 @@ from data_gen.io.tables.table import TOTAL
 from data_gen.io.tables.totals import ARM, NAMING, OUTCOMES, TRIALS, read_totals
 
 OPTIONAL = TRIALS | OUTCOMES | {"reward": ["reward"], "task": ["task"]}
+OVERALL = re.compile(f"{TOTAL.pattern}|(over)?all", re.IGNORECASE)
 # An arm's variance is drawn toward the pooled one, as if by so many outcomes.
 POOLING = 4
 
@@ -56,11 +57,9 @@ class RunningTotals:
             arm == np.arange(len(arm)), "arm", "already has a row; give one total each"
         )
         trials, sums, variances = read_totals(table)
-        is_total = [
-            bool(TOTAL.fullmatch(n) or re.fullmatch("(?i)(over)?all", n)) for n in index
-        ]
+        is_total = np.array([bool(OVERALL.fullmatch(name)) for name in index], bool)
         is_total &= (2 * trials == trials.sum()) & (len(arm) > 2)
-        table.require(np.logical_not(is_total), "arm", "is the total of the others; remove it")
+        table.require(~is_total, "arm", "is the total of the others; remove it")
         if variances is None:
             return cls([*index], trials, sums, sums - sums**2 / np.maximum(trials, 1))
         return cls([*index], trials, sums, variances * (trials - 1).clip(0), False)
