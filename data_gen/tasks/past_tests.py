@@ -68,8 +68,9 @@ class PastTests(Family):
     def facts(self) -> Facts:
         content = (x for x in (*self.tests.rows, self.tests.arms) if x is not None)
         total, later = len(self.tests.arms), len(self.split()[1].arms)
-        order = "latest" if "date" in self.table.columns else "last, by a hash of their names,"
-        remark = f"Of {total:,} tests, the {order} {later:,} are scored; the rest fit and tune."
+        order = "date" if "date" in self.table.columns else "a hash of their names"
+        remark = f"Of {total:,} tests, the last {later:,} by {order} are scored."
+        remark += " The others fit the prior and tune the baselines."
         if dropped := self.order.max() + 1 - total:
             remark += f" {dropped:,} more had fewer than two tried arms, and are left out."
         return Facts(fingerprint=fingerprint(*content), remark=remark)

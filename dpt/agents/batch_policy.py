@@ -79,6 +79,8 @@ class BatchPolicy:
         )
         self.action_names = _names(shown.names if actions is None else actions)
         self._index = {_key(name): place for place, name in enumerate(self.action_names)}
+        if shown.is_binary and shown.sums.any():
+            explorer = explorer.for_outcomes(True)
         self._explorer, self._columns = explorer, columns
         self._seen = RunningTotals.empty(self.action_names)
         self._seen.is_binary = explorer.prior.is_binary

@@ -65,7 +65,9 @@ class Wanted:
         if missing:
             seen = f"; its header has {', '.join(filter(None, header))[:200]}" * bool(found)
             cause = f"{path} has no column named {', nor '.join(missing)}{seen}"
-            raise InputError(printable(cause))
+            unnamed = [name for name in self.required if name not in {*found, *self.given}]
+            hint = f"; name yours as in --task.columns.{unnamed[0]}=NAME" if unnamed else ""
+            raise InputError(printable(cause + hint))
         taken: dict[int, str] = {}
         for name, places in found.items():
             for place in places:
