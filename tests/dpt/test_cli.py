@@ -12,6 +12,7 @@ from baselines.errors import InputError
 from dpt import commands
 from dpt.cli import main
 from dpt.model.finding import NAMED
+from dpt.model.shipped import AB_TESTS
 from tests.helpers import ROOT, flags, snapshot
 
 
@@ -119,11 +120,11 @@ def test_what_is_no_path_or_recipe_is_refused(wrong, tmp_path):
         ("recipe", commands.run, wrong, tmp_path),
         ("out", commands.generate, recipe, wrong),
         ("out", commands.learn, recipe, wrong),
-        ("model", commands.act, wrong, "log.csv"),
         ("folders", commands.report, wrong, tmp_path),
         ("folders", commands.report, [wrong], tmp_path),
     ]
     if wrong is not None:
+        calls += [("model", commands.act, wrong, "log.csv")]
         calls += [("data", commands.train, recipe, wrong, tmp_path)]
         calls += [("model", commands.evaluate, recipe, tmp_path, wrong)]
     for name, function, *arguments in calls:
@@ -235,7 +236,7 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
     }
     sources |= {
         f"dpt/checkpoints/{name}/{path.name}"
-        for name in NAMED
+        for name in (*NAMED, *AB_TESTS.values())
         for path in (ROOT / "experiments/checkpoints" / name).iterdir()
     }
     assert packed == sources
