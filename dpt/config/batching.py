@@ -59,9 +59,9 @@ class Batching:
 def read_batching(given: Settings, task: Family, family: str) -> tuple[Batching | None, Family]:
     """Return None unless they are asked for, or are all that a table allows."""
     given = {key: value for key, value in given.items() if value is not None}
-    if not given and (not isinstance(task, PastExperiments) or task.recurs):
-        return None, task
     batching, is_past = construct(Batching, given, "task"), isinstance(task, PastTests)
+    if batching == Batching() and (not isinstance(task, PastExperiments) or task.recurs):
+        return None, task
     if not (batching.batch or batching.batches):
         batching = replace(batching, batches=USUAL_BATCHES)
     if isinstance(task, PastExperiments):

@@ -93,7 +93,8 @@ def evaluation(family, folder):
     return [summary["agents"][name]["regret"]["mean"] for name in sorted(recorded)]
 
 
-CHECKPOINTS = [p.name for p in FOLDER.iterdir() if "bus" not in p.name and "seed" not in p.name]
+NAMES = [record.parent.name for record in FOLDER.glob("*/checkpoint.json")]
+CHECKPOINTS = [name for name in NAMES if "bus" not in name and "seed" not in name]
 # The generalist takes its best action, which rounding could change.
 CHECKPOINTS = [*{*CHECKPOINTS} - {"generalist"}, "tabular"]
 CASES = {
