@@ -15,6 +15,7 @@ from data_gen.io.own_code import blaming, resolve
 from dpt.config.checking import suggest
 from dpt.config.networks import HUGGING_FACE, SequenceNetwork
 from dpt.model.blocks import KeyValueCache, Tokens
+from dpt.model.causal import BANDED
 
 # What architectures call their cache.
 CACHES = ("cache", "past_key_values", "cache_params", "state")
@@ -99,6 +100,8 @@ class HuggingFaceBackbone(Backbone):
             self.net = AutoModel.from_config(_configuration(settings, positions))
             # Our tokens take the place of its vocabulary.
             self.net.get_input_embeddings().requires_grad_(False)
+        if self.net.is_backend_compatible() and self.net.config._attn_implementation == "sdpa":
+            self.net.set_attn_implementation(BANDED)
         self.takes = inspect.signature(self.net.forward).parameters
         self.cache_name = next((name for name in CACHES if name in self.takes), None)
 
@@ -187,6 +190,9 @@ def _configuration(settings: SequenceNetwork, positions: int) -> Any:
         # Mamba's own scan has a backward pass that is quadratic in the length.
         "use_mambapy": True,
     }
+    if getattr(usual, "activation_function", None) == "gelu_new":
+        # The same function, in one kernel instead of eight.
+        sizes["activation_function"] = "gelu_pytorch_tanh"
     if "expand" in known:
         # A state-space model derives its inner sizes.
         sizes |= {"head_dim": usual.expand * width // heads, "time_step_rank": "auto"}

@@ -12,6 +12,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedModel
 from dpt.config.networks import Attention
 from dpt.model.blocks import Block, KeyValueCache, Tokens, initialise, normalise
 from dpt.model.config import DecisionPretrainedConfig
+from dpt.model.folding import FoldedCache, Prefixes
 from dpt.model.graph import GraphEncoding
 from dpt.model.inputs import Answer, Context, Logits, Queries
 from dpt.model.tally import TallyEncoding
@@ -66,9 +67,20 @@ class DecisionPretrainedTransformer(PreTrainedModel):
         return self.respond(context, queries).logits
 
     def respond(self, context: Context, queries: Queries) -> Answer:
-        memory = self.new_memory()
-        self.read(context, memory)
+        if self.folds and queries.actions.shape[-1] == 1:
+            read = Prefixes(self.encoding.features(context), queries.context_lengths)
+            embedding = self.encoding.transition
+            memory = Memory([], [FoldedCache(b, embedding, read) for b in self.query_blocks])
+        else:
+            self.read(context, memory := self.new_memory())
         return self.answer(queries, memory)
+
+    @property
+    def folds(self) -> bool:
+        """Whether context tokens are affine in fewer features than they have channels."""
+        settings = self.settings
+        is_affine = not (self.is_tally or settings.context_layers or settings.positions)
+        return is_affine and self.encoding.transition.in_features < settings.width
 
     def new_memory(self, capacity: int | None = None) -> Memory:
         """For acting, give the tokens that a context and an episode are expected to need."""

@@ -1,5 +1,7 @@
 """What the encodings with one token per state and action share."""
 
+from typing import NamedTuple
+
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
@@ -12,6 +14,12 @@ from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence, one_h
 Pairs = Float[Tensor, "batch state action width"]
 Answers = Float[Tensor, "batch episode step width"]
 REWARD_FEATURES = 2 * EVIDENCE_FEATURES + 2
+
+
+class Digest(NamedTuple):
+    pairs: Pairs
+    # Their mean over the actions.
+    states: Float[Tensor, "batch state width"]
 
 
 class PairEncoding(nn.Module):
@@ -32,9 +40,9 @@ class PairEncoding(nn.Module):
             return pairs
         return pairs + self.budget(evidence(context.episodes_left))[:, None, None]
 
-    def ask(self, queries: Queries, pairs: Pairs, first: int) -> Answers:
+    def ask(self, queries: Queries, digest: Digest, first: int) -> Answers:
         """A query is its state's tokens, averaged, and the token of the last choice."""
-        here = _lookup(pairs.mean(dim=2), queries.states[:, :, first:])
+        pairs, here = digest.pairs, _lookup(digest.states, queries.states[:, :, first:])
         step = torch.arange(first, queries.states.shape[-1], device=pairs.device)
         choice = (queries.states * pairs.shape[2] + queries.actions)[..., step - 1]
         last_choice = (
@@ -45,7 +53,12 @@ class PairEncoding(nn.Module):
     def candidates(
         self, queries: Queries, pairs: Pairs, first: int
     ) -> Float[Tensor, "batch episode step action width"]:
-        tokens = self.candidate(_lookup(pairs, queries.states[:, :, first:]))
+        states = queries.states[:, :, first:]
+        if states[0].numel() > pairs.shape[1]:
+            # There are fewer states to transform than queries.
+            tokens = _lookup(self.candidate(pairs), states)
+        else:
+            tokens = self.candidate(_lookup(pairs, states))
         earlier = precedents(queries, pairs.shape[2], first) * self.settings.xi
         return tokens + self.precedent(earlier)
 

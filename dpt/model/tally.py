@@ -11,8 +11,8 @@ from dpt.model.inputs import Queries, Totals
 from dpt.model.pairs import (
     REWARD_FEATURES,
     Answers,
+    Digest,
     PairEncoding,
-    Pairs,
     frequencies,
     reward_features,
 )
@@ -46,14 +46,15 @@ class TallyEncoding(PairEncoding):
         identity = rearrange(self.identity.weight, "(s a) w -> s a w", s=self.states)
         return self.with_budget(self.statistics(features) + identity, context).flatten(1, 2)
 
-    def digest(self, context: Totals, tokens: Tokens) -> Pairs:
-        return rearrange(tokens, "b (s a) w -> b s a w", s=self.states)
+    def digest(self, context: Totals, tokens: Tokens) -> Digest:
+        pairs = rearrange(tokens, "b (s a) w -> b s a w", s=self.states)
+        return Digest(pairs, pairs.mean(dim=2))
 
-    def embed_queries(self, queries: Queries, pairs: Pairs, first: int) -> Answers:
+    def embed_queries(self, queries: Queries, digest: Digest, first: int) -> Answers:
         steps = queries.states.shape[-1]
-        return self.ask(queries, pairs, first) + self.step.weight[first:steps]
+        return self.ask(queries, digest, first) + self.step.weight[first:steps]
 
     def logits(
-        self, answers: Answers, queries: Queries, pairs: Pairs, first: int
+        self, answers: Answers, queries: Queries, digest: Digest, first: int
     ) -> Float[Tensor, "batch episode step action"]:
-        return self.choose(answers, self.candidates(queries, pairs, first))
+        return self.choose(answers, self.candidates(queries, digest.pairs, first))

@@ -91,6 +91,9 @@ def draw_histories(
     elif network.window:
         # A row holds one window, which all its queries share.
         picked = picked[:, :1].repeat(contexts, axis=1)
+    elif spaces.is_bandit:
+        # Neighbouring queries then skip the same unseen pulls.
+        picked.sort()
     examples = data.take(rows)
     rewards = config.normalise(examples.history.reward, problem)
     examples = examples._replace(history=examples.history._replace(reward=rewards))

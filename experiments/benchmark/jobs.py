@@ -1,19 +1,25 @@
 """Whole commands, from a fresh process and an empty folder."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-import torch
-
 from dpt.reporting.table import with_error
-from experiments.benchmark.loops import paper_gpt2
-from experiments.benchmark.timing import PAGE, command, publish, seconds
-from experiments.pretrain import RECIPES
+from experiments.benchmark.steps import PAPER_BATCH, plain_stepper, step_seconds
+from experiments.benchmark.timing import command
 
-# 300 epochs of 80,000 contexts, in the paper's batches.
-PAPER_BATCH, PAPER_STEPS = 64, 300 * 80_000 // 64
+# 300 epochs of 80,000 contexts.
+PAPER_STEPS = 300 * 80_000 // PAPER_BATCH
+# A short `dpt run river`, along each axis that is then made ten times as long.
+AXES = {
+    "data.tasks": 4000,
+    "train.steps": 150,
+    "train.batch_size": 128,
+    "eval.tasks": 500,
+    "eval.episodes": 50,
+}
 
 
 class Run(NamedTuple):
@@ -24,14 +30,19 @@ class Run(NamedTuple):
     agents: dict[str, Any]
 
     @property
-    def to_model(self) -> float:
-        return self.generating + self.training
+    def seconds(self) -> float:
+        return self.generating + self.training + self.evaluating
+
+    def regret_beside(self, sampler: str) -> list[str]:
+        model, exact = (self.agents[agent]["regret"] for agent in ("dpt", sampler))
+        ratio = f"{model['mean'] / exact['mean']:.2f}"
+        return ["Its regret", with_error(model), f"{with_error(exact)}, `{sampler}`", ratio]
 
 
-def timed_run(recipe: object) -> Run:
+def timed_run(recipe: str, *flags: str) -> Run:
     with TemporaryDirectory() as scratch:
         out = Path(scratch)
-        cost = command("run", recipe, "--out", out)
+        cost = command("run", recipe, *flags, "--out", out)
         generated, trained = ((out / d / "run.json").stat().st_mtime for d in ("model", "eval"))
         stages = (
             generated - cost.began,
@@ -42,93 +53,42 @@ def timed_run(recipe: object) -> Run:
     return Run(*stages, cost.gigabytes, agents)
 
 
-def paper_seconds() -> float:
-    """Extrapolate from the fastest of several steps, with no data to load."""
-    body, tokens = paper_gpt2(500), torch.randn(PAPER_BATCH, 501, 32)
-    optimizer = torch.optim.AdamW(body.parameters())
-
-    def step() -> None:
-        optimizer.zero_grad()
-        body(inputs_embeds=tokens).last_hidden_state.square().mean().backward()
-        optimizer.step()
-
-    return PAPER_STEPS * min(seconds(step) for _ in range(6))
+def demo() -> Iterator[list[str]]:
+    run = timed_run("river")
+    stages = "{:.0f} generating, {:.0f} training, {:.0f} evaluating".format(*run[:3])
+    yield ["`make demo`", f"{run.seconds:.0f} s ({stages}), {run.gigabytes:.1f} GB", "", ""]
+    yield run.regret_beside("psrl_true_prior")
 
 
-def recipes() -> None:
-    runs = {
-        "`river`": (timed_run("river"), "psrl_true_prior"),
-        "`river`, as shipped": (timed_run(RECIPES["river"]), "psrl_true_prior"),
-        "`gaussian_bandit`": (timed_run("gaussian_bandit"), "thompson"),
-    }
-    rows = []
-    for name, (run, sampler) in runs.items():
-        model, exact = (run.agents[agent]["regret"] for agent in ("dpt", sampler))
-        regret = f"{with_error(model)} ({model['mean'] / exact['mean'] - 1:+.1%})"
-        share = f"{run.evaluating / run.training:.2f}"
-        rows.append(
-            [name, *(f"{s:.0f} s" for s in run[:3]), share, f"{run.gigabytes:.1f} GB", regret]
-        )
-    header = ["Recipe", "Generating", "Training", "Evaluating", "Evaluating ÷ training"]
-    publish(
-        PAGE, "recipes", [*header, "Peak memory", "Regret (against the exact sampler)"], rows
+def to_model() -> Iterator[list[str]]:
+    """The paper's time is extrapolated from its model's fastest step, with no data to load."""
+    run = timed_run(
+        "gaussian_bandit", "--eval.agents=[thompson]", "--eval.tune_temperature=false"
     )
-
-    (river, _), (longer, _), (bandit, _) = runs.values()
-    paper = paper_seconds()
-    rows = [
-        [
-            "`river`",
-            f"{river.to_model:.0f} s",
-            f"{longer.to_model:.0f} s, as shipped",
-            f"{river.to_model / longer.to_model:.2f}",
-        ],
-        [
-            "`gaussian_bandit`",
-            f"{bandit.to_model:.0f} s",
-            f"{paper / 86_400:.1f} days, the paper's",
-            f"1/{paper / bandit.to_model:,.0f}",
-        ],
+    ours, step = run.generating + run.training, plain_stepper()
+    paper = PAPER_STEPS * min(step_seconds(step, 1) for _ in range(3))
+    yield [
+        "`gaussian_bandit`, from nothing to a model",
+        f"{ours:.0f} s",
+        f"{paper / 86_400:.1f} days, the paper's recipe",
+        f"1/{paper / ours:,.0f}",
     ]
-    publish(PAGE, "to_model", ["Recipe", "From nothing to a model", "Beside", "Ratio"], rows)
+    yield run.regret_beside("thompson")
 
 
-def generation() -> None:
-    rows = []
-    for tasks in (20_000, 100_000):
-        with TemporaryDirectory() as out:
-            one, two = (
-                command(
-                    "generate",
-                    "river",
-                    f"--data.tasks={tasks}",
-                    f"--workers={n}",
-                    "--out",
-                    f"{out}/{n}",
-                ).seconds
-                for n in (1, 2)
-            )
-        rows.append([f"{tasks:,}", f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}×"])
-    publish(PAGE, "generation", ["Tasks", "One core", "Two", "Ratio"], rows)
+def growth() -> Iterator[list[str]]:
+    """Histories are as long as the evaluation, so `eval.episodes` lengthens both."""
+    untuned = "--eval.agents=[psrl]", "--eval.tune_temperature=false"
 
+    def run(sizes: dict[str, int]) -> Run:
+        return timed_run("river", *untuned, *(f"--{key}={n}" for key, n in sizes.items()))
 
-def growth() -> None:
-    """Training is cut short, after it has moved through several windows."""
-    flags = ["--train.steps=900", "--eval.agents=[psrl,mbie_eb]", "--agents.mbie_eb.bonus=0.3"]
-    changes = ["data.tasks=200000", "eval.tasks=10000", "eval.episodes=500"]
-    with TemporaryDirectory() as out:
-        usual, *grown = (
-            command("run", "river", *flags, f"--{change}", "--out", f"{out}/{number}")
-            for number, change in enumerate(["seed=0", *changes])
-        )
-    rows = [
-        [
-            name,
-            f"{cost.seconds:.0f} s ({cost.seconds / usual.seconds:.1f}×)",
-            f"{cost.gigabytes:.2f} GB ({cost.gigabytes / usual.gigabytes - 1:+.0%})",
+    usual = run(AXES)
+    for key, size in AXES.items():
+        grown = run(AXES | {key: 10 * size})
+        yield [
+            f"A short `dpt run river`, with `{key}={10 * size}`",
+            f"{grown.seconds:.0f} s, {grown.gigabytes:.2f} GB",
+            f"{usual.seconds:.0f} s, {usual.gigabytes:.2f} GB, with {size}",
+            f"{grown.seconds / usual.seconds:.1f}× the time",
         ]
-        for name, cost in zip(
-            ["None", *(f"`{c}`" for c in changes)], [usual, *grown], strict=True
-        )
-    ]
-    publish(PAGE, "growth", ["Ten times the default", "Time", "Peak memory"], rows)

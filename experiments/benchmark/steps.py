@@ -1,6 +1,7 @@
 """Training steps by themselves: on the CPU, and on a GPU."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 
@@ -14,32 +15,30 @@ from dpt.commands import load_recipe
 from dpt.commands.setups import mixes_precision, pretraining_setup
 from dpt.config.reading import Settings
 from dpt.evaluation.scoring import TaskSet
-from dpt.model.checkpoint import load_model
+from dpt.model.checkpoint import load_model, new_model
 from dpt.runtime.devices import choose_device, describe_device, deterministic
 from dpt.training.contexts import inputs
 from dpt.training.optimizers import make_optimizers
+from experiments.benchmark.loops import paper_gpt2
 from experiments.benchmark.timing import PAGE, publish, seconds
 from experiments.pages import ROOT, fill, hardware, markdown_table
 from experiments.pretrain import FOLDER
 
 LARGE = ROOT / "experiments/large/recipe.yaml"
 FEW_TASKS = {"data.fresh": True, "data.tasks": 2000, "workers": 1}
+PAPER_BATCH, PULLS = 64, 500
 
 
 def stepper(
-    recipe: object,
-    device: str,
-    precision: str,
-    compiled: bool = False,
-    changes: Settings | None = None,
+    recipe: object, device: str, precision: str, changes: Settings | None = None
 ) -> Callable[[], None]:
     """Return a function that takes a whole step, from drawing its batch to the update."""
     settings = load_recipe(str(recipe), FEW_TASKS | {"precision": precision} | (changes or {}))
     setup, steps = pretraining_setup(settings, None), count()
+    # Collecting new tasks is no part of a step.
+    setup.source.windows.steps = sys.maxsize
     network, place = setup.network, choose_device(device)
     network.to(place)
-    if compiled:
-        network.compile()
     optimizers = make_optimizers(network, setup.model.matrices(), settings.train)
 
     def step() -> None:
@@ -55,40 +54,73 @@ def stepper(
     return step
 
 
-def step_seconds(step: Callable[[], None], steps: int) -> tuple[float, float]:
-    """Return the time of the first three steps, and then the mean time of one."""
+def plain_stepper(rows: int = PAPER_BATCH) -> Callable[[], None]:
+    """The same for a `GPT2Model` of the paper's size, on tokens that are ready."""
+    body, tokens = paper_gpt2(PULLS), torch.randn(rows, PULLS + 1, 32)
+    optimizer = torch.optim.AdamW(body.parameters())
+
+    def step() -> None:
+        optimizer.zero_grad()
+        body(inputs_embeds=tokens).last_hidden_state.square().mean().backward()
+        optimizer.step()
+
+    return step
+
+
+def step_seconds(step: Callable[[], None], steps: int) -> float:
+    """Return the mean time of a step, after one that warms up."""
     with deterministic():
-        first, rest = (seconds(lambda n=n: [step() for _ in range(n)]) for n in (3, steps))
-    return first, rest / steps
+        step()
+        return seconds(lambda: [step() for _ in range(steps)]) / steps
 
 
-def kernels() -> None:
+def kernels() -> Iterator[list[str]]:
+    """The rate counts only matrix products."""
     square = torch.randn(2048, 2048)
     peak = 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(10))
-    rows = []
     for recipe in ("river", "gaussian_bandit"):
         step = stepper(recipe, "cpu", "float32")
-        _, plain = step_seconds(step, 100)
+        taken = step_seconds(step, 100)
         # The counter cannot see into the fused kernel.
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
             for _ in range(10):
                 step()
-        rate = counter.get_total_flops() / 10 / plain
-        _, mixed = step_seconds(stepper(recipe, "cpu", "bfloat16"), 5)
-        rows.append(
-            [
-                f"`{recipe}`",
-                f"{1e3 * plain:.1f} ms",
-                f"{rate / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s ({rate / peak:.0%})",
-                f"{mixed / plain:.1f}×",
-            ]
-        )
-    first, compiled = step_seconds(stepper("river", "cpu", "float32", compiled=True), 100)
-    _, plain = step_seconds(stepper("river", "cpu", "float32"), 100)
-    rows[0].append(f"{compiled / plain:.2f}×, after {first:.0f} s of compiling")
-    rows[1].append("")
-    header = ["Recipe", "Step", "Share of the matrix-multiply rate", "In bfloat16", "Compiled"]
-    publish(PAGE, "kernels", header, rows)
+        rate = counter.get_total_flops() / 10 / taken
+        yield [
+            f"`{recipe}`, a training step",
+            f"{1e3 * taken:.1f} ms, {rate / 1e9:.0f} GFLOP/s",
+            f"{peak / 1e9:.0f} GFLOP/s, multiplying 2,048 × 2,048 matrices",
+            f"{rate / peak:.0%}",
+        ]
+
+
+def gpt2() -> Iterator[list[str]]:
+    """Both sides have the paper's size, and one head, as in the authors' code."""
+    backbone = {"model.backbone": "hf:gpt2", "train.batch_size": PAPER_BATCH}
+    steps = stepper("gaussian_bandit", "cpu", "float32", backbone), plain_stepper()
+    ours, plain = (step_seconds(step, 8) for step in steps)
+    yield [
+        f"`hf:gpt2`, a training step on {PAPER_BATCH} histories",
+        f"{1e3 * ours:.0f} ms",
+        f"{1e3 * plain:.0f} ms, a plain `GPT2Model`",
+        f"{plain / ours:.1f}× as fast",
+    ]
+
+    recipe = load_recipe("gaussian_bandit", backbone)
+    model = new_model(recipe.model, recipe.task, recipe.data_problem, 0)
+    task_set = TaskSet(recipe.task, recipe.eval_problem, 0, "test", 200, measures_kl=False)
+    ours = seconds(partial(task_set.score, player(model)))
+    # The middle pull of every twenty stands for them all.
+    body, tokens = paper_gpt2(PULLS).eval(), torch.randn(task_set.tasks, PULLS, 32)
+    with torch.inference_mode():
+        pulls = (partial(body, inputs_embeds=tokens[:, :n]) for n in range(10, PULLS, 20))
+        plain = 20 * sum(map(seconds, pulls))
+    yield [
+        f"`hf:gpt2`, acting on {task_set.tasks} tasks of {PULLS} pulls",
+        f"{ours:.1f} s",
+        f"{plain:.0f} s, rereading its context at every pull",
+        f"{plain / ours:.0f}× as fast",
+    ]
 
 
 @torch.no_grad()
@@ -113,7 +145,7 @@ def gpu() -> None:
         ways = [("cpu", "float32"), ("cuda", "float32"), ("cuda", "bfloat16")]
         counts = [2 if recipe == LARGE else 50, 50, 50]
         times = [
-            step_seconds(stepper(recipe, *way), n)[1]
+            step_seconds(stepper(recipe, *way), n)
             for way, n in zip(ways, counts, strict=True)
         ]
         rows.append([f"{name}, a training step", *(f"{1e3 * t:,.1f} ms" for t in times)])
@@ -144,7 +176,7 @@ def large() -> None:
     generating = seconds(partial(collect, 300)) / 300 * recipe.data.tasks
     rows = recipe.train.batch_size if device.type == "cuda" else 64
     changes = {"train.batch_size": rows, "data.tasks": 100}
-    _, step = step_seconds(stepper(LARGE, device.type, "auto", changes=changes), 5)
+    step = step_seconds(stepper(LARGE, device.type, "auto", changes=changes), 5)
     training = step * recipe.train.batch_size / rows * recipe.train.steps
     table = [
         ["Generating", f"{generating / 3600:,.1f} hours of one core", "300 tasks"],
