@@ -23,7 +23,7 @@ TRAINING_SEEDS = {
     "generalist": 1,
 }
 # The others are the built-in recipes.
-RECIPES = {n: Path(__file__).parent / f"recipes/{n}.yaml" for n in ("river", "generalist")}
+RECIPES = {path.stem: path for path in FOLDER.with_name("recipes").glob("*.yaml")}
 
 
 def shipped(recipe: str) -> list[Path]:

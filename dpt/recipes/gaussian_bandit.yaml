@@ -5,7 +5,7 @@ agents:
   thompson_vote: {kind: optimistic_thompson, draws: 100}
   empirical: {kind: lcb, bonus: 0}
 data:
-  tasks: 20000
+  tasks: 8000
   collectors: {thompson: 16, ucb_tuned: 2, dirichlet_mixture: 2}
   labels: posterior
   contexts: 64
@@ -16,10 +16,10 @@ model:
   context_layers: 0
   query_layers: 3
 train:
-  steps: 3000
-  batch_size: 16
-  contexts: 64
-  validate_every: 1500
+  steps: 1000
+  # Prefixes of one history teach much the same, so many histories beat many prefixes.
+  batch_size: 64
+  contexts: 8
 eval:
   tasks: 2000
   agents: [thompson, thompson_paper, gittins, sharpened_thompson, ucb, ucb_tuned, greedy]

@@ -11,9 +11,9 @@ model:
   context_layers: 2
   query_layers: 1
 train:
-  steps: 2000
+  steps: 1400
   batch_size: 128
-  validate_every: 2000
+  validate_every: 1400
 eval:
   tuning_tasks: 300
   agents: [psrl_true_prior, greedy_true_prior, psrl, mbie_eb, ucrl2, epsilon_greedy, random]

@@ -145,8 +145,7 @@ def gpu() -> None:
         ways = [("cpu", "float32"), ("cuda", "float32"), ("cuda", "bfloat16")]
         counts = [2 if recipe == LARGE else 50, 50, 50]
         times = [
-            step_seconds(stepper(recipe, *way), n)
-            for way, n in zip(ways, counts, strict=True)
+            step_seconds(stepper(recipe, *way), n) for way, n in zip(ways, counts, strict=True)
         ]
         rows.append([f"{name}, a training step", *(f"{1e3 * t:,.1f} ms" for t in times)])
     for name in ("river", "gaussian_bandit"):

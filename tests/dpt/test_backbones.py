@@ -15,6 +15,7 @@ from dpt import Policy, commands
 from dpt.agents.players import player
 from dpt.cli import main
 from dpt.evaluation.scoring import TaskSet
+from dpt.model.causal import BANDED
 from dpt.model.checkpoint import load_model
 from dpt.training import trainer
 from tests.dpt.test_variants import acting_policies
@@ -65,6 +66,16 @@ def test_a_backbone_trains_and_reloads_to_the_regret_that_it_had(name, tmp_path)
 def test_other_architectures_work_by_name_with_their_cache(name):
     # Building one checks its cache against a single pass.
     assert untrained(backbone(f"hf:{name}")).backbone.cache_name
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama", "opt"])
+def test_banded_attention_gives_the_librarys_outputs(name):
+    recipe = backbone(f"hf:{name}", "gaussian_bandit", {"data.episodes": 300})
+    body, tokens = random_model(recipe).backbone, torch.randn(2, 300, 16)
+    assert body.net.config._attn_implementation == BANDED
+    found = body(tokens)
+    body.net.set_attn_implementation("sdpa")
+    torch.testing.assert_close(found, body(tokens), rtol=1e-4, atol=1e-4)
 
 
 def test_a_lazy_backbone_has_its_weights_before_training():

@@ -83,6 +83,25 @@ def test_folded_attention_equals_the_training_pass(device):
     np.testing.assert_allclose(policy, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("lengths", [[0], [9, 0, 12, 3, 3], list(range(13))])
+def test_folding_leaves_the_logits_and_gradients_of_plain_attention(device, lengths):
+    recipe = tiny("gaussian_bandit", {"model.width": 16, "eval.episodes": 12})
+    model, prefixes = random_model(recipe, device), np.tile(lengths, (TASKS, 1))
+    history, _ = act(model, recipe)
+    context = tensors.transitions(history, 12, model.device)
+    blank = History(*np.zeros((4, *prefixes.shape, 1), int))
+    queries = tensors.queries(blank, prefixes, np.ones(prefixes.shape), model.device)
+    assert model.folds
+
+    model.read(context, memory := model.new_memory())
+    folded, plain = (
+        (logits, torch.autograd.grad(logits.sin().sum(), list(model.parameters())))
+        for logits in (model(context, queries), model.answer(queries, memory).logits)
+    )
+    torch.testing.assert_close(folded, plain, rtol=1e-3, atol=1e-4)
+
+
 @pytest.mark.parametrize("encoding", ["tally", "transitions"])
 @pytest.mark.parametrize("xi", [True, False])
 def test_earlier_choices_matter_only_with_xi(encoding, xi):

@@ -23,7 +23,7 @@ from tests.helpers import GRAPH, TABULAR, tiny
 STORED = Path(__file__).with_name("figures.json")
 SHORT = {"task.horizon": 5}
 RUNS = {
-    "gaussian_bandit": ("gaussian_bandit", {}),
+    "gaussian_bandit": ("gaussian_bandit", {"train.contexts": 64}),
     "bernoulli_bandit": ("bernoulli_bandit", {}),
     "contextual_bandit": ("contextual_bandit", {}),
     "river": ("river", {}),

@@ -3,10 +3,12 @@ task: {family: gaussian_bandit}
 agents:
   biased: {kind: expert, share: [0, 0.5, 1]}
 data:
+  tasks: 20000
   collectors: {thompson: 12, ucb_tuned: 2, dirichlet_mixture: 6}
 model: {width: 48, heads: 6}
 train:
   steps: 3000
+  batch_size: 16
   contexts: 40
   validate_every: 3000
 eval:

@@ -4,6 +4,7 @@ agents:
   expert: {share: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]}
   biased: {kind: expert, share: [0, 0.5, 1]}
 data:
+  tasks: 20000
   collectors: [expert]
   labels: optimal
 model: {width: 48, heads: 6}
