@@ -1,4 +1,4 @@
-"""Training steps by themselves: on the CPU, and on a GPU."""
+"""Networks by themselves: on the CPU, and on a GPU."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -8,6 +8,7 @@ from itertools import count
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
+from transformers import GPT2Config, GPT2Model
 
 from data_gen.datasets.writing import collect_shard
 from dpt.agents.players import player
@@ -19,9 +20,8 @@ from dpt.model.checkpoint import load_model, new_model
 from dpt.runtime.devices import choose_device, describe_device, deterministic
 from dpt.training.contexts import inputs
 from dpt.training.optimizers import make_optimizers
-from experiments.benchmark.loops import paper_gpt2
-from experiments.benchmark.timing import PAGE, publish, seconds
-from experiments.pages import ROOT, fill, hardware, markdown_table
+from experiments.benchmark.timing import seconds
+from experiments.pages import ROOT
 from experiments.pretrain import FOLDER
 
 LARGE = ROOT / "experiments/large/recipe.yaml"
@@ -54,9 +54,17 @@ def stepper(
     return step
 
 
-def plain_stepper(rows: int = PAPER_BATCH) -> Callable[[], None]:
-    """The same for a `GPT2Model` of the paper's size, on tokens that are ready."""
-    body, tokens = paper_gpt2(PULLS), torch.randn(rows, PULLS + 1, 32)
+def paper_gpt2() -> GPT2Model:
+    # The paper says four heads, but the authors' code always uses one, which is faster.
+    size = {"n_embd": 32, "n_layer": 4, "n_head": 1, "n_positions": PULLS + 1}
+    unused = {"vocab_size": 1, "bos_token_id": 0, "eos_token_id": 0}
+    dropout = {f"{part}_pdrop": 0.0 for part in ("resid", "embd", "attn")}
+    return GPT2Model(GPT2Config(**size, **unused, **dropout, use_cache=False))
+
+
+def plain_stepper() -> Callable[[], None]:
+    """Like `stepper`, for the paper's model, on tokens that are ready."""
+    body, tokens = paper_gpt2(), torch.randn(PAPER_BATCH, PULLS + 1, 32)
     optimizer = torch.optim.AdamW(body.parameters())
 
     def step() -> None:
@@ -111,7 +119,7 @@ def gpt2() -> Iterator[list[str]]:
     task_set = TaskSet(recipe.task, recipe.eval_problem, 0, "test", 200, measures_kl=False)
     ours = seconds(partial(task_set.score, player(model)))
     # The middle pull of every twenty stands for them all.
-    body, tokens = paper_gpt2(PULLS).eval(), torch.randn(task_set.tasks, PULLS, 32)
+    body, tokens = paper_gpt2().eval(), torch.randn(task_set.tasks, PULLS, 32)
     with torch.inference_mode():
         pulls = (partial(body, inputs_embeds=tokens[:, :n]) for n in range(10, PULLS, 20))
         plain = 20 * sum(map(seconds, pulls))
@@ -133,41 +141,34 @@ def logit_difference(name: str) -> float:
     return (logits[0] - logits[1]).abs().max().item()
 
 
-def gpu() -> None:
+def gpu() -> Iterator[list[str]]:
     if not torch.cuda.is_available():
-        return print("There is no GPU.")
-    rows = []
-    for name, recipe in {
-        "`river`": "river",
-        "`gaussian_bandit`": "gaussian_bandit",
-        "Large": LARGE,
-    }.items():
-        ways = [("cpu", "float32"), ("cuda", "float32"), ("cuda", "bfloat16")]
-        counts = [2 if recipe == LARGE else 50, 50, 50]
-        times = [
-            step_seconds(stepper(recipe, *way), n) for way, n in zip(ways, counts, strict=True)
-        ]
-        rows.append([f"{name}, a training step", *(f"{1e3 * t:,.1f} ms" for t in times)])
+        return
+    card = torch.cuda.get_device_name()
+
+    def row(work: str, there: float, here: float) -> list[str]:
+        times = f"{1e3 * there:,.1f} ms on one {card}", f"{1e3 * here:,.1f} ms on the CPU"
+        return [work, *times, f"{here / there:.1f}× as fast"]
+
+    recipes = {"`river`": "river", "`gaussian_bandit`": "gaussian_bandit", "Large": LARGE}
+    for name, recipe in recipes.items():
+        here = step_seconds(stepper(recipe, "cpu", "float32"), 2 if recipe == LARGE else 50)
+        for precision in ("float32", "bfloat16"):
+            there = step_seconds(stepper(recipe, "cuda", precision), 50)
+            yield row(f"{name}, a training step in {precision}", there, here)
     for name in ("river", "gaussian_bandit"):
         recipe, times = load_recipe(name), []
         task_set = TaskSet(recipe.task, recipe.eval_problem, 0, "test", 500, measures_kl=False)
-        for device in ("cpu", "cuda"):
+        for device in ("cuda", "cpu"):
             build = player(load_model(FOLDER / name, choose_device(device)))
             times.append(min(seconds(partial(task_set.score, build)) for _ in range(2)))
-        rows.append(
-            [f"`{name}` as shipped, acting on 500 tasks", *(f"{t:.1f} s" for t in times), ""]
-        )
-    table = markdown_table(["Work", "CPU", "GPU, float32", "GPU, bfloat16"], rows)
+        yield row(f"`{name}` as shipped, acting on 500 tasks", *times)
     names = ("river", "gaussian_bandit", "dark_room", "linear_bandit")
-    error = max(map(logit_difference, names))
-    text = (
-        f"Measured on one {torch.cuda.get_device_name()}, beside {hardware()}. The logits of "
-        f"{len(names)} shipped checkpoints are within {error:.0e} of the CPU's."
-    )
-    fill(PAGE, "gpu", f"{table}\n\n{text}")
+    error = f"within {max(map(logit_difference, names)):.0e} on one {card}"
+    yield [f"The logits of {len(names)} shipped checkpoints", error, "the CPU's", ""]
 
 
-def large() -> None:
+def large() -> Iterator[list[str]]:
     """Extrapolate the large recipe's cost, on this machine's GPU if it has one."""
     recipe, device = load_recipe(LARGE), choose_device("auto")
     collect = partial(collect_shard, recipe.source(), 0, "train", 0)
@@ -177,12 +178,9 @@ def large() -> None:
     changes = {"train.batch_size": rows, "data.tasks": 100}
     step = step_seconds(stepper(LARGE, device.type, "auto", changes=changes), 5)
     training = step * recipe.train.batch_size / rows * recipe.train.steps
-    table = [
-        ["Generating", f"{generating / 3600:,.1f} hours of one core", "300 tasks"],
-        [
-            "Training",
-            f"{training / 3600:,.0f} hours on {describe_device(device)}",
-            f"Steps of {rows} rows",
-        ],
-    ]
-    publish(PAGE, "large", ["Stage", "Estimate", "Extrapolated from"], table)
+    place = describe_device(device)
+    for stage, sample, hours in (
+        ("generating", "300 tasks", f"{generating / 3600:,.1f} hours of one core"),
+        ("training", f"steps of {rows} rows", f"{training / 3600:,.0f} hours on {place}"),
+    ):
+        yield [f"The large recipe's {stage}, estimated from {sample}", hours, "", ""]
