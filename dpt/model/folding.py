@@ -46,7 +46,7 @@ class FoldedCache(KeyValueCache):
         return torch.addcmul(context.view_as(values), own, values).transpose(1, 2)
 
 
-class Prefixes:
+class PrefixReader:
     """Shows each query its own prefix of the context. Queries in order take half the time."""
 
     def __init__(

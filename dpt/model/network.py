@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedModel
 from dpt.config.networks import Attention
 from dpt.model.blocks import Block, KeyValueCache, Tokens, initialise, normalise
 from dpt.model.config import DecisionPretrainedConfig
-from dpt.model.folding import FoldedCache, Prefixes
+from dpt.model.folding import FoldedCache, PrefixReader
 from dpt.model.graph import GraphEncoding
 from dpt.model.inputs import Answer, Context, Logits, Queries
 from dpt.model.tally import TallyEncoding
@@ -68,7 +68,7 @@ class DecisionPretrainedTransformer(PreTrainedModel):
 
     def respond(self, context: Context, queries: Queries) -> Answer:
         if self.folds and queries.actions.shape[-1] == 1:
-            read = Prefixes(self.encoding.features(context), queries.context_lengths)
+            read = PrefixReader(self.encoding.features(context), queries.context_lengths)
             embedding = self.encoding.transition
             memory = Memory([], [FoldedCache(b, embedding, read) for b in self.query_blocks])
         else:
