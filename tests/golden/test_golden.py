@@ -23,7 +23,7 @@ from tests.helpers import GRAPH, TABULAR, tiny
 STORED = Path(__file__).with_name("figures.json")
 SHORT = {"task.horizon": 5}
 RUNS = {
-    "gaussian_bandit": ("gaussian_bandit", {}),
+    "gaussian_bandit": ("gaussian_bandit", {"train.contexts": 64}),
     "bernoulli_bandit": ("bernoulli_bandit", {}),
     "contextual_bandit": ("contextual_bandit", {}),
     "river": ("river", {}),
@@ -93,7 +93,8 @@ def evaluation(family, folder):
     return [summary["agents"][name]["regret"]["mean"] for name in sorted(recorded)]
 
 
-CHECKPOINTS = [p.name for p in FOLDER.iterdir() if "bus" not in p.name and "seed" not in p.name]
+NAMES = [record.parent.name for record in FOLDER.glob("*/checkpoint.json")]
+CHECKPOINTS = [name for name in NAMES if "bus" not in name and "seed" not in name]
 # The generalist takes its best action, which rounding could change.
 CHECKPOINTS = [*{*CHECKPOINTS} - {"generalist"}, "tabular"]
 CASES = {
