@@ -14,7 +14,7 @@ RESULTS = Path(__file__).parent / "results"
 BACKBONES = ["hf:gpt2", "hf:llama", "hf:mamba", "examples.backbone:GRU"]
 SECONDS = 30
 SHARED = {"workers": 1, "device": "cpu", "eval.tasks": 300, "eval.tune_temperature": False}
-SHARED |= {"train.validation_tasks": 2}
+SHARED |= {"train.validation_tasks": 2, "data.tasks": 20_000}
 BASELINES = {
     "gaussian_bandit": "thompson, gittins",
     "river": "psrl_true_prior, psrl_each_step, greedy_true_prior, random",
