@@ -2,6 +2,8 @@
 
 import math
 import reprlib
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -22,7 +24,7 @@ class Checked(gymnasium.Wrapper):
         self.unseen: list[str] = []
         if (space := self._readable(self.whole, "")) is None:
             raise InputError(f"{name} has observations of no fixed size: {self.whole}")
-        self.observation_space = space
+        self.observation_space, self._read = space, _reader(space, self.whole)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         with blaming(self.name):
@@ -31,8 +33,11 @@ class Checked(gymnasium.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:
         with blaming(self.name):
-            seen, reward, terminated, truncated, info = self.env.step(action)
-            ended = bool(terminated), bool(truncated)
+            return self._step(action)
+
+    def _step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:
+        seen, reward, terminated, truncated, info = self.env.step(action)
+        ended = bool(terminated), bool(truncated)
         try:
             is_number = math.isfinite(reward)
         except (TypeError, ValueError, OverflowError):
@@ -45,7 +50,7 @@ class Checked(gymnasium.Wrapper):
 
     def _shown(self, seen: Any) -> Any:
         try:
-            return _read(self.observation_space, self.whole, seen)
+            return self._read(seen)
         except (TypeError, ValueError, LookupError, OverflowError):
             raise InputError(
                 f"{self.name} showed the observation {reprlib.repr(seen)}, "
@@ -70,22 +75,49 @@ class Checked(gymnasium.Wrapper):
         return space
 
 
+def step_all(envs: Sequence[Any], actions: Sequence[int]) -> list[tuple]:
+    """Blame once for all, since that takes as long as a small environment's step."""
+    pairs = zip(envs, actions, strict=True)
+    if not isinstance(envs[0], Checked):
+        return [env.step(action) for env, action in pairs]
+    with blaming(envs[0].name):
+        return [env._step(action) for env, action in pairs]
+
+
 def _parts(space: Dict | Tuple) -> dict[Any, Space]:
     return space.spaces if isinstance(space, Dict) else dict(enumerate(space.spaces))
 
 
-def _read(space: Space, whole: Any, seen: Any) -> Any:
-    """Return a copy of what `space` describes, as the environment may reuse its arrays."""
+def _reader(space: Space, whole: Any) -> Callable[[Any], Any]:
+    """It copies what `space` describes, as the environment may reuse its arrays."""
     if isinstance(space, Discrete):
-        if int(seen) != seen or not 0 <= int(seen) - int(space.start) < int(space.n):
-            raise ValueError
-        return int(seen)
+        return partial(_read_index, range(space.start, int(space.start) + int(space.n)))
     if isinstance(space, Dict | Tuple):
-        parts = {n: _read(part, whole[n], seen[n]) for n, part in _parts(space).items()}
-        return parts if isinstance(space, Dict) else tuple(parts.values())
+        readers = {name: _reader(part, whole[name]) for name, part in _parts(space).items()}
+        return partial(_read_parts, readers, isinstance(space, Dict))
     if isinstance(space, Box):
-        if not np.isfinite(seen := np.array(seen).reshape(space.shape)).all():
-            raise ValueError
-    elif not np.isfinite(np.asarray(flatten(space, seen), float)).all():
+        return partial(_read_array, space.shape)
+    return partial(_read_other, space)
+
+
+def _read_index(indices: range, seen: Any) -> int:
+    if (index := int(seen)) != seen or index not in indices:
         raise ValueError
+    return index
+
+
+def _read_parts(readers: dict[Any, Callable[[Any], Any]], named: bool, seen: Any) -> Any:
+    parts = {name: read(seen[name]) for name, read in readers.items()}
+    return parts if named else tuple(parts.values())
+
+
+def _read_array(shape: tuple[int, ...], seen: Any) -> np.ndarray:
+    values = np.array(seen).reshape(shape)
+    if np.count_nonzero(np.isfinite(values)) < values.size:
+        raise ValueError
+    return values
+
+
+def _read_other(space: Space, seen: Any) -> Any:
+    _read_array((-1,), np.asarray(flatten(space, seen), float))
     return seen

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 from baselines.errors import InputError
 from baselines.planning import Tables
 from baselines.protocol import Situation
-from data_gen.gym.checked import Checked
+from data_gen.gym.checked import Checked, step_all
 from data_gen.gym.table import TableTasks
 from data_gen.gym.views import Cells, View
 from data_gen.tasks.base import Outcome, Tasks
@@ -44,7 +44,7 @@ class LiveTasks(Tasks):
             np.zeros((2, len(self)), bool),
         )
         if len(live):
-            envs = [self.envs[task] for task in live]
+            envs = [self.envs[task] for task in live.tolist()]
             seen, reward[live], terminated[live], self.truncated[live] = _step(
                 envs, action[live]
             )
@@ -142,8 +142,7 @@ def _step(
 ) -> tuple[Sequence[Any], np.ndarray, np.ndarray, np.ndarray]:
     """Return the observations, the rewards, and which terminated and were truncated."""
     chosen = (envs[0].action_space.start + action).tolist()
-    steps = [env.step(each) for env, each in zip(envs, chosen, strict=True)]
-    seen, rewards, terminated, truncated, _ = zip(*steps, strict=True)
+    seen, rewards, terminated, truncated, _ = zip(*step_all(envs, chosen), strict=True)
     if binary and (others := set(rewards) - {0, 1}):
         raise InputError(
             f"{envs[0].name} seemed to pay only 0 or 1, and then paid {min(others):g}; "

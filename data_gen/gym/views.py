@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import gymnasium
 import numpy as np
+import scipy
 from gymnasium.spaces import Box, Discrete, flatten, flatten_space
 from jaxtyping import Float, Int, Shaped
-from scipy.cluster.vq import kmeans, vq
 
 from baselines.protocol import Spaces
 
@@ -23,12 +23,12 @@ class Cells:
 
     @classmethod
     def fit(cls, space: gymnasium.Space, seen: Sequence[Any], most: int) -> Self:
-        points = np.array([flatten(space, observation) for observation in seen], float)
+        points = _flattened(space, seen).astype(float)
         scale = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
         centres = np.unique(points / scale, axis=0)
         if len(centres) > most:
             first = np.random.default_rng(0).choice(centres, most, replace=False)
-            centres = kmeans(points / scale, first)[0]
+            centres = scipy.cluster.vq.kmeans(points / scale, first)[0]
         return cls(space, centres, scale)
 
     def __len__(self) -> int:
@@ -46,8 +46,8 @@ class Cells:
         space: Any = self.space
         if self.centres is None:
             return np.array(observations) - space.start
-        points = np.array([flatten(space, observation) for observation in observations], float)
-        return vq(points / self.scale, self.centres)[0]
+        points = _flattened(space, observations).astype(float)
+        return scipy.cluster.vq.vq(points / self.scale, self.centres)[0]
 
 
 class Arrays:
@@ -75,11 +75,19 @@ class Arrays:
     def show(self, observations: Sequence[Any]) -> Shaped[np.ndarray, " observation *shape"]:
         if self.is_image:
             return np.stack(observations)
-        points = np.array([flatten(self.space, observation) for observation in observations])
+        points = _flattened(self.space, observations)
         return ((points - self.middle) / self.reach).astype(np.float32)
 
 
 View = Cells | Arrays
+
+
+def _flattened(
+    space: gymnasium.Space, seen: Sequence[Any]
+) -> Shaped[np.ndarray, "row feature"]:
+    if isinstance(space, Box):
+        return np.array(seen, space.dtype).reshape(len(seen), -1)
+    return np.array([flatten(space, observation) for observation in seen])
 
 
 def choose_view(space: gymnasium.Space, seen: Sequence[Any], cells: int | None) -> View:

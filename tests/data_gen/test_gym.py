@@ -1,3 +1,6 @@
+import copy
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from baselines.blind import Random
 from baselines.errors import InputError
 from baselines.tabular.mbie_eb import MBIEEB
+from data_gen.gym.export import FamilyEnv
 from data_gen.gym.family import GymFamily
 from data_gen.rollout import rollout
 from data_gen.tasks.registry import FAMILIES
@@ -123,3 +127,59 @@ def test_termination_and_truncation_are_told_apart_and_nothing_is_reset():
 def test_what_does_not_fit_is_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         GymFamily(**settings).problem()
+
+
+def noisy_walk(count, rng):
+    moves = rng.dirichlet(np.ones(4), (count, 4, 2))
+    paid = rng.random((count, 4, 2, 4))
+    return {"transitions": moves, "rewards": paid, "noise": 0.3, "terminal": [3]}
+
+
+def contexts(count, rng):
+    return rng.random((count, 3, 2))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("bernoulli_bandit", "gaussian_bandit", "river", "random_mdp", "chain", "mixed_mdp"),
+        *("frozen_lake", "deep_sea", "dark_room", "noisy_walk", "contexts"),
+    ],
+)
+def test_an_exported_task_follows_its_tables(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "exported", sys.modules[__name__])
+    env = FamilyEnv(name if name in FAMILIES else f"exported:{name}")
+    state, rng, steps = env.reset(seed=0)[0], np.random.default_rng(1), []
+    assert env.stock
+    for action in rng.integers(env.action_space.n, size=4000).tolist():
+        arrival, reward, terminated, truncated, _ = env.step(action)
+        steps.append((state, action, state if env.redraws else arrival, reward))
+        state = env.reset()[0] if terminated or truncated else arrival
+    *pair, arrival, reward = map(np.array, zip(*steps, strict=True))
+    moves, means, variances = (table[0][*pair] for table in env.drawn.tables())
+    # Each is a sequence of errors with mean zero, whatever came before.
+    for error in (
+        (noise := reward - means),
+        noise**2 - variances,
+        noise[1:] * noise[:-1],
+        arrival - moves @ np.arange(moves.shape[1]),
+    ):
+        assert abs(error.mean()) <= 4 * stderr(error) + 1e-12
+
+
+@pytest.mark.parametrize("name", ["deep_sea", "dark_room", "key_to_door", "river"])
+def test_an_exported_step_has_the_gap_of_the_task_itself(name):
+    env, rng = FamilyEnv(name), np.random.default_rng(0)
+    state = env.reset(seed=0)[0]
+    for _ in range(20):
+        task = copy.deepcopy(env.drawn)
+        for step, action in enumerate(rng.integers(env.action_space.n, size=env.steps)):
+            gap = task.gaps_at(task.situation(step, np.ones(1, bool)))[0, action]
+            arrival, reward, ended = task.step(np.array([action]), rng)
+            state, *outcome, _, info = env.step(action)
+            assert info["gap"] == gap
+            if name == "river":
+                task.state = np.array([state])
+            else:
+                assert (state, *outcome) == (arrival[0], reward[0], ended[0])
+        env.reset()
