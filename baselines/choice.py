@@ -2,7 +2,8 @@
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
+
+from baselines.compiling import njit
 
 # Values this close, relative to their size, differ only by rounding.
 ROUNDING = 1e-14
@@ -44,7 +45,7 @@ class Categoricals:
         return _from_stretches(self.weights, self.totals, table, rng.random(len(table)))
 
 
-@njit(cache=True)
+@njit()
 def _stretch_totals(
     weights: Float[np.ndarray, "table option"],
 ) -> Float[np.ndarray, "table stretch"]:
@@ -60,7 +61,7 @@ def _stretch_totals(
     return totals
 
 
-@njit(cache=True)
+@njit()
 def _from_stretches(
     weights: Float[np.ndarray, "table option"],
     totals: Float[np.ndarray, "table stretch"],
@@ -80,7 +81,7 @@ def _from_stretches(
     return chosen
 
 
-@njit(cache=True, boundscheck=True)
+@njit(boundscheck=True)
 def _rows(
     q: Float[np.ndarray, "task state action"], state: Int[np.ndarray, " task"]
 ) -> Float[np.ndarray, "task action"]:
@@ -92,7 +93,7 @@ def _rows(
     return rows
 
 
-@njit(cache=True)
+@njit()
 def _argmax(
     values: Float[np.ndarray, "row option"], uniforms: Float[np.ndarray, " row"]
 ) -> Int[np.ndarray, " row"]:
@@ -114,7 +115,7 @@ def _argmax(
     return chosen
 
 
-@njit(cache=True)
+@njit()
 def _categorical(
     weights: Float[np.ndarray, "row option"], uniforms: Float[np.ndarray, " row"]
 ) -> Int[np.ndarray, " row"]:

@@ -16,7 +16,8 @@ class Dithering:
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         action = self.agent.act(situation)
         explore = self.rng.random(len(action)) < self.epsilon
-        action[explore] = self.rng.integers(self.actions, size=explore.sum())
+        if count := np.count_nonzero(explore):
+            action[explore] = self.rng.integers(self.actions, size=count)
         return action
 
     def observe(self, transition: Transition) -> None:

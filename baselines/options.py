@@ -11,7 +11,8 @@ T = TypeVar("T")
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 def options(cls: type[T]) -> type[T]:
     """Make `cls` a frozen dataclass that checks its fields when it is constructed."""
-    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
+    # A command constructs few of these classes, and building every validator delays it.
+    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
     decorate = pydantic.dataclasses.dataclass(frozen=True, kw_only=True, config=config)
     return cast(type[T], decorate(cls))
 

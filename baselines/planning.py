@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 
 from baselines.choice import ROUNDING
+from baselines.compiling import njit
 
 # Near enough to one that the optimal policy also maximises the average reward
 # (Blackwell 1962), yet far enough that double precision tells the actions apart.
@@ -64,7 +64,7 @@ def average_reward(
     return gain, mdps.rewards - gain[:, None, None] + future
 
 
-@njit(cache=True)
+@njit()
 def _backward_induction(
     transitions: Float[np.ndarray, "task state action next_state"],
     rewards: Float[np.ndarray, "task state action"],
@@ -94,7 +94,7 @@ def _backward_induction(
     return q
 
 
-@njit(cache=True)
+@njit()
 def _policy_iteration(
     transitions: Float[np.ndarray, "task state action next_state"],
     rewards: Float[np.ndarray, "task state action"],
@@ -130,7 +130,7 @@ def _policy_iteration(
     return q
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _solve_in_place(
     system: Float[np.ndarray, "state state"], values: Float[np.ndarray, " state"]
 ) -> None:

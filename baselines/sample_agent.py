@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numba import njit
 
 from baselines.choice import argmax
+from baselines.compiling import njit
 from baselines.errors import InputError
 from baselines.planning import Tables
 from baselines.priors.sampled import Candidates, keys_of
@@ -101,7 +101,7 @@ class SampleAgent:
         return due
 
 
-@njit(cache=True, boundscheck=True)
+@njit(boundscheck=True)
 def _advantages(
     gaps: Float[np.ndarray, "state action candidate"],
     state: Int[np.ndarray, " task"],

@@ -2,8 +2,8 @@
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.priors.sampled import IMPOSSIBLE, Candidates
 from baselines.protocol import Problem, Transition
 
@@ -91,7 +91,7 @@ class Weights:
         return self.held[slots], weights / weights.sum()
 
 
-@njit(cache=True, fastmath=FAST)
+@njit(fastmath=FAST)
 def _update(
     held: Int[np.ndarray, "task slot"],
     log_likelihood: Rows,
@@ -130,7 +130,7 @@ def _update(
     return refuted
 
 
-@njit(cache=True, fastmath=FAST)
+@njit(fastmath=FAST)
 def _add(
     logs: Row, row: Float[np.ndarray, " candidate"], which: Int[np.ndarray, " slot"]
 ) -> np.float32:
@@ -142,7 +142,7 @@ def _add(
     return best
 
 
-@njit(cache=True, fastmath=FAST)
+@njit(fastmath=FAST)
 def _weigh(copies: Row, log_likelihood: Row, sharpness: float, weights: Row) -> np.float32:
     """Fill in the weights and return their total.
 
@@ -161,7 +161,7 @@ def _weigh(copies: Row, log_likelihood: Row, sharpness: float, weights: Row) -> 
     return total
 
 
-@njit(cache=True, fastmath=FAST)
+@njit(fastmath=FAST)
 def _sum(values: Row) -> np.float32:
     total = ZERO
     for slot in range(len(values)):
@@ -169,7 +169,7 @@ def _sum(values: Row) -> np.float32:
     return total
 
 
-@njit(cache=True)
+@njit()
 def _draw(
     held: Int[np.ndarray, "task slot"],
     copies: Rows,
@@ -204,7 +204,7 @@ def _draw(
     return drawn
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@njit(fastmath=FAST, error_model="numpy")
 def _thin(
     held: Int[np.ndarray, "task slot"],
     copies: Rows,

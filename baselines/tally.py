@@ -4,7 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numba import njit
+
+from baselines.compiling import njit
+
 
 # So many observations that no prior or bonus is left.
 CERTAIN = 1e9
@@ -74,7 +76,7 @@ class Tally(NamedTuple):
         return self.next_counts / np.maximum(self.counts, 1)[..., None]
 
 
-@njit(cache=True)
+@njit()
 def _add(
     counts: Float[np.ndarray, "task state action"],
     reward_sums: Float[np.ndarray, "task state action"],

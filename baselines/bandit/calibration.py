@@ -9,8 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 from scipy.special import ndtr
+
+from baselines.compiling import njit
 
 # Spaced evenly in arcsin √λ, in which every Beta posterior of one size has one width.
 SURE_REWARDS = np.sin(np.linspace(0, np.pi / 2, 193)) ** 2
@@ -62,7 +63,7 @@ def bernoulli_table(
     return np.array(knots), _calibrate(np.array(knots), depth, pulls, 1.0)
 
 
-@njit(cache=True)
+@njit()
 def _calibrate(
     knots: Int[np.ndarray, " knot"], depth: int, pulls: int, discount: float
 ) -> Float[np.ndarray, "knot state"]:
@@ -96,7 +97,7 @@ def _calibrate(
     return index
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _back_up(worth: Float[np.ndarray, " state"], n: int, sure: float, discount: float) -> None:
     """Compute C for the states with n pulls, from those with n + 1."""
     start = n * (n + 1) // 2

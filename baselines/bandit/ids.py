@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 
 from baselines.bandit.index import independent_arms
 from baselines.choice import categorical
+from baselines.compiling import njit
 from baselines.learner import TallyLearner
 from baselines.options import options
 from baselines.priors.base import ArmGrid
@@ -72,7 +72,7 @@ class IDSAgent(TallyLearner):
         )
 
 
-@njit(cache=True)
+@njit()
 def _tabulate(
     tables: Tables,
     grid: ArmGrid,
@@ -97,7 +97,7 @@ def _tabulate(
             below, moment = below + mass[point], moment + x * mass[point]
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _regret_and_gain(
     tables: Tables, means: Float[np.ndarray, " point"], information: bool
 ) -> tuple[Float[np.ndarray, "task arm"], Float[np.ndarray, "task arm"]]:
@@ -134,7 +134,7 @@ def _regret_and_gain(
     return regret, gain
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _dot(a: Float[np.ndarray, " n"], b: Float[np.ndarray, " n"]) -> float:
     total = 0.0
     for index in range(len(a)):
@@ -142,12 +142,12 @@ def _dot(a: Float[np.ndarray, " n"], b: Float[np.ndarray, " n"]) -> float:
     return total
 
 
-@njit(cache=True)
+@njit()
 def _kl(p: float, q: float) -> float:
     return max(p * math.log(p / q) + (1 - p) * math.log((1 - p) / (1 - q)), 0.0)
 
 
-@njit(cache=True)
+@njit()
 def best_mixture(
     regret: Float[np.ndarray, "task arm"],
     gain: Float[np.ndarray, "task arm"],

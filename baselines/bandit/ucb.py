@@ -5,10 +5,10 @@ from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
-from numba import vectorize
 from pydantic import NonNegativeFloat
 
 from baselines.bandit.index import IndexAgent, Scores, independent_arms
+from baselines.compiling import vectorize
 from baselines.options import options
 from baselines.priors.base import BanditPrior
 from baselines.protocol import Agent, Baseline, Problem
@@ -108,7 +108,7 @@ def _upper_bound(tally: Tally, width: float) -> Scores:
     return np.where(tally.counts == 0, np.inf, bound)
 
 
-@vectorize(cache=True)
+@vectorize()
 def _kl_bound(p: float, limit: float) -> float:
     """Solve kl(p, q) = limit for q ≥ p, by Newton's method from above."""
     if p >= 1 or limit <= 0:

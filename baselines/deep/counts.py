@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.deep.replay import Observations
 from baselines.protocol import Problem
 
@@ -78,7 +78,7 @@ class SimHash(Counts):
         return self.bits(seen) @ self.mixer
 
 
-@njit(cache=True)
+@njit()
 def _places(
     keys: Int[np.ndarray, "task place"], counts: Int[np.ndarray, "task place"], codes: Codes
 ) -> Int[np.ndarray, "task batch"]:

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 from jaxtyping import Float
-from numba import njit
+
+from baselines.compiling import njit
 
 # Cell edges around an arm's centre, in standard deviations; densest where its mass is.
 OFFSETS = 1.5 * np.sinh(np.linspace(-2.6, 2.6, 65))
 
 
-@njit(cache=True)
+@njit()
 def best_arm_probabilities(
     first: Float[np.ndarray, "task arm"],
     second: Float[np.ndarray, "task arm"],
@@ -44,12 +45,12 @@ def best_arm_probabilities(
     return result
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _hazard(mass: float, below: float) -> float:
     return mass / (below + mass / 2) if mass > 0 else 0.0
 
 
-@njit(cache=True)
+@njit()
 def _cell_edges(
     first: Float[np.ndarray, " arm"], second: Float[np.ndarray, " arm"], beta: bool
 ) -> Float[np.ndarray, " edge"]:
@@ -80,7 +81,7 @@ def _cell_edges(
     return edges[:count]
 
 
-@njit(cache=True)
+@njit()
 def _cell_masses(
     first: Float[np.ndarray, " arm"],
     second: Float[np.ndarray, " arm"],

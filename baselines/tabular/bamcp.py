@@ -5,10 +5,10 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from baselines.choice import argmax
+from baselines.compiling import njit
 from baselines.options import options
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
 from baselines.ranges import Range, Ranges
@@ -98,7 +98,7 @@ class TreeSearch(SparseLearner):
         q[taken] += RATE * seen.active * (target - q[taken])
 
 
-@njit(cache=True)
+@njit()
 def _search(
     mdp: SparseMDP,
     totals: Float[np.ndarray, "state action"],
@@ -163,7 +163,7 @@ def _search(
     return np.where(visits[0] > 0, q[0], -np.inf)
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _successor(mdp: SparseMDP, s: int, a: int, u: float) -> int:
     states = len(mdp.terminal)
     if u < mdp.rest[s, a] or mdp.sizes[s, a] == 0:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numba import njit
 
 from baselines.choice import argmax
+from baselines.compiling import njit
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tabular import sparse
 from baselines.tabular.planner import planning_discount
@@ -99,7 +99,7 @@ class BonusPlanner(SparseLearner):
         self.chances = sparse.widened(self.chances)
 
 
-@njit(cache=True)
+@njit()
 def _update_rows(
     counts: Float[np.ndarray, "task state action"],
     reward_sums: Float[np.ndarray, "task state action"],
@@ -123,7 +123,7 @@ def _update_rows(
     return n, reward_sums.ravel()[pairs], reward_squares.ravel()[pairs], hits
 
 
-@njit(cache=True)
+@njit()
 def _action_values(
     tables: tuple[np.ndarray, ...],
     values: Float[np.ndarray, "task steps_left state"],
@@ -155,7 +155,7 @@ def _action_values(
     return q
 
 
-@njit(cache=True)
+@njit()
 def _is_stale(
     mdp: SparseMDP,
     plan: Float[np.ndarray, "steps_left state"],
@@ -182,7 +182,7 @@ def _is_stale(
     return False
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _best(mdp: SparseMDP, s: int, later: sparse.Values, discount: float) -> float:
     best = -np.inf
     for a in range(mdp.rewards.shape[1]):
@@ -190,7 +190,7 @@ def _best(mdp: SparseMDP, s: int, later: sparse.Values, discount: float) -> floa
     return 0.0 if mdp.terminal[s] else best
 
 
-@njit(cache=True)
+@njit()
 def _by_distance(mdp: SparseMDP, start: int, whole: bool) -> Int[np.ndarray, " some"]:
     """Return the states within reach, or all if `whole`: the farthest first, as values flow."""
     order, is_listed = np.empty(len(mdp.terminal), np.uint32), np.zeros_like(mdp.terminal)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.learner import TallyLearner
 from baselines.protocol import Problem, Situation
 from baselines.tally import Tally
@@ -66,7 +66,7 @@ class BracketAgent(TallyLearner):
         return self.policy[self.rows, situation.step, situation.observation]
 
 
-@njit(cache=True)
+@njit()
 def _plan(
     counts: PerPair,
     rewards: PerPair,

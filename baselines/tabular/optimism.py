@@ -4,8 +4,8 @@ import math
 from functools import partial
 
 import numpy as np
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.planning import MDPs
 from baselines.protocol import Agent, Problem
 from baselines.tabular.bonus_planner import BonusModel, BonusPlanner
@@ -37,7 +37,7 @@ def optimistic_planner(
     return BonusPlanner(problem, tasks, rng, model, *timing)
 
 
-@njit(cache=True)
+@njit()
 def optimistic_mdps(tally: Tally, beta: float, max_reward: float, known_after: int) -> MDPs:
     """Return the empirical MDPs with bonuses, plus a last state that pays Rmax for ever.
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from baselines.compiling import njit
 from baselines.options import options
 from baselines.protocol import Agent, Baseline, Problem, Situation
 from baselines.ranges import Range, Ranges
@@ -80,7 +80,7 @@ class RandomisedValues(SparseLearner):
         _draw(tables, scales, self.values, self.policy, self.discount, outside, self.rng)
 
 
-@njit(cache=True)
+@njit()
 def _draw(
     tables: tuple[np.ndarray, ...],
     scales: Float[np.ndarray, "task state action"],

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tabular.planner import planning_discount
 from baselines.tabular.sparse import SparseLearner, SparseMDP, blank_plan, solve
@@ -85,7 +85,7 @@ class SampledPlanner(SparseLearner):
         self.due[task] = False
 
 
-@njit(cache=True)
+@njit()
 def draw_rows(
     hits: Float[np.ndarray, "state action slot"],
     seen: Int[np.ndarray, "state action slot"],

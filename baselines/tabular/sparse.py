@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.protocol import Problem, Transition
 from baselines.tally import Tally
 
@@ -71,7 +71,7 @@ def widened(rows: np.ndarray) -> np.ndarray:
     return np.pad(rows, [(0, 0)] * 3 + [(0, 1 + rows.shape[-1] // 2)])
 
 
-@njit(cache=True, boundscheck=True)
+@njit(boundscheck=True)
 def _count(
     counts: Float[np.ndarray, "task state action"],
     reward_sums: Float[np.ndarray, "task state action"],
@@ -109,7 +109,7 @@ def _count(
     return is_full
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def backup(mdp: SparseMDP, s: int, a: int, values: Values, discount: float) -> float:
     """Return Q(s, a). The last of the `values` is that of elsewhere."""
     future = mdp.rest[s, a] * values[-1]
@@ -118,7 +118,7 @@ def backup(mdp: SparseMDP, s: int, a: int, values: Values, discount: float) -> f
     return mdp.rewards[s, a] + discount * future
 
 
-@njit(cache=True)
+@njit()
 def sweep(
     mdp: SparseMDP,
     states: Int[np.ndarray, " some"],
@@ -149,7 +149,7 @@ def sweep(
     return change
 
 
-@njit(cache=True)
+@njit()
 def solve(
     mdp: SparseMDP,
     states: Int[np.ndarray, " some"],
@@ -170,7 +170,7 @@ def solve(
             break
 
 
-@njit(cache=True)
+@njit()
 def noticeable(mdp: SparseMDP, values: Values) -> float:
     """States that nobody can reach stay optimistic for ever, so only tried ones count."""
     low, high = np.inf, -np.inf
@@ -180,7 +180,7 @@ def noticeable(mdp: SparseMDP, values: Values) -> float:
     return TOLERANCE * max(high - low, 0.0)
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _mean(values: Values) -> float:
     total = 0.0
     for index in range(len(values)):

@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 from jaxtyping import Float
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.options import options
 from baselines.protocol import Agent, Problem, Transition
 from baselines.tabular.confidence import ConfidenceBaseline, EpisodicOptimist
@@ -48,7 +48,7 @@ class _UCBVIAgent(EpisodicOptimist):
         _lower_values(self.q, *model, log_term, settings.bonus, bernstein)
 
 
-@njit(cache=True)
+@njit()
 def _lower_values(
     q: Float[np.ndarray, "task step state action"],
     counts: Float[np.ndarray, "task state action"],

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.options import options
 from baselines.protocol import Agent, Problem
 from baselines.ranges import Range, Ranges
@@ -71,7 +71,7 @@ def _time(tally: Tally) -> Float[np.ndarray, " task"]:
     return tally.counts.sum(axis=(1, 2)) + 1
 
 
-@njit(cache=True)
+@njit()
 def _plan_episode(plausible: Plausible, q: Float[np.ndarray, "task step state action"]) -> None:
     tasks, horizon, states, _ = q.shape
     for task in range(tasks):
@@ -80,7 +80,7 @@ def _plan_episode(plausible: Plausible, q: Float[np.ndarray, "task step state ac
             _back_up(plausible, task, values, order, q[task, step])
 
 
-@njit(cache=True)
+@njit()
 def _extended_value_iteration(
     plausible: Plausible, time: Float[np.ndarray, " task"]
 ) -> Float[np.ndarray, "task state action"]:
@@ -96,7 +96,7 @@ def _extended_value_iteration(
     return q
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _back_up(
     plausible: Plausible,
     task: int,

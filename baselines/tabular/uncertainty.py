@@ -6,9 +6,9 @@ from typing import Annotated
 
 import numpy as np
 from jaxtyping import Float
-from numba import vectorize
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from baselines.compiling import vectorize
 from baselines.options import options
 from baselines.planning import MDPs
 from baselines.protocol import Agent, Baseline, Problem
@@ -50,13 +50,13 @@ class Posterior:
         return self.problem.reward_origin + self.problem.reward_span * normalised
 
 
-@vectorize(cache=True)
+@vectorize()
 def _reward_scale(n: float, sums: float, squares: float, weight: float) -> float:
     rate = weight + max(squares - sums**2 / (n + weight), 0) / 2
     return np.sqrt(rate / ((n + weight) * (1 + n / 2)))
 
 
-@vectorize(cache=True)
+@vectorize()
 def _move_scale(n: float, squares: float, weight: float, states: int) -> float:
     """√((1 − Σp²)/(α₀ + 1)), arranged so that a tiny weight is not lost to rounding."""
     total = n + weight

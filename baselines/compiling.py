@@ -1,0 +1,48 @@
+"""Numba, imported when a function is first called. That and loading take half a second."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property, partial, update_wrapper
+from typing import Any
+
+_interpreting = ContextVar("interpreting", default=False)
+
+
+class _Compiled:
+    def __init__(self, decorator: str, options: dict[str, Any], function: Callable) -> None:
+        self.decorator, self.options, self.function = decorator, options, function
+        update_wrapper(self, function)
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        import numba
+
+        return getattr(numba, self.decorator)(cache=True, **self.options)(self.function)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        is_plain = _interpreting.get() and self.decorator == "njit"
+        return (self.function if is_plain else self.dispatcher)(*arguments, **named)
+
+    # What Numba asks of a function that compiled code calls.
+    _numba_type_ = property(lambda self: self.dispatcher._numba_type_)
+    py_func = property(lambda self: self.function)
+    targetoptions = property(lambda self: self.dispatcher.targetoptions)
+
+
+def njit(**options: Any) -> Callable[[Callable], Any]:
+    return partial(_Compiled, "njit", options)
+
+
+def vectorize() -> Callable[[Callable], Any]:
+    return partial(_Compiled, "vectorize", {})
+
+
+@contextmanager
+def interpreted(is_small: bool = True) -> Iterator[None]:
+    """Run those functions as Python, for work that would be over before Numba has loaded."""
+    token = _interpreting.set(is_small)
+    try:
+        yield
+    finally:
+        _interpreting.reset(token)

@@ -1,0 +1,95 @@
+"""Models choosing actions: through `Policy`, and on batches of tasks."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import gymnasium
+import numpy as np
+
+import dpt
+from baselines.bandit.thompson import Thompson
+from data_gen.tasks.bandits import BernoulliBandit
+from data_gen.tasks.river import River
+from dpt.agents.model_agent import ModelAgent
+from dpt.agents.players import player
+from dpt.model.checkpoint import load_model, new_model
+from experiments.benchmark.timing import Row, against, seconds, step_time, tenfold
+from experiments.past_experiments import doses, write_history
+from experiments.pretrain import FOLDER
+
+LONG_RUN = 14_000
+
+
+def policy_step(checkpoint: object, family: str, steps: int, **options: object) -> float:
+    """The best of three runs, each of a new `Policy`. The task's own steps are included."""
+    env = gymnasium.make(f"data_gen.gym.export:dpt/{family}-v0", steps=steps)
+
+    def play(policy: dpt.Policy) -> None:
+        state = int(env.reset(seed=0)[0])
+        for _ in range(steps):
+            arrival, reward, _, truncated, _ = env.step(action := policy.act(state))
+            policy.observe(action, reward, state, int(arrival))
+            state = int(env.reset()[0] if truncated else arrival)
+
+    policies = (dpt.Policy(checkpoint, seed=0, **options) for _ in range(3))
+    return min(seconds(partial(play, policy)) for policy in policies) / steps
+
+
+def policy() -> Iterator[Row]:
+    """The DPTs play for as long as they were trained to, so the posterior does not take over."""
+    thompson = step_time(BernoulliBandit(), Thompson().build, 1, 1000)
+    with TemporaryDirectory() as explorer:
+        settings = {"explorer.minutes": 0.05, "explorer.validation_tasks": 50, "device": "cpu"}
+        dpt.train(dpt.load_recipe("bernoulli_bandit", settings), None, explorer)
+        for name, checkpoint, family, steps, options in (
+            ("a DPT", FOLDER / "bernoulli_bandit", "bernoulli_bandit", 100, {}),
+            ("a DPT", FOLDER / "gaussian_bandit", "gaussian_bandit", 500, {}),
+            ("an explorer", explorer, "bernoulli_bandit", 1000, {"episodes": 1000}),
+            ("the generalist", "generalist", "bernoulli_bandit", 1000, {"actions": 5}),
+            ("a DPT", FOLDER / "river", "river", 200, {}),
+        ):
+            work = f"`Policy.act` and `observe`, {name} on `{family}`"
+            time = policy_step(checkpoint, family, steps, **options)
+            yield against(work, time, thompson, "a step of `thompson`")
+
+
+def models() -> Iterator[Row]:
+    """A DPT's or a backbone's time does not depend on its weights, so these are untrained."""
+    with TemporaryDirectory() as scratch:
+        rng, file = np.random.default_rng(0), Path(scratch) / "history.csv"
+        write_history(file, doses(50, rng), rng.integers(10, 201, (50, 6)))
+        recipe = dpt.load_recipe("past_experiments", {"task.file": str(file)})
+    family, model = recipe.task, new_model(recipe.model, recipe.task, recipe.data_problem, 0)
+    for tasks in (1, 10):
+        yield against(
+            f"A pull of `past_experiments`' DPT, {tasks} × {LONG_RUN:,} pulls",
+            step_time(family, player(model), tasks, LONG_RUN),
+            step_time(family, partial(ModelAgent, model), tasks, 300),
+            "through torch",
+        )
+    ours, thompson = (
+        step_time(family, each, 500, 100) for each in (player(model), Thompson().build)
+    )
+    yield against("The same, 500 tasks", ours, thompson, "`thompson`")
+
+    generalist, river = (player(load_model(FOLDER / name)) for name in ("generalist", "river"))
+    yield tenfold(
+        "A step of `river`'s DPT, {} tasks", partial(step_time, River(), river, episodes=10), 50
+    )
+    yield tenfold(
+        "A step of the generalist on `river`, {} episodes",
+        partial(step_time, River(), generalist, 50),
+        20,
+    )
+    yield tenfold(
+        "A step of the generalist on `river`, {} states",
+        lambda states: step_time(River(states=states), generalist, 10, 20),
+        6,
+    )
+    for backbone in ("hf:llama", "examples.backbone:GRU"):
+        recipe = dpt.load_recipe("gaussian_bandit", {"model.backbone": backbone})
+        build = player(new_model(recipe.model, recipe.task, recipe.data_problem, 0))
+        work = f"A pull of the backbone `{backbone}`, 50 tasks of {{}} pulls"
+        yield tenfold(work, partial(step_time, recipe.task, build, 50, runs=1), 100)
