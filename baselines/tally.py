@@ -7,7 +7,6 @@ from jaxtyping import Bool, Float, Int
 
 from baselines.compiling import njit
 
-
 # So many observations that no prior or bonus is left.
 CERTAIN = 1e9
 # A discounted count below this is zero.

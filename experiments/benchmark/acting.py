@@ -38,7 +38,7 @@ def policy_step(checkpoint: object, family: str, steps: int, **options: object) 
 
 
 def policy() -> Iterator[Row]:
-    """The DPTs play for as long as they were trained to, so the posterior does not take over."""
+    """A DPT plays no longer than it was trained to, or the posterior would take over."""
     thompson = step_time(BernoulliBandit(), Thompson().build, 1, 1000)
     with TemporaryDirectory() as explorer:
         settings = {"explorer.minutes": 0.05, "explorer.validation_tasks": 50, "device": "cpu"}
