@@ -37,8 +37,7 @@ class Tally(NamedTuple):
         where: Bool[np.ndarray, " task *step"],
     ) -> None:
         """Count one transition per task, or a sequence of them."""
-        columns = (state, action, reward, next_state, where)
-        _add(*self, *(column.reshape(len(column), -1) for column in columns))
+        _add(*self, state, action, reward, next_state, where)
 
     def mark_terminal(
         self, state: Int[np.ndarray, " task"], where: Bool[np.ndarray, " task"]
@@ -81,22 +80,26 @@ def _add(
     reward_sums: Float[np.ndarray, "task state action"],
     reward_squares: Float[np.ndarray, "task state action"],
     next_counts: Float[np.ndarray, "task state action next_state"],
-    state: Int[np.ndarray, "task step"],
-    action: Int[np.ndarray, "task step"],
-    reward: Float[np.ndarray, "task step"],
-    next_state: Int[np.ndarray, "task step"],
-    where: Bool[np.ndarray, "task step"],
+    state: Int[np.ndarray, " task *step"],
+    action: Int[np.ndarray, " task *step"],
+    reward: Float[np.ndarray, " task *step"],
+    next_state: Int[np.ndarray, " task *step"],
+    where: Bool[np.ndarray, " task *step"],
 ) -> None:
     tasks, states, actions = counts.shape
+    # Reshaping costs next to nothing here, and in Python more than the counting.
+    sources, choices = np.atleast_2d(state.T), np.atleast_2d(action.T)
+    paid, arrivals = np.atleast_2d(reward.T), np.atleast_2d(next_state.T)
+    counted = np.atleast_2d(where.T)
     for task in range(tasks):
-        for step in range(where.shape[1]):
-            if not where[task, step]:
+        for step in range(len(counted)):
+            if not counted[step, task]:
                 continue
-            s, a, s_next = state[task, step], action[task, step], next_state[task, step]
+            s, a, s_next = sources[step, task], choices[step, task], arrivals[step, task]
             # Compiled code would write outside the arrays without complaint.
             if not (0 <= s < states and 0 <= a < actions and 0 <= s_next < states):
                 raise IndexError("a state or action lies outside the spaces")
             counts[task, s, a] += 1
-            reward_sums[task, s, a] += reward[task, step]
-            reward_squares[task, s, a] += reward[task, step] ** 2
+            reward_sums[task, s, a] += paid[step, task]
+            reward_squares[task, s, a] += paid[step, task] ** 2
             next_counts[task, s, a, s_next] += 1

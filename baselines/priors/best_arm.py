@@ -28,7 +28,7 @@ def best_arm_probabilities(
     for task in range(tasks):
         edges = _cell_edges(first[task], second[task], beta)
         mass = _cell_masses(first[task], second[task], beta, edges)
-        below = np.zeros(arms)
+        below, hazards = np.zeros(arms), np.empty(arms)
         for cell in range(len(mass)):
             # The maximum falls in this cell with probability `after − before`. Arms
             # share that in proportion to fⱼ/Fⱼ at its middle.
@@ -36,11 +36,11 @@ def best_arm_probabilities(
             for arm in range(arms):
                 before *= below[arm]
                 after *= below[arm] + mass[cell, arm]
-                total += _hazard(mass[cell, arm], below[arm])
+                hazards[arm] = _hazard(mass[cell, arm], below[arm])
+                total += hazards[arm]
             for arm in range(arms):
                 if after > before:
-                    share = _hazard(mass[cell, arm], below[arm]) / total
-                    result[task, arm] += share * (after - before)
+                    result[task, arm] += hazards[arm] / total * (after - before)
                 below[arm] += mass[cell, arm]
     return result
 
