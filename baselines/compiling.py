@@ -30,6 +30,16 @@ class _Compiled:
     targetoptions = property(lambda self: self.dispatcher.targetoptions)
 
 
+class _Shared(_Compiled):
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.function(*arguments, **named)
+
+
+def shared(**options: Any) -> Callable[[Callable], Any]:
+    """It is compiled for compiled callers, and plain Python for others."""
+    return partial(_Shared, "njit", options)
+
+
 def njit(**options: Any) -> Callable[[Callable], Any]:
     return partial(_Compiled, "njit", options)
 

@@ -10,6 +10,7 @@ from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
 from data_gen.history import History
 from dpt.agents.assumed_task import AssumedTask
+from dpt.agents.bandit_agent import stored_bandit_player
 from dpt.agents.logs import with_idle_steps
 from dpt.agents.posterior import ArmPosterior, Chances, VectorPosterior, posterior_of
 from dpt.agents.training_range import training_range
@@ -42,11 +43,14 @@ class Adviser:
 
     @cached_property
     def model(self) -> "PredictorAgent":
+        record, problem = self.assumed.record, self.assumed.problem
+        if build := stored_bandit_player(record, problem.spaces):
+            return cast("PredictorAgent", build(problem, 1, self.rng))
         from dpt.agents.players import player
         from dpt.model.checkpoint import load_model
 
-        model = load_model(self.assumed.record.folder, trust=self.assumed.trust)
-        return cast("PredictorAgent", player(model)(self.assumed.problem, 1, self.rng))
+        model = load_model(record.folder, trust=self.assumed.trust)
+        return cast("PredictorAgent", player(model)(problem, 1, self.rng))
 
     @property
     def planned_steps(self) -> int:
@@ -132,7 +136,7 @@ class Adviser:
 
     def _noise(self) -> str | None:
         arms = self.posterior
-        if not isinstance(arms, ArmPosterior) or (noise := arms.other_noise()) is None:
+        if not isinstance(arms, ArmPosterior) or (noise := arms.other_noise) is None:
             return None
         trained = self.assumed.task["noise"]
         return (

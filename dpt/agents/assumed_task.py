@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
 from baselines.errors import InputError
@@ -218,11 +217,12 @@ class AssumedTask:
         return replace(named, task=self.task | {self.count_setting: count}, problem=problem)
 
 
-def can_pay(facts: Facts, rewards: Float[np.ndarray, "*step"]) -> Bool[np.ndarray, "*step"]:
+def can_pay(facts: Facts, rewards: Any) -> Any:
+    """Check one reward, or each of an array's."""
     if facts["binary_rewards"]:
-        return np.isin(rewards, (0, 1))
+        return (rewards == 0) | (rewards == 1)
     low, high = facts["reward_range"] or (-math.inf, math.inf)
-    return np.isfinite(rewards) & (low <= rewards) & (rewards <= high)
+    return (abs(rewards) < math.inf) & (low <= rewards) & (rewards <= high)
 
 
 def pays(family: str, facts: Facts) -> str:

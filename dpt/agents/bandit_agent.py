@@ -1,20 +1,26 @@
 """`ModelAgent` for a few bandits, where torch's calls would cost more than their work."""
 
 from collections.abc import Mapping
+from functools import partial
+from typing import cast
 
 import numpy as np
-from jaxtyping import Float, Int
+import safetensors.numpy
+from jaxtyping import Float, Int, Shaped
 
 from baselines.choice import categorical
-from baselines.protocol import Problem, Situation, Transition
+from baselines.protocol import AgentFactory, Problem, Situation, Spaces, Transition
 from baselines.tally import Tally
 from data_gen.history import History
 from dpt.config.networks import Attention
+from dpt.config.planning_networks import stored_network
 from dpt.model import bandit
+from dpt.model.folder import FILES, CheckpointRecord
 from dpt.model.scales import episodes_left, logit_unit, normalised
 
 # From about here on, torch's larger products are faster.
 MOST_TASKS = 16
+Pulls = Shaped[np.ndarray, " task *pull"]
 
 
 class BanditAgent:
@@ -35,7 +41,10 @@ class BanditAgent:
         self.problem, self.rng, self.pulls = problem, rng, 0
         self.temperature = float(temperature * logit_unit(settings))
         self.tally, arms = Tally.empty(tasks, 1, problem.spaces.actions), problem.spaces.actions
-        self.unread = [(np.zeros((tasks, 0), int), np.zeros((tasks, 0)))]
+        self.unread: list[tuple[Pulls, ...]] = [
+            (np.zeros((tasks, 0), int), np.zeros((tasks, 0)))
+        ]
+        self.one_pull = np.zeros(tasks, int), np.ones(tasks, bool)
         self.is_tally = settings.context == "tally"
         shape = settings.layers, 2, settings.heads, arms + 1, settings.width // settings.heads
         self.caches = np.zeros(shape if self.is_tally else (tasks, *shape), np.float32)
@@ -53,21 +62,21 @@ class BanditAgent:
         return self.policy
 
     def observe(self, transition: Transition) -> None:
-        self._add(transition.action[:, None], transition.reward[:, None])
+        self._add(transition.action, transition.reward, *self.one_pull)
 
     def recall(self, history: History) -> None:
-        self._add(history.action.astype(int), history.reward.astype(float))
+        state = np.zeros(history.action.shape, int)
+        self._add(history.action.astype(int), history.reward.astype(float), state, state == 0)
 
-    def _add(
-        self, actions: Int[np.ndarray, "task pull"], rewards: Float[np.ndarray, "task pull"]
-    ) -> None:
+    def _add(self, actions: Pulls, rewards: Pulls, state: Pulls, every: Pulls) -> None:
         rewards = normalised(rewards, self.problem, self.reward_scale)
-        self.pulls, self.policy = self.pulls + actions.shape[1], None
+        self.pulls, self.policy = self.pulls + actions.size // len(actions), None
         if self.is_tally:
-            state = np.zeros(actions.shape, int)
-            self.tally.add(state, actions, rewards, state, where=state == 0)
+            self.tally.add(state, actions, rewards, state, every)
         else:
-            self.unread.append((actions.copy(), rewards))
+            self.unread.append(
+                (actions.reshape(len(state), -1).copy(), rewards.reshape(len(state), -1))
+            )
 
     def _from_tally(self, left: float) -> Float[np.ndarray, "task arm"]:
         network = self.weights, self.blocks, self.settings.context_layers, self.caches
@@ -77,8 +86,19 @@ class BanditAgent:
     def _from_pulls(self, left: float) -> Float[np.ndarray, "task arm"]:
         if self.pulls >= self.caches.shape[-2]:
             self.caches = np.pad(self.caches, [*[(0, 0)] * 4, (0, self.pulls), (0, 0)])
-        columns = zip(*self.unread, strict=True)
-        new = self.unread[0] if len(self.unread) == 1 else [np.hstack(c) for c in columns]
-        self.unread, start = [], self.pulls - new[0].shape[1]
+        if len(self.unread) > 1:
+            self.unread = [tuple(map(np.hstack, zip(*self.unread, strict=True)))]
+        new = self.unread.pop()
+        start = self.pulls - new[0].shape[1]
         network = self.weights, self.blocks, self.caches
         return bandit.transition_policy(*network, start, *new, left, self.temperature)
+
+
+def stored_bandit_player(record: CheckpointRecord, spaces: Spaces) -> AgentFactory | None:
+    """Play a checkpoint without importing torch, if it is of a kind that can."""
+    config = record.config
+    if not bandit.serves(record.settings, config["reads_features"], spaces):
+        return None
+    stored = safetensors.numpy.load_file(record.folder / FILES[1])
+    settings = cast(Attention, stored_network(config["architecture"]))
+    return partial(BanditAgent, stored, settings, record.reward_scale)

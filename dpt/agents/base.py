@@ -12,9 +12,7 @@ from baselines.protocol import Problem, Situation, Transition
 from data_gen.history import History
 from dpt.model.checkpoint import Predictor
 from dpt.model.inputs import Answer
-
-# Turns predicted rewards into logits, as in Mukherjee et al. (2024).
-REWARD_TEMPERATURE = 0.05
+from dpt.model.scales import logit_unit
 
 
 class PredictorAgent(ABC):
@@ -38,8 +36,7 @@ class PredictorAgent(ABC):
             np.arange(tasks),
             partial(model.config.normalise, problem=problem),
         )
-        predicts_rewards = model.settings.predicts == "reward"
-        self.temperature = temperature * (REWARD_TEMPERATURE if predicts_rewards else 1)
+        self.temperature = temperature * logit_unit(model.settings)
         self.answered: tuple[Situation, np.ndarray] | None = None
         # A backbone may have dropout.
         model.eval()

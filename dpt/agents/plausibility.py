@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import chdtr, chdtrc, rel_entr
 
+from baselines.compiling import njit
 from baselines.priors.base import MDPPrior, Prior
 from baselines.priors.linear import LinearArms
 from baselines.priors.rewards import MIN_NOISE, GaussianRewards, UniformGaussianRewards
@@ -18,16 +19,15 @@ UNLIKELY = 1e-10
 FEWEST_REPEATS = 10
 # The misfit per step that rounded rewards, or a posterior on a grid, can cause.
 ROUNDING = 0.005
+Totals = Float[np.ndarray, "1 state action"]
 
 
 def other_noise(tally: Tally, noise: float) -> float | None:
     """Return the rewards' standard deviation, if it cannot be `noise`."""
-    repeats = tally.counts.sum() - np.count_nonzero(tally.counts)
+    repeats, squares, least, most = _spread(*tally[:3])
     if repeats < FEWEST_REPEATS:
         return None
-    means = tally.mean_rewards()
-    squares = max((tally.reward_squares - tally.reward_sums * means).sum(), 0)
-    floor = repeats * _precision(tally) ** 2
+    floor = repeats * _precision(least, most) ** 2
     statistic = (squares + floor) / (noise**2 + floor / repeats)
     p = min(chdtr(repeats, statistic), chdtrc(repeats, statistic))
     return float(np.sqrt(squares / repeats)) if p < UNLIKELY else None
@@ -37,26 +37,29 @@ def implausible_means(
     assumed: AssumedTask, prior: Prior, tally: Tally, noise: float
 ) -> str | None:
     """Test the observed means of Gaussian rewards, allowing for how few each rests on."""
-    tried = tally.counts > 0
-    if not tried.any():
+    _, _, least, most = _spread(*tally[:3])
+    is_normal = isinstance(prior, GaussianRewards) and assumed.problem.prior
+    has_range = not (is_normal or isinstance(prior, LinearArms))
+    low, high = mean_range(assumed) if has_range else (np.inf, -np.inf)
+    # This also holds where nothing was tried.
+    if low <= least and most <= high:
         return None
-    means = tally.mean_rewards()[tried]
-    errors = noise**2 / tally.counts[tried] + _precision(tally) ** 2
+    means = tally.mean_rewards()[tried := tally.counts > 0]
+    errors = noise**2 / tally.counts[tried] + _precision(least, most) ** 2
     if isinstance(prior, LinearArms):
         features = prior.features[tried[0, 0]]
         covariance = prior.variance * features @ features.T + np.diag(errors)
         statistic = means @ np.linalg.solve(covariance, means)
         expected = f"linear in the arms' features, with {prior}"
-    elif isinstance(prior, GaussianRewards) and assumed.problem.prior:
+    elif is_normal and isinstance(prior, GaussianRewards):
         statistic = ((means - prior.location) ** 2 / (prior.variance + errors)).sum()
         expected = str(prior)
     else:
-        low, high = mean_range(assumed)
         statistic = ((means - means.clip(low, high)) ** 2 / errors).sum()
         expected = f"between {low:.4g} and {high:.4g}"
     if chdtrc(len(means), statistic) >= UNLIKELY:
         return None
-    return f"its means are {expected}, and these go from {means.min():.4g} to {means.max():.4g}"
+    return f"its means are {expected}, and these go from {least:.4g} to {most:.4g}"
 
 
 def implausible_errors(squares: float, pulls: int, noise: float) -> str | None:
@@ -107,6 +110,19 @@ def implausible_steps(assumed: AssumedTask, prior: MDPPrior, tally: Tally) -> st
     return f"none of its tasks answers action {assumed.names[action]} in state {state} this way"
 
 
-def _precision(tally: Tally) -> float:
-    """How far even noise-free rewards may stray, once written down."""
-    return max(MIN_NOISE, 1e-5 * float(abs(tally.mean_rewards()).max()))
+@njit()
+def _spread(counts: Totals, sums: Totals, squares: Totals) -> tuple[float, float, float, float]:
+    """Return the degrees of freedom, the squared deviations, and the least and most mean."""
+    repeats, deviations, least, most = 0.0, 0.0, np.inf, -np.inf
+    for pair in np.ndindex(counts.shape):
+        if counts[pair] > 0:
+            mean = sums[pair] / counts[pair]
+            repeats += counts[pair] - 1
+            deviations += squares[pair] - sums[pair] * mean
+            least, most = min(least, mean), max(most, mean)
+    return repeats, max(deviations, 0.0), least, most
+
+
+def _precision(least: float, most: float) -> float:
+    """How far even noise-free rewards with such means may stray, once written down."""
+    return max(MIN_NOISE, 1e-5 * max(-least, most))

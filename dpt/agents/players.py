@@ -3,21 +3,31 @@
 from functools import partial
 from typing import Any
 
-from baselines.protocol import AgentFactory
+import numpy as np
+
+from baselines.protocol import Agent, AgentFactory, Problem
+from dpt.agents.bandit_agent import MOST_TASKS, BanditAgent
 from dpt.agents.dream_agent import DreamAgent
 from dpt.agents.explorer_agent import ExplorerAgent
 from dpt.agents.generalist_agent import GeneralistAgent
 from dpt.agents.model_agent import ModelAgent
 from dpt.agents.sequence_agent import SequenceAgent
+from dpt.model import bandit
 from dpt.model.checkpoint import Model
 from dpt.model.dream import Dream
 from dpt.model.explorer import Explorer
 from dpt.model.generalist import Generalist
+from dpt.model.network import DecisionPretrainedTransformer
 from dpt.model.sequence import SequenceModel
 
 
-def player(model: Model, temperature: float = 1.0, **playing: Any) -> AgentFactory:
-    """`playing` holds the other options of `ModelAgent`, which alone has any."""
+def player(
+    model: Model, temperature: float = 1.0, only_acts: bool = False, **playing: Any
+) -> AgentFactory:
+    """`playing` holds the other options of `ModelAgent`, which alone has any.
+
+    Unless it `only_acts`, the agent keeps its network's answer, for a critic.
+    """
     if isinstance(model, Dream):
         return partial(DreamAgent, model)
     if isinstance(model, Explorer):
@@ -26,4 +36,21 @@ def player(model: Model, temperature: float = 1.0, **playing: Any) -> AgentFacto
         return partial(GeneralistAgent, model)
     if isinstance(model, SequenceModel):
         return partial(SequenceAgent, model, temperature=temperature)
-    return partial(ModelAgent, model, temperature=temperature, **playing)
+    agent = _fastest_agent if only_acts else ModelAgent
+    return partial(agent, model, temperature=temperature, **playing)
+
+
+def _fastest_agent(
+    model: DecisionPretrainedTransformer,
+    problem: Problem,
+    tasks: int,
+    rng: np.random.Generator,
+    temperature: float,
+    **playing: Any,
+) -> Agent:
+    config, is_few = model.config, tasks <= MOST_TASKS and not playing.get("window")
+    if is_few and bandit.serves(model.settings, config.reads_features, problem.spaces):
+        stored = {name: x.cpu().numpy() for name, x in model.state_dict().items()}
+        network = stored, model.settings, config.reward_scale
+        return BanditAgent(*network, problem, tasks, rng, temperature)
+    return ModelAgent(model, problem, tasks, rng, temperature, **playing)

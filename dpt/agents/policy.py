@@ -17,6 +17,8 @@ from dpt.agents.assumed_task import AssumedTask, Outline, can_pay, pays
 from dpt.config.loading import load_recipe
 from dpt.model.finding import find_record
 
+FLAGS = {flag: np.array([flag]) for flag in (False, True)}
+
 
 class Policy:
     """One learner on one task: `act`, then `observe`, and so on. A bandit needs no states.
@@ -99,7 +101,7 @@ class Policy:
         """Learn from a step, whoever chose it. Episodes end at the horizon by themselves."""
         assumed, spaces = self._assumed, self._spaces
         action = assumed.offered[_index(action, len(assumed.offered), "action")]
-        if not can_pay(assumed.facts, np.array(reward, float)):
+        if not can_pay(assumed.facts, np.array(reward, float).item()):
             raise InputError(
                 f"the reward cannot be {reward}: {pays(assumed.family, assumed.facts)}"
             )
@@ -120,23 +122,25 @@ class Policy:
         self, situation: Situation, action: int, reward: float, arrival: int, ends: bool = False
     ) -> None:
         outcome = np.array([action]), np.array([reward], float), np.array([arrival])
-        is_last = np.array([situation.step + 1 == self._spaces.horizon])
-        self._adviser.observe(Transition(situation, *outcome, np.array([ends], bool), is_last))
+        is_last = situation.step + 1 == self._spaces.horizon
+        self._adviser.observe(
+            Transition(situation, *outcome, FLAGS[bool(ends)], FLAGS[is_last])
+        )
         self._time, self._situation = self._time + 1, None
 
     def _at(self, state: ArrayLike | None, features: ArrayLike | None = None) -> Situation:
         """The agent recognises a situation that it has answered by its identity."""
         self._assumed.check_features(features)
+        old = self._situation
         if self._assumed.vectors.shown:
-            new = self._assumed.pull(state, features)
+            new, parts = self._assumed.pull(state, features), ("observation", "action_features")
+            if old and all(np.array_equal(getattr(old, p), getattr(new, p)) for p in parts):
+                return old
         else:
-            step = self._time % self._spaces.period
-            new = Situation(np.array([self._state(state)]), step, np.ones(1, bool))
-        if (old := self._situation) and all(
-            np.array_equal(getattr(old, shown), getattr(new, shown))
-            for shown in ("observation", "action_features")
-        ):
-            return old
+            number = self._state(state)
+            if old and old.observation.item() == number:
+                return old
+            new = Situation(np.array([number]), self._time % self._spaces.period, FLAGS[True])
         self._situation = new
         return new
 
@@ -159,7 +163,7 @@ def _offering(assumed: AssumedTask, actions: int | Sequence[str]) -> AssumedTask
 
 
 def _index(value: Any, count: int, name: str) -> int:
-    if np.ndim(value) or value not in range(count):
+    if (type(value) is not int and np.ndim(value)) or value not in range(count):
         raise InputError(
             f"the {name} cannot be {value!r}: it is a number from 0 to {count - 1}"
         )

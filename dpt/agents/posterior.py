@@ -94,7 +94,10 @@ class ArmPosterior(Posterior):
 
     def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
         super().__init__(assumed, rng)
-        self.offered = np.array(assumed.offered)
+        is_whole = assumed.offered == list(range(self.spaces.actions))
+        self.offered = slice(None) if is_whole else np.array(assumed.offered)
+        # The history's noise, if that is plainly not the family's.
+        self.other_noise: float | None = None
         if isinstance(prior := assumed.problem.prior, BanditPrior | LinearArms):
             self.family_prior = prior
         elif assumed.problem.binary_rewards:
@@ -109,15 +112,23 @@ class ArmPosterior(Posterior):
     @property
     def prior(self) -> BanditPrior | LinearArms:
         """The family's, but with the history's noise if that is plainly another."""
-        prior, noise = self.family_prior, self.other_noise()
+        prior, noise = self.family_prior, self.other_noise
         if noise is None:
             return prior
         assert isinstance(prior, GaussianRewards | UniformGaussianRewards | LinearArms)
         return replace(prior, noise=noise)
 
-    def other_noise(self) -> float | None:
-        noise = getattr(self.family_prior, "noise", None)
-        return None if noise is None else other_noise(self.tally, noise)
+    def observe(self, transition: Transition) -> None:
+        super().observe(transition)
+        self._check_noise()
+
+    def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
+        super().recall(history, terminated)
+        self._check_noise()
+
+    def _check_noise(self) -> None:
+        if (noise := getattr(self.family_prior, "noise", None)) is not None:
+            self.other_noise = other_noise(self.tally, noise)
 
     def assumption(self) -> str:
         return str(self.prior) if self.is_true else f"independent arms, each {self.prior}"
@@ -125,7 +136,7 @@ class ArmPosterior(Posterior):
     def contradiction(self) -> str | None:
         if self.assumed.problem.binary_rewards:
             return None
-        noise = max(self.assumed.task["noise"], self.other_noise() or 0)
+        noise = max(self.assumed.task["noise"], self.other_noise or 0)
         return implausible_means(self.assumed, self.family_prior, self.tally, noise)
 
     def probabilities(self, situation: Situation) -> Chances:
@@ -139,11 +150,11 @@ class ArmPosterior(Posterior):
         rate = self.tally.reward_sums.sum() / max(pulls.sum(), 1)
         return pulls * 4 * rate * (1 - rate) >= WELL_TRIED
 
-    def best_among(self, arms: Int[np.ndarray, " arm"]) -> Chances:
+    def best_among(self, arms: Int[np.ndarray, " arm"] | slice) -> Chances:
         prior = self.prior
         if isinstance(prior, LinearArms):
             return self._shares(lambda tally, rng: prior.sample(tally, rng)[:, 0, arms])
-        return prior.best_arm(Tally(*(totals[:, :, arms] for totals in self.tally)))[0]
+        return prior.best_arm(Tally(*[totals[:, :, arms] for totals in self.tally]))[0]
 
     def act(self, situation: Situation) -> int:
         means = self.prior.sample(self.tally, self.rng)[:, 0, self.offered]

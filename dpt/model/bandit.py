@@ -156,8 +156,8 @@ def transition_policy(
     return softmax(logits)
 
 
-def serves(settings: Network, config: Mapping[str, Any], spaces: Spaces) -> bool:
-    if not (spaces.is_bandit and isinstance(settings, Attention)) or config["reads_features"]:
+def serves(settings: Network, reads_features: bool, spaces: Spaces) -> bool:
+    if not (spaces.is_bandit and isinstance(settings, Attention)) or reads_features:
         return False
     others = settings.positions, settings.distinct, settings.window, settings.each_step
     is_plain = settings.encoding == "transitions" and not settings.context_layers

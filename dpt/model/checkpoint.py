@@ -16,16 +16,15 @@ from baselines.protocol import Problem
 from data_gen.io.storage import CODE_VERSION, checksum, write_atomically, write_json
 from data_gen.seeding import stream
 from data_gen.tasks.base import Family
-from dpt.config.agents import FACTS, options_of
-from dpt.config.networks import GraphNetwork, Network, SequenceNetwork
+from dpt.config.agents import options_of
+from dpt.config.networks import Network, SequenceNetwork
 from dpt.config.planning_networks import EXPLORER, GENERALIST, ExplorerNetwork
 from dpt.model.backbones import check_backbone
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.dream import Dream
 from dpt.model.explorer import Explorer, ExplorerConfig
-from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, CheckpointRecord, read_record
+from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, read_record
 from dpt.model.generalist import Generalist, GeneralistConfig
-from dpt.model.lineage import stages
 from dpt.model.network import DecisionPretrainedTransformer
 from dpt.model.sequence import SequenceConfig, SequenceModel
 
@@ -132,20 +131,6 @@ def load_model(
     model, info = cls.from_pretrained(folder, output_loading_info=True, use_safetensors=True)
     if unmatched := sorted({*info["missing_keys"], *info["unexpected_keys"]}):
         raise InputError(f"checkpoint {folder} does not match the model at {unmatched[0]}")
-    if stored := getattr(model.config, "reward_scale", None):
-        model.config.reward_scale = _fixed_reward_scale(record, stored)
+    if getattr(model.config, "reward_scale", None):
+        model.config.reward_scale = record.reward_scale
     return torch.nn.Module.to(model, device)
-
-
-def _fixed_reward_scale(record: CheckpointRecord, stored: float) -> float | None:
-    """Migrate a model that learned rewards in units of Rmax, before 0.5.0.
-
-    Where its family's range is still [0, Rmax], it reads any other range as that one.
-    """
-    for stage in reversed(stages(record.recipe)):
-        facts = stage["task"].get(FACTS)
-        if facts and "min_reward" not in facts and not facts["binary_rewards"]:
-            return facts["max_reward"] if isinstance(record.settings, GraphNetwork) else stored
-        if stage["task"].get("offset"):
-            return stored
-    return None

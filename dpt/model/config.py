@@ -11,6 +11,7 @@ from transformers import PretrainedConfig
 from baselines.protocol import Problem, Spaces
 from dpt.config.networks import Network
 from dpt.config.planning_networks import stored_network
+from dpt.model.scales import normalised
 
 
 class DecisionPretrainedConfig(PretrainedConfig):
@@ -48,7 +49,7 @@ class DecisionPretrainedConfig(PretrainedConfig):
         self, rewards: Float[np.ndarray, "*any"], problem: Problem
     ) -> Float[np.ndarray, "*any"]:
         """Return rewards as the network reads them."""
-        return rewards / self.reward_scale if self.reward_scale else problem.normalise(rewards)
+        return normalised(rewards, problem, self.reward_scale)
 
     def query_steps(self, spaces: Spaces) -> int:
         """Return an episode's length, or one if neither the step nor ξ can matter."""

@@ -12,8 +12,9 @@ from data_gen.io.storage import checksum, read_json
 from data_gen.tasks.base import Family
 from dpt.config.agents import FACTS
 from dpt.config.families import misfit_hint
-from dpt.config.networks import Network
+from dpt.config.networks import GraphNetwork, Network
 from dpt.config.planning_networks import stored_network
+from dpt.model.lineage import stages
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"
@@ -56,6 +57,24 @@ class CheckpointRecord:
     def config(self) -> dict[str, Any]:
         # The first release had no features to read.
         return {"reads_features": False} | json.loads((self.folder / FILES[0]).read_bytes())
+
+    @property
+    def reward_scale(self) -> float | None:
+        """Migrate a model that learned rewards in units of Rmax, before 0.5.0.
+
+        Where its family's range is still [0, Rmax], it reads any other range as that one.
+        """
+        if not (stored := self.config.get("reward_scale")):
+            return None
+        for stage in reversed(stages(self.recipe)):
+            facts = stage["task"].get(FACTS)
+            if facts and "min_reward" not in facts and not facts["binary_rewards"]:
+                return (
+                    facts["max_reward"] if isinstance(self.settings, GraphNetwork) else stored
+                )
+            if stage["task"].get("offset"):
+                return stored
+        return None
 
     @property
     def trained_episodes(self) -> int:

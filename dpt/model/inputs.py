@@ -6,6 +6,9 @@ import torch
 from jaxtyping import Bool, Float, Int, Shaped
 from torch import Tensor
 
+from dpt.model import layers
+from dpt.model.blocks import TORCH
+
 
 class Transitions(NamedTuple):
     """A context in the `transitions` encoding: a `History`, as tensors."""
@@ -84,17 +87,11 @@ class Answer(NamedTuple):
     hidden: Float[Tensor, "batch episode step width"]
 
 
-EVIDENCE_FEATURES = 6
+EVIDENCE_FEATURES = layers.EVIDENCE_FEATURES
 
 
 def evidence(counts: Float[Tensor, "*batch"]) -> Float[Tensor, "*batch 6"]:
-    """Describe a count as n/(n + k), for k = 1, 4, …, 1024.
-
-    Together these follow log n, but they level off, so a run longer than any in
-    training still gives familiar inputs.
-    """
-    scales = 4.0 ** torch.arange(EVIDENCE_FEATURES, device=counts.device)
-    return counts[..., None] / (counts[..., None] + scales)
+    return layers.evidence(TORCH, counts[..., None])
 
 
 def one_hot(index: Int[Tensor, "*batch"], size: int) -> Float[Tensor, "*batch size"]:

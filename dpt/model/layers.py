@@ -1,17 +1,18 @@
 """The arithmetic of our network's layers, on torch's tensors or on NumPy's arrays.
 
 `xp` holds the operations: `blocks.TORCH`, or the module `arrays`, with which Numba compiles it.
+Numba's cache watches only `bandit.py`, so touch that after an edit here or in `arrays.py`.
 """
 
 from typing import Any
 
-from baselines.compiling import njit
+from baselines.compiling import shared
 
 Array = Any
 EVIDENCE_FEATURES = 6
 
 
-@njit(fastmath=True)
+@shared(fastmath=True)
 def evidence(xp: Any, counts: Array) -> Array:
     """Describe a count as n/(n + k), for k = 1, 4, …, 1024, along its last axis of one.
 
@@ -21,7 +22,7 @@ def evidence(xp: Any, counts: Array) -> Array:
     return counts / (counts + xp.powers_of_four(EVIDENCE_FEATURES, counts))
 
 
-@njit(fastmath=True)
+@shared(fastmath=True)
 def reward_features(xp: Any, counts: Array, means: Array) -> Array:
     amount = evidence(xp, counts)
     # A single reward can settle a question that a mean hardly shows.
@@ -29,14 +30,14 @@ def reward_features(xp: Any, counts: Array, means: Array) -> Array:
     return xp.join((amount, amount * means, means, ever_paid))
 
 
-@njit(fastmath=True)
+@shared(fastmath=True)
 def after_attention(xp: Any, block: Any, tokens: Array, attended: Array) -> Array:
     tokens = tokens + xp.linear(block.attention_out, attended)
     hidden = xp.gelu(xp.linear(block.hidden, xp.normalise(tokens)))
     return tokens + xp.linear(block.hidden_out, hidden)
 
 
-@njit(fastmath=True)
+@shared(fastmath=True)
 def choose(xp: Any, head: Any, candidates: Array, gain: Array, shift: Array) -> Array:
     """Read each action's logit from its own token."""
     return xp.linear(head, xp.gelu(candidates * xp.plus_one(gain) + shift))[..., 0]

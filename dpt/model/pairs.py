@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
-from torch.nn.functional import gelu
 
 from dpt.config.networks import Network
-from dpt.model.blocks import OutputLinear
+from dpt.model import layers
+from dpt.model.blocks import TORCH, OutputLinear
 from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence, one_hot
 
 Pairs = Float[Tensor, "batch state action width"]
@@ -66,7 +66,7 @@ class PairEncoding(nn.Module):
         self, answers: Answers, candidates: Float[Tensor, "batch episode step action width"]
     ) -> Float[Tensor, "batch episode step action"]:
         gain, shift = self.answer(answers)[..., None, :].chunk(2, dim=-1)
-        return self.head(gelu(candidates * (1 + gain) + shift))[..., 0]
+        return layers.choose(TORCH, self.head, candidates, gain, shift)
 
 
 def mean_rewards(context: Totals) -> Float[Tensor, "batch state action 1"]:
@@ -74,10 +74,7 @@ def mean_rewards(context: Totals) -> Float[Tensor, "batch state action 1"]:
 
 
 def reward_features(context: Totals) -> Float[Tensor, "batch state action 14"]:
-    amount, mean = evidence(context.counts), mean_rewards(context)
-    # A single reward can settle a question that a mean hardly shows.
-    ever_paid = torch.tanh(mean * context.counts[..., None])
-    return torch.cat([amount, amount * mean, mean, ever_paid], dim=-1)
+    return layers.reward_features(TORCH, context.counts[..., None], mean_rewards(context))
 
 
 def frequencies(context: Totals) -> Float[Tensor, "batch state action next_state"]:

@@ -7,6 +7,7 @@ from baselines.protocol import Problem
 from baselines.tally import CERTAIN, Tally
 from data_gen.history import History
 from dpt.model.inputs import Evidence, Queries, Totals, Transitions
+from dpt.model.scales import episodes_left
 
 
 def tensor(values: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -48,8 +49,3 @@ def evidence(tally: Tally, device: torch.device) -> Evidence:
     counts, rewards, deviations, successors = (tensor(array, device) for array in arrays)
     successors[ended := torch.from_numpy(terminal).to(device)] = 0
     return Evidence(counts, rewards, deviations, successors, ended)
-
-
-def episodes_left(problem: Problem, steps_taken: np.ndarray) -> np.ndarray:
-    """Past the end of the run, every episode is taken for the last."""
-    return np.maximum((problem.steps - steps_taken) / problem.spaces.period, 1.0)

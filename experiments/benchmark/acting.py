@@ -12,7 +12,6 @@ import dpt
 from baselines.bandit.thompson import Thompson
 from data_gen.tasks.bandits import BernoulliBandit
 from data_gen.tasks.river import River
-from dpt.agents.model_agent import ModelAgent
 from dpt.agents.players import player
 from dpt.model.checkpoint import load_model, new_model
 from experiments.benchmark.timing import Row, against, seconds, step_time, tenfold
@@ -65,8 +64,8 @@ def models() -> Iterator[Row]:
     for tasks in (1, 10):
         yield against(
             f"A pull of `past_experiments`' DPT, {tasks} × {LONG_RUN:,} pulls",
-            step_time(family, player(model), tasks, LONG_RUN),
-            step_time(family, partial(ModelAgent, model), tasks, 300),
+            step_time(family, player(model, only_acts=True), tasks, LONG_RUN),
+            step_time(family, player(model), tasks, 300),
             "through torch",
         )
     ours, thompson = (
