@@ -59,6 +59,12 @@ def _numbers(text: str) -> Any:
         raise argparse.ArgumentTypeError(f"'{text}' is not numbers between commas") from None
 
 
+def _count(text: str) -> int:
+    if not re.fullmatch(r"\d+|\d{1,3}([,_ ]\d{3})+|\d+e\d\d?", text.strip()):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number, such as 50000")
+    return int(float(re.sub("[,_ ]", "", text)))
+
+
 def _repeated(flag: str) -> InputError:
     return InputError(f"--{flag} is given twice, and takes one value")
 
@@ -165,8 +171,17 @@ def _parser() -> argparse.ArgumentParser:
     act = commands.add_parser(
         "act", help="advise on the next action after a log", epilog=NAMING
     )
-    act.add_argument("log", help=f"{LOG}; in an MDP, also state and next_state")
-    act.add_argument("--model", required=True, metavar="DIR", help="a checkpoint")
+    totals = "an A/B test's may instead have its totals: arm, trials and successes"
+    act.add_argument("log", help=f"{LOG}; in an MDP, also state and next_state; {totals}")
+    act.add_argument("--model", metavar="DIR", help="a checkpoint (default: one for A/B tests)")
+    for name, what in {
+        "traffic": "the pulls that an A/B test has left",
+        "batch": "the pulls between its updates",
+        "batches": "or else, the batches that it has left (default: as trained, or 10)",
+    }.items():
+        act.add_argument(f"--{name}", type=_count, metavar="N", help=what)
+    what = "the most reward during it (the default), or the best arm at its end"
+    act.add_argument("--aim", choices=["reward", "best"], help=what)
     what = "the state to choose in, or a context's numbers, as in --state=0.5,-1"
     act.add_argument("--state", type=_numbers, metavar="S", help=what)
     what = "each arm's features now, if the model reads any, as in [[0.5,-1],[1,0]]"
@@ -286,6 +301,7 @@ def _models(given: Sequence[str] | None) -> dict[str, str]:
     """Read each `[NAME=]DIR`. Several without names are named by their folders."""
     from dpt.config.names import check_names
     from dpt.model.finding import find_record
+    from dpt.model.shipped import find_batch_explorer
 
     pairs: list[tuple[str | None, str]] = []
     for text in given or ():
@@ -295,7 +311,9 @@ def _models(given: Sequence[str] | None) -> dict[str, str]:
         pairs.append((name, folder) if equals and not is_path else (None, text))
     unnamed = {folder: Path(folder).resolve().name for name, folder in pairs if name is None}
     if len(unnamed) == 1:
-        unnamed = {folder: find_record(folder).kind for folder in unnamed}
+        unnamed = {
+            f: "explorer" if find_batch_explorer(f) else find_record(f).kind for f in unnamed
+        }
     elif len(set(unnamed.values())) < len(unnamed):
         unnamed = {folder: str(Path(folder)) for folder in unnamed}
     names = [unnamed[folder] if name is None else name for name, folder in pairs]
@@ -310,7 +328,8 @@ def _act(parsed: argparse.Namespace) -> None:
     recipe = commands.load_recipe(parsed.recipe) if parsed.recipe else None
     options = parsed.state, parsed.actions, parsed.episodes, recipe, parsed.trust or ()
     more = parsed.states, parsed.horizon, parsed.features, parsed.columns
-    advice = commands.act(parsed.model, parsed.log, *options, *more)
+    batching = {key: getattr(parsed, key) for key in ("traffic", "batch", "batches", "aim")}
+    advice = commands.act(parsed.model, parsed.log, *options, *more, **batching)
     print_advice(advice, as_json=parsed.json)
 
 
@@ -341,6 +360,7 @@ def _show_learning(summary: dict[str, Any], folder: Path) -> None:
 
 
 def _list() -> None:
+    from baselines.batched.rules import EITHER_PRIOR
     from baselines.registry import AGENTS
     from data_gen.demonstrations import DEMONSTRATORS
     from data_gen.tasks.registry import FAMILIES
@@ -349,13 +369,14 @@ def _list() -> None:
     registries: dict[str, dict[str, Any]] = {
         "Recipes and their families (options: --task.OPTION=VALUE)": FAMILIES,
         "Agents (options: --agents.NAME.OPTION=VALUE)": AGENTS,
+        "Agents in batches (--task.batch=N; NAME_fitted has the fitted prior)": EITHER_PRIOR,
         "Demonstrators, which only collect data (options as for agents)": DEMONSTRATORS,
     }
     for title, registry in registries.items():
         print(title)
         for name, cls in registry.items():
-            print(f"  {name:<21}{cls.__doc__.splitlines()[0]}")
+            print(f"  {name:<24}{cls.__doc__.splitlines()[0]}")
             if fields := field_names(cls):
-                print(f"  {'':<21}options: {', '.join(fields)}")
+                print(f"  {'':<24}options: {', '.join(fields)}")
         print()
     print("Your own family or agent is my_file:name, and a Gymnasium environment is gym:ID.")
