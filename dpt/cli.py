@@ -2,6 +2,8 @@
 
 import argparse
 import ast
+import atexit
+import gc
 import io
 import logging
 import os
@@ -83,6 +85,10 @@ def _stop(cause: str) -> NoReturn:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:
+        # Sweeping torch's objects takes a second while they are imported, and another at exit.
+        gc.set_threshold(700, 10, 1000)
+        atexit.register(gc.freeze)
     # Not every terminal's encoding has ε, or the user's names.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,12 +1,13 @@
 """What to do after a log, and who says so."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from baselines.compiling import interpreted
 from baselines.errors import InputError
 from baselines.protocol import Situation
 from data_gen.io.tables import Columns, Table, Tabular
@@ -15,6 +16,8 @@ from dpt.agents.adviser import Adviser
 from dpt.agents.assumed_task import AssumedTask
 from dpt.agents.logs import on_offer, read_log, read_pulls, read_steps
 from dpt.agents.vectors import columns_of
+from dpt.config.networks import Attention
+from dpt.model import bandit
 
 
 class Advice(NamedTuple):
@@ -45,15 +48,18 @@ def advise(
         hint = "list all that are on offer, untried ones too, as in --actions=a,b,c"
         raise InputError(f"{error} (given: {', '.join(names[:20])}); {hint}") from None
     assumed.check_features(features)
-    adviser, situation = _after_log(assumed, table, state, features)
-    posterior = adviser.posterior
-    has_prior = not assumed.is_outlined and (posterior.can_advise or not assumed.vectors.shown)
-    objection, model = adviser.objection(situation), assumed.record.kind
-    columns = {} if objection else {model: adviser.probabilities(situation)}
-    if has_prior:
-        columns[posterior.name] = posterior.probabilities(situation)
-    if not adviser.limit():
-        columns.setdefault(model, adviser.model.action_probabilities(situation)[0])
+    with interpreted(_is_small(assumed, len(table))):
+        adviser, situation = _after_log(assumed, table, state, features)
+        posterior = adviser.posterior
+        has_prior = not assumed.is_outlined and (
+            posterior.can_advise or not assumed.vectors.shown
+        )
+        objection, model = adviser.objection(situation), assumed.record.kind
+        columns = {} if objection else {model: adviser.probabilities(situation)}
+        if has_prior:
+            columns[posterior.name] = posterior.probabilities(situation)
+        if not adviser.limit():
+            columns.setdefault(model, adviser.model.action_probabilities(situation)[0])
 
     family = f" of {assumed.family}" * (not assumed.is_outlined)
     notes = [f"Read {len(table):,} rows, as one task{family}."]
@@ -72,6 +78,18 @@ def advise(
     if has_prior:
         notes.append(f"{posterior.name} assumes {posterior.assumption()}.")
     return Advice(assumed.offered_names, columns, notes)
+
+
+def _is_small(assumed: AssumedTask, rows: int) -> bool:
+    """Whether plain Python is done within about a quarter of a second."""
+    record, spaces, settings = assumed.record, assumed.problem.spaces, assumed.record.settings
+    if not bandit.serves(settings, assumed.vectors.shown, spaces):
+        return False
+    tokens = (
+        spaces.actions if settings.context == "tally" else min(rows, record.trained_episodes)
+    )
+    numbers = tokens * settings.width * cast(Attention, settings).layers
+    return spaces.actions <= 20 and rows <= 100_000 and numbers <= 100_000
 
 
 def _after_log(

@@ -74,7 +74,7 @@ def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -
         ranges, playing["temperature"] = {"temperature": settings.temperature}, 1.0
 
     def make(values: Values) -> AgentFactory:
-        return player(network, **playing | values)
+        return player(network, only_acts=True, **playing | values)
 
     def details(task_set: TaskSet) -> dict[str, Any]:
         updates = make({})(task_set.problem, 1, np.random.default_rng(0)).updates

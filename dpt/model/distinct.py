@@ -2,8 +2,8 @@
 
 import numpy as np
 from jaxtyping import Bool, Int
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.protocol import Spaces
 from data_gen.history import History
 
@@ -20,7 +20,7 @@ def without_repeats(
     return History(*(np.take_along_axis(c, order, axis=-1) for c in history)), lengths
 
 
-@njit(cache=True, boundscheck=True)
+@njit(boundscheck=True)
 def _first_visits(
     pairs: Int[np.ndarray, "task step"], count: int
 ) -> Bool[np.ndarray, "task step"]:
