@@ -24,6 +24,10 @@ class _Compiled:
         is_plain = _interpreting.get() and self.decorator == "njit"
         return (self.function if is_plain else self.dispatcher)(*arguments, **named)
 
+    def __reduce__(self) -> str:
+        """Workers import it by name."""
+        return self.function.__qualname__
+
     # What Numba asks of a function that compiled code calls.
     _numba_type_ = property(lambda self: self.dispatcher._numba_type_)
     py_func = property(lambda self: self.function)

@@ -24,10 +24,14 @@ LONG_RUN = 14_000
 def policy_step(checkpoint: object, family: str, steps: int, **options: object) -> float:
     """The best of three runs, each of a new `Policy`. The task's own steps are included."""
     env = gymnasium.make(f"data_gen.gym.export:dpt/{family}-v0", steps=steps)
+    is_bandit = env.observation_space.n == 1
 
     def play(policy: dpt.Policy) -> None:
         state = int(env.reset(seed=0)[0])
         for _ in range(steps):
+            if is_bandit:
+                policy.observe(action := policy.act(), env.step(action)[1])
+                continue
             arrival, reward, _, truncated, _ = env.step(action := policy.act(state))
             policy.observe(action, reward, state, int(arrival))
             state = int(env.reset()[0] if truncated else arrival)
@@ -40,13 +44,20 @@ def policy() -> Iterator[Row]:
     """A DPT plays no longer than it was trained to, or the posterior would take over."""
     thompson = step_time(BernoulliBandit(), Thompson().build, 1, 1000)
     with TemporaryDirectory() as explorer:
-        settings = {"explorer.minutes": 0.05, "explorer.validation_tasks": 50, "device": "cpu"}
+        settings = {"explorer.minutes": 0.05, "device": "cpu"}
         dpt.train(dpt.load_recipe("bernoulli_bandit", settings), None, explorer)
         for name, checkpoint, family, steps, options in (
             ("a DPT", FOLDER / "bernoulli_bandit", "bernoulli_bandit", 100, {}),
             ("a DPT", FOLDER / "gaussian_bandit", "gaussian_bandit", 500, {}),
             ("an explorer", explorer, "bernoulli_bandit", 1000, {"episodes": 1000}),
             ("the generalist", "generalist", "bernoulli_bandit", 1000, {"actions": 5}),
+            (
+                "an A/B test",
+                "ab_test",
+                "bernoulli_bandit",
+                1000,
+                {"actions": 5, "traffic": 1000},
+            ),
             ("a DPT", FOLDER / "river", "river", 200, {}),
         ):
             work = f"`Policy.act` and `observe`, {name} on `{family}`"

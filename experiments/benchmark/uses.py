@@ -79,6 +79,17 @@ def functions() -> Iterator[Row]:
 
             return call
 
+        def batched(tests: int) -> Callable[[], object]:
+            settings = {
+                "task.batches": 10,
+                "eval.episodes": 10_000,
+                "eval.agents": "thompson, even",
+            }
+            recipe = dpt.load_recipe(
+                "bernoulli_bandit", settings | {"eval.tasks": tests, "workers": 1}
+            )
+            return partial(dpt.evaluate, recipe, next(paths), "ab_test")
+
         def replay(pulls: int) -> Callable[[], object]:
             recipe, log = dpt.load_recipe("bernoulli_bandit", quick), next(paths)
             return partial(dpt.replay, recipe, write_log(log, pulls), next(paths), BANDIT)
@@ -90,6 +101,7 @@ def functions() -> Iterator[Row]:
         yield timed(
             "`dpt.offline`, {} bandits", sized(dpt.offline, "offline.tasks", BANDIT), 200
         )
+        yield timed("`dpt.evaluate`, {} A/B tests of 10 batches", batched, 1000)
         yield timed("`dpt.replay`, a log of {} pulls", replay, 20_000)
         yield timed(
             "`dpt.act`, {} pulls",
