@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial, update_wrapper
-from typing import Any
+from typing import Any, TypeVar, cast
 
+F = TypeVar("F", bound=Callable)
 _interpreting = ContextVar("interpreting", default=False)
 
 
@@ -39,13 +40,13 @@ class _Shared(_Compiled):
         return self.function(*arguments, **named)
 
 
-def shared(**options: Any) -> Callable[[Callable], Any]:
+def shared(**options: Any) -> Callable[[F], F]:
     """It is compiled for compiled callers, and plain Python for others."""
-    return partial(_Shared, "njit", options)
+    return cast(Any, partial(_Shared, "njit", options))
 
 
-def njit(**options: Any) -> Callable[[Callable], Any]:
-    return partial(_Compiled, "njit", options)
+def njit(**options: Any) -> Callable[[F], F]:
+    return cast(Any, partial(_Compiled, "njit", options))
 
 
 def vectorize() -> Callable[[Callable], Any]:

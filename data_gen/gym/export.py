@@ -99,7 +99,7 @@ class FamilyEnv(gymnasium.Env):
         gap = self.stock.gap(step, action)
         seen, reward, terminated = self.stock.step(step, action, self.np_random)
         if self.redraws and not (truncated or terminated):
-            seen = self.stock.reset(self.np_random)
+            seen = self.stock.redraw(self.np_random)
         return seen, reward, terminated, gap
 
     def _from_tasks(self, action: int, truncated: bool) -> Step:

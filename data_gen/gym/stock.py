@@ -5,7 +5,7 @@ one up. They are independent, so the distribution is the same.
 """
 
 from collections import Counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from jaxtyping import Float
@@ -37,12 +37,21 @@ class Stock:
     def __init__(self, task: Tasks, states: int) -> None:
         self.task, self.states, self.names = task, states, PLACES[type(task)]
         self.outcomes: dict[tuple[Place, int], list[tuple[Place, float, bool]]] = {}
+        self.starts: list[Place] = []
         self.drawn: Counter[tuple[Place, int]] = Counter()
         self.gaps: dict[tuple[int, Place], Float[np.ndarray, "state action"]] = {}
 
     def reset(self, rng: np.random.Generator) -> int:
         self.task.reset(rng)
         self.place: Place = tuple([getattr(self.task, name).item() for name in self.names])
+        return self.place[0]
+
+    def redraw(self, rng: np.random.Generator) -> int:
+        """Reset from a stock too, where every step begins an episode."""
+        if not self.starts:
+            self.task.reset(cast(Any, _ForEachCopy(rng, MOST_DRAWS)))
+            self.starts = self._places()
+        self.place = self.starts.pop()
         return self.place[0]
 
     def gap(self, step: int, action: int) -> float:
@@ -66,8 +75,12 @@ class Stock:
         copies = self._copies(count)
         copies.situation(step, np.ones(count, bool))
         _, rewards, ends = copies.step(np.full(count, action), _ForEachCopy(rng, count))
-        places = zip(*(getattr(copies, name).tolist() for name in self.names), strict=True)
-        return list(zip(places, rewards.tolist(), np.resize(ends, count).tolist(), strict=True))
+        return list(
+            zip(self._places(), rewards.tolist(), np.resize(ends, count).tolist(), strict=True)
+        )
+
+    def _places(self) -> list[Place]:
+        return list(zip(*(getattr(self.task, n).tolist() for n in self.names), strict=True))
 
     def _copies(self, count: int) -> Any:
         """The one task's tables broadcast against so many copies of its place."""
@@ -81,4 +94,5 @@ class _ForEachCopy:
 
     def __init__(self, rng: np.random.Generator, count: int) -> None:
         self.random = lambda size: rng.random(count)
+        self.integers = lambda high, size: rng.integers(high, size=count)
         self.standard_normal = lambda size: rng.standard_normal(count)

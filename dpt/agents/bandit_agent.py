@@ -79,6 +79,7 @@ class BanditAgent:
             )
 
     def _from_tally(self, left: float) -> Float[np.ndarray, "task arm"]:
+        assert isinstance(self.weights, bandit.TallyWeights)
         network = self.weights, self.blocks, self.settings.context_layers, self.caches
         totals = self.tally.counts[:, 0], self.tally.reward_sums[:, 0]
         return bandit.tally_policy(*network, *totals, left, self.temperature)
@@ -88,10 +89,13 @@ class BanditAgent:
             self.caches = np.pad(self.caches, [*[(0, 0)] * 4, (0, self.pulls), (0, 0)])
         if len(self.unread) > 1:
             self.unread = [tuple(map(np.hstack, zip(*self.unread, strict=True)))]
-        new = self.unread.pop()
-        start = self.pulls - new[0].shape[1]
+        actions, rewards = self.unread.pop()
+        start = self.pulls - actions.shape[1]
+        assert isinstance(self.weights, bandit.TransitionWeights)
         network = self.weights, self.blocks, self.caches
-        return bandit.transition_policy(*network, start, *new, left, self.temperature)
+        return bandit.transition_policy(
+            *network, start, actions, rewards, left, self.temperature
+        )
 
 
 def stored_bandit_player(record: CheckpointRecord, spaces: Spaces) -> AgentFactory | None:

@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 
 from baselines.compiling import njit
 from baselines.protocol import Spaces
-from dpt.config.networks import Attention, Network
+from dpt.config.networks import Attention, Network, TallyNetwork, TransitionNetwork
 from dpt.model import arrays, layers
 from dpt.model.arrays import Linear, Rows, linear, normalise, softmax
 
@@ -123,7 +123,7 @@ def tally_policy(
     return softmax(logits)
 
 
-@njit(fastmath=True)
+@njit(fastmath=True, boundscheck=True)
 def transition_policy(
     weights: TransitionWeights,
     blocks: Blocks,
@@ -160,8 +160,8 @@ def serves(settings: Network, reads_features: bool, spaces: Spaces) -> bool:
     if not (spaces.is_bandit and isinstance(settings, Attention)) or reads_features:
         return False
     others = settings.positions, settings.distinct, settings.window, settings.each_step
-    is_plain = settings.encoding == "transitions" and not settings.context_layers
-    return settings.encoding == "tally" or (is_plain and not any(others))
+    is_plain = type(settings) is TransitionNetwork and not settings.context_layers
+    return type(settings) is TallyNetwork or (is_plain and not any(others))
 
 
 def arrange(
@@ -181,7 +181,7 @@ def arrange(
     step, head = stored["encoding.step.weight"][0], layer("encoding.head")
     budget = np.zeros((layers.EVIDENCE_FEATURES + 1, settings.width), np.float32)
     budget = layer("encoding.budget") if settings.budget else budget
-    if settings.encoding == "tally":
+    if settings.context == "tally":
         return TallyWeights(
             layer("encoding.statistics"),
             budget,

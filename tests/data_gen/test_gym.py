@@ -183,3 +183,19 @@ def test_an_exported_step_has_the_gap_of_the_task_itself(name):
             else:
                 assert (state, *outcome) == (arrival[0], reward[0], ended[0])
         env.reset()
+
+
+def weighted_contexts(count, rng):
+    return {"means": contexts(count, rng), "context_probabilities": [0.6, 0.3, 0.1]}
+
+
+@pytest.mark.parametrize(
+    ("name", "chances"), [("contexts", [1 / 3] * 3), ("weighted_contexts", [0.6, 0.3, 0.1])]
+)
+def test_exported_contexts_are_independent_draws(name, chances, monkeypatch):
+    monkeypatch.setitem(sys.modules, "exported", sys.modules[__name__])
+    env = FamilyEnv(f"exported:{name}", steps=3001)
+    env.reset(seed=0)
+    seen = np.array([env.step(0)[0] for _ in range(3000)]).reshape(-1, 2)
+    for pair, chance in np.ndenumerate(np.outer(chances, chances)):
+        assert_mean(1.0 * (seen == pair).all(axis=1), chance)
