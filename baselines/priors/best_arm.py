@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 from jaxtyping import Float
-from numba import njit
+
+from baselines.compiling import njit
 
 # Cell edges around an arm's centre, in standard deviations; densest where its mass is.
 OFFSETS = 1.5 * np.sinh(np.linspace(-2.6, 2.6, 65))
 
 
-@njit(cache=True)
+@njit()
 def best_arm_probabilities(
     first: Float[np.ndarray, "task arm"],
     second: Float[np.ndarray, "task arm"],
@@ -27,7 +28,7 @@ def best_arm_probabilities(
     for task in range(tasks):
         edges = _cell_edges(first[task], second[task], beta)
         mass = _cell_masses(first[task], second[task], beta, edges)
-        below = np.zeros(arms)
+        below, hazards = np.zeros(arms), np.empty(arms)
         for cell in range(len(mass)):
             # The maximum falls in this cell with probability `after − before`. Arms
             # share that in proportion to fⱼ/Fⱼ at its middle.
@@ -35,21 +36,21 @@ def best_arm_probabilities(
             for arm in range(arms):
                 before *= below[arm]
                 after *= below[arm] + mass[cell, arm]
-                total += _hazard(mass[cell, arm], below[arm])
+                hazards[arm] = _hazard(mass[cell, arm], below[arm])
+                total += hazards[arm]
             for arm in range(arms):
                 if after > before:
-                    share = _hazard(mass[cell, arm], below[arm]) / total
-                    result[task, arm] += share * (after - before)
+                    result[task, arm] += hazards[arm] / total * (after - before)
                 below[arm] += mass[cell, arm]
     return result
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _hazard(mass: float, below: float) -> float:
     return mass / (below + mass / 2) if mass > 0 else 0.0
 
 
-@njit(cache=True)
+@njit()
 def _cell_edges(
     first: Float[np.ndarray, " arm"], second: Float[np.ndarray, " arm"], beta: bool
 ) -> Float[np.ndarray, " edge"]:
@@ -80,7 +81,7 @@ def _cell_edges(
     return edges[:count]
 
 
-@njit(cache=True)
+@njit()
 def _cell_masses(
     first: Float[np.ndarray, " arm"],
     second: Float[np.ndarray, " arm"],

@@ -1,0 +1,63 @@
+"""Numba, imported when a function is first called. That and loading take half a second."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property, partial, update_wrapper
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable)
+_interpreting = ContextVar("interpreting", default=False)
+
+
+class _Compiled:
+    def __init__(self, decorator: str, options: dict[str, Any], function: Callable) -> None:
+        self.decorator, self.options, self.function = decorator, options, function
+        update_wrapper(self, function)
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        import numba
+
+        return getattr(numba, self.decorator)(cache=True, **self.options)(self.function)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        is_plain = _interpreting.get() and self.decorator == "njit"
+        return (self.function if is_plain else self.dispatcher)(*arguments, **named)
+
+    def __reduce__(self) -> str:
+        """Workers import it by name."""
+        return self.function.__qualname__
+
+    # What Numba asks of a function that compiled code calls.
+    _numba_type_ = property(lambda self: self.dispatcher._numba_type_)
+    py_func = property(lambda self: self.function)
+    targetoptions = property(lambda self: self.dispatcher.targetoptions)
+
+
+class _Shared(_Compiled):
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.function(*arguments, **named)
+
+
+def shared(**options: Any) -> Callable[[F], F]:
+    """It is compiled for compiled callers, and plain Python for others."""
+    return cast(Any, partial(_Shared, "njit", options))
+
+
+def njit(**options: Any) -> Callable[[F], F]:
+    return cast(Any, partial(_Compiled, "njit", options))
+
+
+def vectorize() -> Callable[[Callable], Any]:
+    return partial(_Compiled, "vectorize", {})
+
+
+@contextmanager
+def interpreted(is_small: bool = True) -> Iterator[None]:
+    """Run those functions as Python, for work that would be over before Numba has loaded."""
+    token = _interpreting.set(is_small)
+    try:
+        yield
+    finally:
+        _interpreting.reset(token)
