@@ -1,9 +1,13 @@
 """Numba, imported when a function is first called. That and loading take half a second."""
 
+import inspect
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial, update_wrapper
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable)
@@ -13,12 +17,15 @@ _interpreting = ContextVar("interpreting", default=False)
 class _Compiled:
     def __init__(self, decorator: str, options: dict[str, Any], function: Callable) -> None:
         self.decorator, self.options, self.function = decorator, options, function
+        self.name = function.__qualname__
         update_wrapper(self, function)
 
     @cached_property
     def dispatcher(self) -> Any:
         import numba
 
+        # Numba's cache watches one file, but names its entries after the function.
+        self.function.__qualname__ = f"{self.name}_{_checksum(self.function.__globals__):x}"
         return getattr(numba, self.decorator)(cache=True, **self.options)(self.function)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
@@ -27,7 +34,7 @@ class _Compiled:
 
     def __reduce__(self) -> str:
         """Workers import it by name."""
-        return self.function.__qualname__
+        return self.name
 
     # What Numba asks of a function that compiled code calls.
     _numba_type_ = property(lambda self: self.dispatcher._numba_type_)
@@ -38,6 +45,14 @@ class _Compiled:
 class _Shared(_Compiled):
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.function(*arguments, **named)
+
+
+def _checksum(names: dict[str, Any]) -> int:
+    """That of the files whose compiled functions a module imports, by name or by module."""
+    known = [*names.values()]
+    known += [x for each in known if isinstance(each, ModuleType) for x in vars(each).values()]
+    files = {inspect.getfile(each.function) for each in known if isinstance(each, _Compiled)}
+    return zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files)))
 
 
 def shared(**options: Any) -> Callable[[F], F]:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 
+from baselines.compiling import njit
 from baselines.tally import CERTAIN, Tally
 from dpt.agents.plans import Beliefs, Plans
 
@@ -40,7 +40,7 @@ class _Expected(NamedTuple):
     row: Float[np.ndarray, " next_state"]
 
 
-@njit(cache=True)
+@njit()
 def _room_for(pairs: int, states: int) -> _Expected:
     entries = pairs * min(states, max(LONG_ROW, int(1 / UNLIKELY))) + 1
     first, successors = np.zeros(pairs + 1, np.uint32), np.empty(entries, np.uint32)
@@ -49,7 +49,7 @@ def _room_for(pairs: int, states: int) -> _Expected:
     )
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def plan(
     plans: Plans, beliefs: Beliefs, tally: Tally, tasks: Int[np.ndarray, " due"], visits: float
 ) -> Float[np.ndarray, " due"]:
@@ -93,7 +93,7 @@ def plan(
     return work
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def action_values(
     plans: Plans,
     beliefs: Beliefs,
@@ -120,7 +120,7 @@ def action_values(
     return q
 
 
-@njit(cache=True, inline="always", fastmath=True)
+@njit(inline="always", fastmath=True)
 def _backup(
     terms: Float[np.ndarray, "pair term"],
     first: Int[np.ndarray, " pair+1"],
@@ -152,7 +152,7 @@ def _backup(
     return terms[pair, REWARD] + bonus * np.sqrt(terms[pair, DOUBT] + doubt) + discount * value
 
 
-@njit(cache=True, inline="always", fastmath=True)
+@njit(inline="always", fastmath=True)
 def _exceed(
     excess: tuple[float, float, float], chance: float, amount: float
 ) -> tuple[float, float, float]:
@@ -161,13 +161,13 @@ def _exceed(
     return excess[0] + chance * above, excess[1] + chance * above**2, max(excess[2], above)
 
 
-@njit(cache=True, inline="always", fastmath=True)
+@njit(inline="always", fastmath=True)
 def _worth(visits: float, evidence: float) -> float:
     """Return w. Its root is fitted to a Gaussian arm's finite-horizon Gittins index."""
     return np.log1p(visits / (3 * (evidence + 1)) * visits / (visits + 8))
 
 
-@njit(cache=True, inline="always", fastmath=True)
+@njit(inline="always", fastmath=True)
 def luck(gain: float, square: float, visits: float) -> float:
     """The Gittins bonus b of an outcome that one try reveals: b = visits·E[(excess − b)⁺].
 
@@ -176,7 +176,7 @@ def luck(gain: float, square: float, visits: float) -> float:
     return visits * gain * square / (square + visits * gain * gain + 1e-100)
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _expect(
     expected: _Expected,
     place: int,

@@ -1,7 +1,6 @@
 """The arithmetic of our network's layers, on torch's tensors or on NumPy's arrays.
 
 `xp` holds the operations: `blocks.TORCH`, or the module `arrays`, with which Numba compiles it.
-Numba's cache watches only `bandit.py`, so touch that after an edit here or in `arrays.py`.
 """
 
 from typing import Any
