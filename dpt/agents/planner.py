@@ -56,7 +56,7 @@ def plan(
     """Fill these tasks' plans by backward induction. Returns the multiplications of each."""
     _, states, actions = tally.counts.shape
     expected, work = _room_for(states * actions, states), np.empty(len(tasks))
-    terms, first, successors, chances, _ = expected
+    q = np.empty(states * actions)
     for number, task in enumerate(tasks):
         is_new, ends = plans.is_new[task], False
         for s in range(states):
@@ -68,18 +68,16 @@ def plan(
         counts, impatience = tally.counts[task], plans.temperament[task, -1]
         tries = (counts * (counts < CERTAIN)).mean()
         plans.discount[task] = 1 / (1 + impatience / (1 + tries))
-        factors = plans.bonus[task], plans.discount[task]
+        bonus, discount = plans.bonus[task], plans.discount[task]
         while depth + 1 < len(values):
             # An episode that has ended gains nothing from a further step.
             least, most = (0.0, 0.0) if ends else (np.inf, -np.inf)
             pooled[depth + 1] = 0
+            _back_up(q, expected, values, pooled, depth, bonus, discount)
             for s in range(states):
                 best = -np.inf
                 for pair in range(s * actions, (s + 1) * actions):
-                    q = _backup(
-                        terms, first, successors, chances, pair, values, pooled, depth, factors
-                    )
-                    best = max(best, q)
+                    best = max(best, q[pair])
                 values[depth + 1, s], pool = best, int(is_new[s])
                 pooled[depth + 1, pool, 0] += best / sizes[pool]
                 pooled[depth + 1, pool, 1] += best * best / sizes[pool]
@@ -89,7 +87,7 @@ def plan(
             if most - least < SETTLED * plans.unit[task]:
                 break
         plans.depth[task] = depth
-        work[number] = depth * (4.0 * len(terms) + first[-1]) + len(terms) * states
+        work[number] = depth * (4.0 * len(q) + expected.first[-1]) + len(q) * states
     return work
 
 
@@ -106,50 +104,49 @@ def action_values(
     """Back the plans up by one step with the present state's latest counts, in their units."""
     count, states, actions = tally.counts.shape
     expected, q = _room_for(actions, states), np.zeros((count, actions))
-    terms, first, successors, chances, _ = expected
     for task in tasks:
         _expect(expected, 0, plans, beliefs, tally, task, state[task], visits)
         values, pooled = plans.values[task], plans.pooled[task]
         depth = min(steps_after, plans.depth[task])
-        factors = plans.bonus[task], plans.discount[task]
-        for a in range(actions):
-            value = _backup(
-                terms, first, successors, chances, a, values, pooled, depth, factors
-            )
-            q[task, a] = value / plans.unit[task]
+        bonus, discount = plans.bonus[task], plans.discount[task]
+        _back_up(q[task], expected, values, pooled, depth, bonus, discount)
+        q[task] /= plans.unit[task]
     return q
 
 
-@njit(inline="always", fastmath=True)
-def _backup(
-    terms: Float[np.ndarray, "pair term"],
-    first: Int[np.ndarray, " pair+1"],
-    successors: Int[np.ndarray, " entry"],
-    chances: Float[np.ndarray, " entry"],
-    pair: int,
+@njit(fastmath=True, error_model="numpy")
+def _back_up(
+    q: Float[np.ndarray, " pair"],
+    expected: _Expected,
     values: Float[np.ndarray, "steps_left state"],
     pooled: Float[np.ndarray, "steps_left 2 2"],
     depth: int,
-    factors: tuple[float, float],
-) -> float:
-    (bonus, discount), old, new = factors, terms[pair, OLD], terms[pair, NEW]
-    value = old * pooled[depth, 0, 0] + new * pooled[depth, 1, 0]
-    square = old * pooled[depth, 0, 1] + new * pooled[depth, 1, 1]
-    for entry in range(first[pair], first[pair + 1]):
-        later = values[depth, successors[entry]]
-        value += chances[entry] * later
-        square += chances[entry] * later * later
-    doubt = terms[pair, MOVE_DOUBT] * max(square - value * value, 0.0)
-    if terms[pair, LEAP] > 0:
-        excess = _exceed((0.0, 0.0, 0.0), terms[pair, END], -value)
-        excess = _exceed(excess, old, pooled[depth, 0, 0] - value)
-        excess = _exceed(excess, new, pooled[depth, 1, 0] - value)
+    bonus: float,
+    discount: float,
+) -> None:
+    """Fill `q`. A call for each pair would spend its time counting references to arrays."""
+    terms, first, successors, chances, _ = expected
+    for pair in range(len(q)):
+        old, new = terms[pair, OLD], terms[pair, NEW]
+        value = old * pooled[depth, 0, 0] + new * pooled[depth, 1, 0]
+        square = old * pooled[depth, 0, 1] + new * pooled[depth, 1, 1]
         for entry in range(first[pair], first[pair + 1]):
-            excess = _exceed(excess, chances[entry], values[depth, successors[entry]] - value)
-        lucky = terms[pair, LEAP] * luck(excess[0], excess[1], terms[pair, LUCKY_VISITS])
-        # No move is better than a sure one to the best successor.
-        doubt = min(doubt + lucky**2, (excess[2] / (bonus + 1e-9)) ** 2)
-    return terms[pair, REWARD] + bonus * np.sqrt(terms[pair, DOUBT] + doubt) + discount * value
+            later = values[depth, successors[entry]]
+            value += chances[entry] * later
+            square += chances[entry] * later * later
+        doubt = terms[pair, MOVE_DOUBT] * max(square - value * value, 0.0)
+        if terms[pair, LEAP] > 0:
+            excess = _exceed((0.0, 0.0, 0.0), terms[pair, END], -value)
+            excess = _exceed(excess, old, pooled[depth, 0, 0] - value)
+            excess = _exceed(excess, new, pooled[depth, 1, 0] - value)
+            for entry in range(first[pair], first[pair + 1]):
+                later = values[depth, successors[entry]]
+                excess = _exceed(excess, chances[entry], later - value)
+            lucky = terms[pair, LEAP] * luck(excess[0], excess[1], terms[pair, LUCKY_VISITS])
+            # No move is better than a sure one to the best successor.
+            doubt = min(doubt + lucky**2, (excess[2] / (bonus + 1e-9)) ** 2)
+        doubt += terms[pair, DOUBT]
+        q[pair] = terms[pair, REWARD] + bonus * np.sqrt(doubt) + discount * value
 
 
 @njit(inline="always", fastmath=True)
