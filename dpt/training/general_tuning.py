@@ -40,9 +40,9 @@ def fit_temperament(model: Generalist, tasks: int, seed: int) -> None:
 def _gradients(
     model: Generalist, most: int, rng: np.random.Generator
 ) -> Float[np.ndarray, "task circumstance factor"]:
-    """Those of the logarithm of each task's mean regret, in one shape.
+    """Those of the logarithm of each task's root-mean-square regret, in one shape.
 
-    So every task counts alike, while within one a rare, ruinous run counts in full.
+    So every task counts alike, while within one a rare, ruinous run counts for much.
     """
     family, problem = draw_shape(rng)
     while (pairs := family.states * family.actions) > MOST_PAIRS:
@@ -55,6 +55,6 @@ def _gradients(
     agent.plans.temperament[:] *= np.exp(SCATTER * changes).reshape(len(tasks), -1)
     agent.planning_work, scorer = PLANNING_WORK, Scorer(tasks, problem, ())
     rollout(tasks, agent, problem, rng, [scorer.record])
-    regret = scorer.total.reshape(count, COPIES)
-    shares = regret / (regret.mean(axis=1, keepdims=True) + 1e-6)
+    squares = scorer.total.reshape(count, COPIES) ** 2
+    shares = squares / (2 * squares.mean(axis=1, keepdims=True) + 1e-12)
     return np.einsum("tc,tr,trf->tcf", agent.circumstances[::COPIES], shares, changes)
