@@ -1,7 +1,6 @@
 """The `dpt` command line."""
 
 import argparse
-import ast
 import atexit
 import gc
 import io
@@ -18,57 +17,9 @@ from baselines.errors import InputError
 from data_gen.io.own_modules import folders_for, visiting
 from data_gen.io.share import is_lead
 from data_gen.io.text import printable
+from dpt.flags import parse
 
-LOG = "a table, such as a CSV file, with the columns action (or arm) and reward"
-COLUMNS = "task.columns."
-NAMING = "Name a log's own columns as in --task.columns.arm=item_id."
-ACTIONS: dict[str, Any] = {
-    "type": lambda text: [name.strip() for name in text.split(",")],
-    "metavar": "A,B,...",
-    "help": "every action's name, in the model's order",
-}
-MODELS: dict[str, Any] = {
-    "action": "append",
-    "metavar": "[NAME=]DIR",
-    "help": "a checkpoint; repeat it for several, which are paired against the first",
-}
 SHARD_DONE = "This shard is done. The last one to finish completes the folder."
-
-
-class _Once(argparse.Action):
-    """Store a flag's value, where argparse would let a second replace the first."""
-
-    def __call__(self, parser: Any, parsed: Any, value: Any, flag: str | None = None) -> None:
-        if getattr(parsed, self.dest) is not None:
-            raise _repeated(self.dest)
-        setattr(parsed, self.dest, value)
-
-
-class _Parser(argparse.ArgumentParser):
-    def add_argument(self, *names: str, **options: Any) -> argparse.Action:
-        options.setdefault("action", _Once)
-        return super().add_argument(*names, **options)
-
-    def error(self, message: str) -> NoReturn:
-        super().error(printable(message))
-
-
-def _numbers(text: str) -> Any:
-    """Read a number, or lists of them, whose outer brackets are optional."""
-    try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, TypeError, SyntaxError):
-        raise argparse.ArgumentTypeError(f"'{text}' is not numbers between commas") from None
-
-
-def _count(text: str) -> int:
-    if not re.fullmatch(r"\d+|\d{1,3}([,_ ]\d{3})+|\d+e\d\d?", text.strip()):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number, such as 50000")
-    return int(float(re.sub("[,_ ]", "", text)))
-
-
-def _repeated(flag: str) -> InputError:
-    return InputError(f"--{flag} is given twice, and takes one value")
 
 
 def _make_printable(record: logging.LogRecord) -> bool:
@@ -112,140 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(130)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        "dpt",
-        description="Pretrain a transformer to explore, and compare it with the baselines.",
-        allow_abbrev=False,
-    )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    commands.add_parser("list", help="show the recipes, families and agents")
-    for name, purpose in {
-        "run": "generate, train and evaluate",
-        "compare": "train and evaluate variants of a recipe, and put them in one table",
-        "generate": "roll out the collectors, and write a dataset",
-        "train": "pretrain a DPT on a dataset, or meta-train DREAM",
-        "finetune": "train a model on its own runs: a checkpoint if given, or random weights",
-        "learn": "train one deep agent on one task, with checkpoints",
-        "eval": "measure the regret of the baselines, and of any models given",
-        "offline": "score one episode after reading contexts of each source and size",
-        "shift": "evaluate on altered tasks that no agent is told about",
-        "replay": "estimate the agents' rewards from a log, uniform or with propensities",
-    }.items():
-        command = commands.add_parser(
-            name,
-            help=purpose,
-            description=purpose,
-            epilog="Override any setting as --section.key=value, such as --train.steps=500.",
-            allow_abbrev=False,
-        )
-        command.add_argument("recipe", help="a family's name, or a YAML file")
-        if name == "replay":
-            command.add_argument("log", help=f"{LOG}, and any propensity or context. {NAMING}")
-            command.add_argument("--actions", **ACTIONS)
-        where = "output folder" + (" (default: runs/RECIPE)" if name == "run" else "")
-        command.add_argument("--out", required=name != "run", metavar="DIR", help=where)
-        if name in ("run", "train"):
-            what = f"train an explorer {'too' if name == 'run' else 'instead'}"
-            command.add_argument("--explorer", action="store_true", help=what)
-        if name == "train":
-            command.add_argument("--data", metavar="DIR", help="a dataset")
-        if name == "finetune":
-            command.add_argument("--model", metavar="DIR", help="a checkpoint")
-        if name in ("eval", "offline", "shift", "replay"):
-            command.add_argument("--model", **MODELS)
-    add = commands.choices["compare"].add_argument
-    what = "a model.*, train.* or data.* setting and its values; repeat it for their product"
-    add("--vary", action="append", required=True, metavar="KEY=A,B", help=what)
-    add("--seeds", type=int, metavar="N", help="trainings of each variant (default: 1)")
-    add("--seconds", type=float, metavar="S", help="train each for this long, not train.steps")
-    purpose = "run the benchmark suite, beside the rivals' results that ship with dpt"
-    epilog = (
-        "Give an agent's options as --agents.NAME.OPTION=VALUE. Lists and ranges are tuned."
-    )
-    add = commands.add_parser(
-        "benchmark", help=purpose, description=purpose, epilog=epilog, allow_abbrev=False
-    ).add_argument
-    add("--model", **MODELS | {"help": "a checkpoint; repeat it for several"})
-    what = "your own agent, or a baseline's name; repeat it for several"
-    add("--agent", action="append", metavar="[NAME=]MODULE:CLASS", help=what)
-    add("--only", metavar="NAME,...", help="some benchmarks, or development or held_out")
-    add("--out", required=True, metavar="DIR", help="output folder")
-    report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
-    report.add_argument("folders", nargs="+", metavar="DIR", help="evaluations or runs")
-    report.add_argument("--out", required=True, metavar="DIR", help="output folder")
-    act = commands.add_parser(
-        "act", help="advise on the next action after a log", epilog=NAMING
-    )
-    totals = "an A/B test's may instead have its totals: arm, trials and successes"
-    act.add_argument("log", help=f"{LOG}; in an MDP, also state and next_state; {totals}")
-    act.add_argument("--model", metavar="DIR", help="a checkpoint (default: one for A/B tests)")
-    for name, what in {
-        "traffic": "the pulls that an A/B test has left",
-        "batch": "the pulls between its updates",
-        "batches": "or else, the batches that it has left (default: as trained, or 10)",
-    }.items():
-        act.add_argument(f"--{name}", type=_count, metavar="N", help=what)
-    what = "the most reward during it (the default), or the best arm at its end"
-    act.add_argument("--aim", choices=["reward", "best"], help=what)
-    what = "the state to choose in, or a context's numbers, as in --state=0.5,-1"
-    act.add_argument("--state", type=_numbers, metavar="S", help=what)
-    what = "each arm's features now, if the model reads any, as in [[0.5,-1],[1,0]]"
-    act.add_argument("--features", type=_numbers, metavar="LIST", help=what)
-    act.add_argument("--actions", **ACTIONS)
-    act.add_argument("--episodes", type=int, metavar="N", help="the whole run's length")
-    act.add_argument("--recipe", help="the task, if not the one that the model trained on")
-    act.add_argument("--states", type=int, metavar="N", help="for the generalist, in an MDP")
-    act.add_argument("--horizon", type=int, metavar="H", help="its episodes' length, if any")
-    own = "your own backbone, which the checkpoint may then import"
-    act.add_argument("--trust", metavar="MODULE:CLASS", help=own)
-    act.add_argument("--json", action="store_true", help="print the table as JSON")
-    return parser
-
-
-def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """Take out `--key=value` and `--key value`, whose keys argparse cannot know."""
-    rest, overrides, remaining = [], {}, iter(arguments)
-    known = ["help", "out", "data", "model", "actions"]
-    known += ["vary", "seeds", "seconds"] * ("compare" in arguments[:1])
-    known += ["agent", "only"] * ("benchmark" in arguments[:1])
-    for argument in remaining:
-        key, equals, value = argument.removeprefix("--").partition("=")
-        is_flag = key in known or ("act" in arguments[:1] and not key.startswith(COLUMNS))
-        if not argument.startswith("--") or is_flag:
-            rest.append(argument)
-            continue
-        if key == "explorer" and not equals:
-            value = "true"
-        elif not equals and (value := next(remaining, "--")).startswith("--"):
-            raise InputError(f"--{key} needs a value, as in --{key}=VALUE")
-        if key in overrides:
-            raise _repeated(key)
-        overrides[key] = value
-    # Any of its settings asks for an explorer too.
-    if overrides.get("explorer") == "true" and any("explorer." in key for key in overrides):
-        del overrides["explorer"]
-    return rest, overrides
-
-
-def _take_columns(overrides: dict[str, str]) -> dict[str, str]:
-    """Take out the names of the log's columns, and leave those that only `task.file` has."""
-    from dpt.agents.logs import LOG_COLUMNS
-
-    named = [key.removeprefix(COLUMNS) for key in overrides if key.startswith(COLUMNS)]
-    of_log = [name for name in named if name in LOG_COLUMNS or "task.file" not in overrides]
-    return {name.lower(): overrides.pop(COLUMNS + name) for name in of_log}
-
-
 def _dispatch(arguments: Sequence[str]) -> None:
-    rest, overrides = _split_overrides(arguments)
-    parsed = _parser().parse_args(rest)
-    if parsed.command in ("act", "replay"):
-        parsed.columns = _take_columns(overrides)
-    if overrides and "recipe" not in parsed and parsed.command != "benchmark":
-        raise InputError(f"{parsed.command} takes no --{next(iter(overrides))}")
-    if "explorer" not in parsed and any(key.startswith("explorer") for key in overrides):
-        raise InputError("only run and train take --explorer; pass its checkpoint as --model")
+    parsed, overrides = parse(arguments)
     if parsed.command == "list":
         return _list()
     # One visit spans the loading and the command, so the user's code is imported once.
