@@ -115,7 +115,8 @@ def _model_notes(name: str, model: dict[str, Any], offline: bool) -> list[str]:
     if definition["model"].get("kind") == "dream":
         return [f"{name} was meta-trained on {_pairs(definition['task'])}."]
     if definition["model"].get("kind") in (EXPLORER, GENERALIST):
-        chosen = "; ".join(dict.fromkeys(_pairs(run["chosen"]) for run in model["runs"]))
+        each = (_pairs(r["chosen"]) if "chosen" in r else "its bonus" for r in model["runs"])
+        chosen = "; ".join(dict.fromkeys(each))
         return [
             f"{name} is a {model['network']}; it was {_stage(definition)}, "
             f"and validation tasks chose {chosen}."

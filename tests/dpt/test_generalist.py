@@ -70,14 +70,15 @@ def test_a_wall_beside_a_state_is_told_from_a_way_through():
     assert beside[1, 0, 0, 1:3].tolist() == [0, 0]
 
 
-def test_fitting_raises_a_bonus_that_is_far_too_small(model, monkeypatch):
-    timid = USUAL._replace(reward=0.003, move=0.002, prize=0.1, leap=0.1)
+def test_fitting_lowers_a_bonus_that_is_far_too_large(model, monkeypatch):
     family = MixedMDP(states=1, actions=8, horizon=1)
-    monkeypatch.setattr("dpt.agents.generalist_agent.USUAL", timid)
+    monkeypatch.setattr("dpt.agents.generalist_agent.USUAL", USUAL._replace(reward=10))
     monkeypatch.setattr(general_tuning, "draw_shape", lambda rng: (family, family.problem(300)))
     (model := copy.deepcopy(model)).config.temperament = None
     general_tuning.fit_temperament(model, 200, seed=0)
-    assert Temperament(*model.config.temperament[0]).reward > 0
+    fitted = Temperament(*model.config.temperament[0])
+    # A bandit has no moves, so those factors drift only by chance.
+    assert fitted.reward < -2 * max(abs(fitted.move), abs(fitted.leap))
 
 
 def walk(policy, states, actions, scale=1.0):
