@@ -13,7 +13,7 @@ from jaxtyping import Float, Int
 
 from baselines.compiling import njit
 from baselines.tally import CERTAIN, Tally
-from dpt.agents.plans import Beliefs, Plans
+from dpt.agents.plans import Beliefs, Plans, Temperament
 
 # Successors that are so much less likely than the likeliest are not listed. Nor, in a row of
 # more than so many, are those with less than such a chance.
@@ -27,6 +27,7 @@ REWARD, DOUBT, MOVE_DOUBT = 0, 1, 2
 OLD, NEW, END = 3, 4, 5
 # The share of a lucky move's worth that counts, and the visits at which it would pay.
 LEAP, LUCKY_VISITS = 6, 7
+IMPATIENCE = Temperament._fields.index("impatience")
 
 
 class _Expected(NamedTuple):
@@ -65,7 +66,7 @@ def plan(
             ends |= _expect(expected, s * actions, plans, beliefs, tally, task, s, visits)
         sizes = max(states - is_new.sum(), 1), max(is_new.sum(), 1)
         values, pooled, depth = plans.values[task], plans.pooled[task], 0
-        counts, impatience = tally.counts[task], plans.temperament[task, -1]
+        counts, impatience = tally.counts[task], plans.temperament[task, IMPATIENCE]
         tries = (counts * (counts < CERTAIN)).mean()
         plans.discount[task] = 1 / (1 + impatience / (1 + tries))
         bonus, discount = plans.bonus[task], plans.discount[task]

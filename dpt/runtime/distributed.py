@@ -50,11 +50,11 @@ def total(*values: float) -> list[float]:
     return sums.tolist()
 
 
-def sum_gradients(network: Any) -> None:
+def sum_gradients(weights: list[Any]) -> None:
     if exists():
         import torch
 
-        gradients = [p.grad for p in network.parameters() if p.grad is not None]
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
         join().all_reduce(flat := torch.cat([gradient.flatten() for gradient in gradients]))
         for gradient, part in zip(
             gradients, flat.split([g.numel() for g in gradients]), strict=True

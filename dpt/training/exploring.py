@@ -43,7 +43,7 @@ class OwnRuns:
             self.runs = self.play(self.sample("train", rng), rng)
         batch = self._batch(self.runs, rng)
         if self.runs.pooled:
-            batch.told[:] = rng.random(batch.rows) < 0.5
+            batch.told.copy_(torch.from_numpy(rng.random(batch.rows) < 0.5))
         return [batch]
 
     def held_out(self) -> list[Batch]:
@@ -66,7 +66,7 @@ class OwnRuns:
 
     def _batch(self, runs: Runs, rng: np.random.Generator) -> Batch:
         rows, tally = runs.prefixes(self.schedule.batch_size, rng)
-        return Batch(tally, np.ones(len(rows)), runs.truth(rows, tally))
+        return Batch.of(tally, np.ones(len(rows)), runs.truth(rows, tally), self.model.device)
 
 
 def setup(source: OwnRuns) -> Setup:

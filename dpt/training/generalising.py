@@ -83,7 +83,7 @@ class MixedRuns:
             rewards=(truth.rewards / units.unit).clip(-FURTHEST, FURTHEST),
             variances=(truth.variances / units.unit**2).clip(max=FURTHEST),
         )
-        return Batch(units.convert(tally), units.told, truth)
+        return Batch.of(units.convert(tally), units.told, truth, self.model.device)
 
 
 def setup(source: MixedRuns) -> Setup:

@@ -1,9 +1,11 @@
 """An explorer's own runs, and the batches that it learns from."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
@@ -63,20 +65,25 @@ class Runs(NamedTuple):
 
 
 class Batch(NamedTuple):
-    tally: Tally
+    seen: Evidence
     # The network's second argument.
-    told: Float[np.ndarray, " row *fact"]
+    told: Float[Tensor, " row *fact"]
     truth: Truth
     weight: float = 1.0
+
+    @classmethod
+    def of(cls, tally: Tally, told: np.ndarray, truth: Truth, device: torch.device) -> Self:
+        labels = Truth(*(tensor(column, device) for column in truth))
+        return cls(evidence(tally, device), tensor(told, device), labels)
 
     @property
     def rows(self) -> int:
         return len(self.told)
 
     def take(self, share: Share) -> Self:
-        tally, truth = ([x[share.rows] for x in part] for part in (self.tally, self.truth))
+        seen, truth = ([x[share.rows] for x in part] for part in (self.seen, self.truth))
         told = self.told[share.rows]
-        return type(self)(Tally(*tally), told, Truth(*truth), len(told) / self.rows)
+        return type(self)(Evidence(*seen), told, Truth(*truth), len(told) / self.rows)
 
 
 def draw_bonuses(count: int, rng: np.random.Generator) -> Float[np.ndarray, " task"]:
@@ -108,10 +115,5 @@ def play(tasks: Tasks, agent: ExplorerAgent, rng: np.random.Generator) -> Runs:
 def predicting(
     source: Source, model: Explorer | Generalist, loss: TruthLoss, finish: Callable[[], None]
 ) -> Setup:
-    def context(batch: Batch) -> tuple[Evidence, Tensor]:
-        return evidence(batch.tally, model.device), tensor(batch.told, model.device)
-
-    def label(batch: Batch) -> tuple[Evidence, Truth]:
-        return context(batch)[0], Truth(*(tensor(x, model.device) for x in batch.truth))
-
+    context, label = attrgetter("seen", "told"), attrgetter("seen", "truth")
     return Setup(source, context, label, model, loss, model, finish)

@@ -47,20 +47,21 @@ def train(setup: Setup, settings: TrainSettings, monitor: Monitor, mixed: bool =
     """Train from the last step that `monitor` saved. `mixed` computes in bfloat16."""
     source, context, label, network, loss, model, _ = setup
     optimizers = make_optimizers(network.to(monitor.device), model.matrices(), settings)
-    split = Passes(setup.evaluate, network)
+    split, weights = Passes(setup.evaluate, network), list(network.parameters())
 
     with deterministic(), monitor.watching(setup, optimizers) as steps:
         for step in steps:
-            network.zero_grad()
+            for optimizer in optimizers:
+                optimizer.zero_grad()
             for histories in split(source.draw(step)):
                 inputs, target = context(histories), label(histories)
                 with torch.autocast(monitor.device.type, torch.bfloat16, enabled=mixed):
                     value = loss(network.train()(*inputs), target)
                 (histories.weight * value).backward()
                 monitor.count(histories.weight, inputs, value, getattr(loss, "metrics", {}))
-            distributed.sum_gradients(network)
+            distributed.sum_gradients(weights)
             # Saves, logs and validates the weights whose gradient has just proved finite.
-            monitor.check(nn.utils.clip_grad_norm_(network.parameters(), 1.0))
+            monitor.check(nn.utils.clip_grad_norm_(weights, 1.0, foreach=True))
             set_rates(optimizers, step, settings.steps)
             for optimizer in optimizers:
                 optimizer.step()
