@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from baselines.errors import InputError
 from baselines.protocol import Problem, Situation, Spaces
 from data_gen.tasks.base import Facts
+from dpt.agents.actions import places
 from dpt.agents.vectors import Vectors, typed_vector
 from dpt.config.agents import FACTS
 from dpt.config.families import family_class, make_family, task_settings
@@ -132,11 +133,11 @@ class AssumedTask:
             )
         if episodes and record.settings.budget:
             problem = replace(problem, steps=episodes * spaces.period)
-        places = list(range(spaces.actions))
-        names = facts.get("action_names") or list(map(str, places))
+        numbers = list(range(spaces.actions))
+        names = facts.get("action_names") or list(map(str, numbers))
         named = [trust] if isinstance(trust, str) else [*trust]
         named += recipe.named_code if recipe else ()
-        return cls(record, task, problem, facts, names, places, tuple(named))
+        return cls(record, task, problem, facts, names, numbers, tuple(named))
 
     @property
     def family(self) -> str:
@@ -191,17 +192,15 @@ class AssumedTask:
 
     def with_actions(self, names: Sequence[str]) -> Self:
         """Name all the actions in order, or pick among arms that differ in kind."""
-        spaces, count = self.problem.spaces, len(names)
-        if len({name.casefold() for name in names if name}) < count:
-            raise InputError(f"the actions need distinct names, not {', '.join(names)}")
+        spaces, count, keys = self.problem.spaces, len(names), places(names)
         if count < 2:
             raise InputError(f"a choice needs at least 2 actions, not {count}")
         if self.is_outlined and count > MOST_ACTIONS:
             raise InputError(
                 f"the generalist takes at most {MOST_ACTIONS} actions, not {count:,}"
             )
-        place = {name.casefold(): index for index, name in enumerate(self.names)}
-        picked = [place[name.casefold()] for name in names if name.casefold() in place]
+        known = places(self.names)
+        picked = [known[key] for key in keys if key in known]
         are_some = spaces.is_bandit and len(picked) == count < spaces.actions
         if "action_names" in self.facts or (are_some and not self.exchangeable):
             if len(picked) < count:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -12,9 +11,9 @@ from baselines.batched.beliefs import BROAD
 from baselines.batched.posterior import best_under, best_under_generic
 from baselines.batched.rules import Batch
 from baselines.errors import InputError
-from data_gen.io.spelling import appearance
 from data_gen.io.tables import Columns, Tabular
 from data_gen.seeding import stream
+from dpt.agents.actions import listed, name_key, number_below, places
 from dpt.agents.running_totals import RunningTotals
 from dpt.model.shipped import AB_TESTS, find_batch_explorer
 
@@ -77,8 +76,11 @@ class BatchPolicy:
         shown = (
             RunningTotals.empty([]) if totals is None else RunningTotals.read(totals, columns)
         )
-        self.action_names = _names(shown.names if actions is None else actions)
-        self._index = {_key(name): place for place, name in enumerate(self.action_names)}
+        self.action_names = listed(shown.names if actions is None else actions)
+        if not 2 <= (count := len(self.action_names)) <= MOST_ARMS:
+            hint = "; list untried ones too, as in --actions=a,b,c" * (count < 2)
+            raise InputError(f"a test needs 2 to {MOST_ARMS} arms, and this has {count}{hint}")
+        self._places = places(self.action_names)
         if shown.is_binary and shown.sums.any():
             explorer = explorer.for_outcomes(True)
         self._explorer, self._columns = explorer, columns
@@ -113,15 +115,12 @@ class BatchPolicy:
         return int(self.probabilities()[:-1].cumsum().searchsorted(self._rng.random(), "right"))
 
     def observe(self, action: int, reward: float) -> None:
-        if action not in range(count := len(self.action_names)):
-            raise InputError(
-                f"the action cannot be {action!r}: it is a number from 0 to {count - 1}"
-            )
+        action = number_below(len(self.action_names), action, "action")
         if reward not in (0, 1):
             if not (isinstance(reward, float | int | np.number) and math.isfinite(reward)):
                 raise InputError(f"the reward cannot be {reward!r}")
             self._turn_continuous()
-        self._seen.add(int(action), 1, reward)
+        self._seen.add(action, 1, reward)
         self._spend(1)
         self._pulls_in_batch += 1
         if self._pulls_in_batch >= self.batch:
@@ -167,14 +166,14 @@ class BatchPolicy:
         return columns, notes
 
     def _add(self, shown: RunningTotals) -> None:
-        if unknown := [name for name in shown.names if _key(name) not in self._index]:
+        if unknown := [name for name in shown.names if name_key(name) not in self._places]:
             raise InputError(f"arm '{unknown[0]}' is not one of {', '.join(self.action_names)}")
         if not shown.is_binary:
             self._turn_continuous()
         for name, *more in zip(
             shown.names, shown.trials, shown.sums, shown.squares, strict=True
         ):
-            self._seen.add(self._index[_key(name)], *more)
+            self._seen.add(self._places[name_key(name)], *more)
         self._spend(int(shown.trials.sum()))
         self._shares = None
 
@@ -184,21 +183,3 @@ class BatchPolicy:
     def _turn_continuous(self) -> None:
         if self._seen.is_binary:
             self._explorer, self._seen.is_binary = self._explorer.for_outcomes(False), False
-
-
-def _key(name: str) -> str:
-    return appearance(name).casefold()
-
-
-def _names(actions: Any) -> list[str]:
-    if isinstance(actions, str) or not isinstance(
-        actions, int | np.integer | Sequence | np.ndarray
-    ):
-        raise InputError(f"actions must be a count or a list of names, not {actions!r}")
-    names = range(actions) if isinstance(actions, int | np.integer) else actions
-    if not 2 <= len(names) <= MOST_ARMS:
-        hint = "; list untried ones too, as in --actions=a,b,c" * (len(names) < 2)
-        raise InputError(f"a test needs 2 to {MOST_ARMS} arms, and this has {len(names)}{hint}")
-    if len({_key(str(name)) for name in names} - {""}) < len(names):
-        raise InputError(f"the actions need distinct names, not {', '.join(map(str, names))}")
-    return list(map(str, names))

@@ -9,11 +9,11 @@ from jaxtyping import Bool, Float, Int
 from baselines.errors import InputError
 from baselines.protocol import Situation
 from data_gen.history import History
-from data_gen.io.spelling import appearance
 from data_gen.io.tables import Columns, Table, Tabular, read_table
 from data_gen.io.tables.totals import SUCCESSES, TRIALS, read_totals
 from data_gen.seeding import stream
 from data_gen.tasks.base import Facts
+from dpt.agents.actions import name_key, places
 from dpt.agents.assumed_task import AssumedTask, can_pay, pays
 from dpt.agents.vectors import CONTEXT, columns_of, read_vector
 
@@ -51,10 +51,14 @@ def read_log(log: Tabular, assumed: AssumedTask, columns: Columns | None = None)
         except InputError:
             raise error from None
         table = _as_rows(totals)
+    require_one_task(table)
+    return table
+
+
+def require_one_task(table: Table) -> None:
     if "task" in table.columns and len(table):
         tasks = np.array(table.names("task"))
         table.require(tasks == tasks[0], "task", "is a second task; a log must be of one")
-    return table
 
 
 def _as_rows(totals: Table) -> Table:
@@ -81,8 +85,6 @@ def name_actions(
     Where actions are exchangeable, a number is a name like any other.
     """
     if known is not None:
-        if len({name.casefold() for name in known if name}) < len(known):
-            raise InputError(f"the actions need distinct names, not {', '.join(known)}")
         return list(known)
     numbers, logged = list(map(str, range(count))), table.names("action")
     if not (exchangeable and logged):
@@ -115,8 +117,9 @@ def on_offer(table: Table, assumed: AssumedTask) -> list[str]:
 
 
 def number_actions(table: Table, names: Sequence[str]) -> Int[np.ndarray, " row"]:
-    index = {appearance(name).casefold(): place for place, name in enumerate(names)}
-    actions = np.array([index.get(name.casefold(), -1) for name in table.names("action")], int)
+    known, logged = places(names), table.names("action")
+    numbers = {name: known.get(name_key(name), -1) for name in set(logged)}
+    actions = np.array([numbers[name] for name in logged], int)
     table.require(actions >= 0, "action", f"is not one of {', '.join(names)}")
     return actions
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
 from data_gen.seeding import stream
+from dpt.agents.actions import listed, number_below
 from dpt.agents.adviser import Adviser
 from dpt.agents.assumed_task import AssumedTask, Outline, can_pay, pays
 from dpt.agents.batch_policy import BatchPolicy
@@ -110,7 +111,7 @@ class Policy:
     ) -> None:
         """Learn from a step, whoever chose it. Episodes end at the horizon by themselves."""
         assumed, spaces = self._assumed, self._spaces
-        action = assumed.offered[_index(action, len(assumed.offered), "action")]
+        action = assumed.offered[number_below(len(assumed.offered), action, "action")]
         if not can_pay(assumed.facts, np.array(reward, float).item()):
             raise InputError(
                 f"the reward cannot be {reward}: {pays(assumed.family, assumed.facts)}"
@@ -157,24 +158,16 @@ class Policy:
     def _state(self, state: ArrayLike | None) -> int:
         if state is None and self._spaces.states > 1:
             raise InputError("in an MDP, act needs the state, and observe also the next_state")
-        return _index(0 if state is None else state, self._spaces.states, "state")
+        return number_below(self._spaces.states, 0 if state is None else state, "state")
 
 
 def _offering(assumed: AssumedTask, actions: int | Sequence[str]) -> AssumedTask:
-    if isinstance(actions, Sized) and not isinstance(actions, str):
-        return assumed.with_actions(list(map(str, actions)))
-    if not isinstance(actions, int | np.integer):
-        raise InputError(f"actions must be a count or a list of names, not {actions!r}")
-    if actions == len(assumed.names):
-        return assumed
-    if not assumed.count_setting:
-        raise InputError(f"{assumed.family} needs {len(assumed.names)} actions, not {actions}")
-    return assumed.with_actions(list(map(str, range(actions))))
-
-
-def _index(value: Any, count: int, name: str) -> int:
-    if (type(value) is not int and np.ndim(value)) or value not in range(count):
-        raise InputError(
-            f"the {name} cannot be {value!r}: it is a number from 0 to {count - 1}"
-        )
-    return int(value)
+    names = listed(actions)
+    if not isinstance(actions, Sized):
+        if actions == len(assumed.names):
+            return assumed
+        if not assumed.count_setting:
+            raise InputError(
+                f"{assumed.family} needs {len(assumed.names)} actions, not {actions}"
+            )
+    return assumed.with_actions(names)

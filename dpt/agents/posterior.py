@@ -34,6 +34,8 @@ Chances = Float[np.ndarray, " action"]
 DRAWS, FEWEST_DRAWS, BATCH_NUMBERS = 2000, 400, 2_000_000
 # So many pulls outweigh any reasonable prior.
 WELL_TRIED = 20
+# Testing an MDP's counts takes a draw. Unless a step shows something new, so many may pass.
+UNTESTED_STEPS = 32
 
 
 class Posterior:
@@ -170,6 +172,8 @@ class MDPPosterior(Posterior):
         self.prior = prior if isinstance(prior, MDPPrior) else PSRL().belief(assumed.problem)
         self.plan: Float[np.ndarray, "1 step state action"] | None = None
         self.replan_at = np.zeros_like(self.tally.counts)
+        self.tested: tuple[int, ...] | None = None
+        self.finding: str | None = None
 
     def observe(self, transition: Transition) -> None:
         super().observe(transition)
@@ -190,7 +194,15 @@ class MDPPosterior(Posterior):
             rewards = prior.rewards if isinstance(prior, DirichletPrior) else prior
             if cause := implausible_means(assumed, rewards, self.tally, noise):
                 return cause
-        return implausible_steps(assumed, prior, self.tally) if self.is_true else None
+        if self.is_true and (shown := self._outcomes_shown()) != self.tested:
+            self.tested, self.finding = shown, implausible_steps(assumed, prior, self.tally)
+        return self.finding
+
+    def _outcomes_shown(self) -> tuple[int, ...]:
+        """This changes with any move or 0-or-1 reward that could be impossible outright."""
+        counts, sums, _, moves = self.tally
+        kinds = map(np.count_nonzero, (moves, sums, counts - sums))
+        return *kinds, int(counts.sum()) // UNTESTED_STEPS
 
     def probabilities(self, situation: Situation) -> Chances:
         at = situation.step, situation.observation[0]

@@ -12,8 +12,9 @@ from baselines.errors import InputError
 from data_gen.io.tables import Columns, Tabular, read_table
 from data_gen.io.tables.table import TOTAL
 from data_gen.io.tables.totals import ARM, NAMING, OUTCOMES, TRIALS, read_totals
+from dpt.agents.logs import TASK, require_one_task
 
-OPTIONAL = TRIALS | OUTCOMES | {"reward": ["reward"], "task": ["task"]}
+OPTIONAL = TRIALS | OUTCOMES | TASK | {"reward": ["reward"]}
 OVERALL = re.compile(f"{TOTAL.pattern}|(over)?all", re.IGNORECASE)
 # An arm's variance is drawn toward the pooled one, as if by so many outcomes.
 POOLING = 4
@@ -37,9 +38,7 @@ class RunningTotals:
     def read(cls, source: Tabular, columns: Columns | None) -> Self:
         """The arms keep the table's order."""
         table = read_table(source, ARM, OPTIONAL, columns)
-        if "task" in table.columns and len(table):
-            tasks = np.array(table.names("task"))
-            table.require(tasks == tasks[0], "task", "is a second task; a log must be of one")
+        require_one_task(table)
         index: dict[str, int] = {}
         arm = np.array([index.setdefault(n, len(index)) for n in table.names("arm")], int)
         if "trials" not in table.columns:

@@ -217,3 +217,34 @@ def test_control_characters_do_not_reach_the_terminal(as_json, capsys):
     printed = "".join(capsys.readouterr())
     assert not set("\x1b\x9b\u202e") & set(printed)
     assert r"a\x1b[2J" in printed
+
+
+@pytest.mark.parametrize("earlier", [0, 1, 5])
+def test_an_impossible_step_is_refused_at_the_next_choice(earlier):
+    policy = Policy(FOLDER / "river", seed=0)
+    for _ in range(earlier):
+        policy.observe(0, 0, state=0, next_state=0)
+        policy.act(0)
+    policy.observe(0, 0, state=0, next_state=5)
+    for _ in range(2):
+        with pytest.raises(InputError, match="outside the prior"):
+            policy.act(5)
+
+
+def test_a_step_that_repeats_too_surely_is_refused_in_the_end():
+    # No river's current is so weak that swimming against it always succeeds.
+    policy = Policy(FOLDER / "river", seed=0)
+    with pytest.raises(InputError, match="outside the prior"):
+        for _ in range(250):
+            policy.observe(0, 0, state=2, next_state=3)
+            policy.act(2)
+
+
+@pytest.mark.parametrize("name", [BANDIT, "generalist", "ab_test"])
+@pytest.mark.parametrize(
+    ("actions", "cause"),
+    [(["µg", "μg"], "distinct names"), (10**10, "the limit is"), ("ab", "a count or a list")],
+)
+def test_every_policy_refuses_the_same_actions(name, actions, cause):
+    with pytest.raises(InputError, match=cause):
+        Policy(name, actions=actions)
