@@ -80,8 +80,8 @@ def _transform(block: Blocks, tokens: Rows, cache: Cache, start: int) -> Rows:
 
 
 @njit()
-def _evidence(count: float) -> Rows:
-    return layers.evidence(arrays, np.full((1, 1), count, np.float32))
+def _count_features(count: float) -> Rows:
+    return layers.count_features(arrays, np.full((1, 1), count, np.float32))
 
 
 @njit(fastmath=True)
@@ -97,7 +97,7 @@ def tally_policy(
 ) -> Float[np.ndarray, "task arm"]:
     """`caches` is scratch space, and `left` counts the pulls to come."""
     logits, arms = np.empty(counts.shape), counts.shape[1]
-    known = weights.identity + linear(weights.budget, _evidence(left))
+    known = weights.identity + linear(weights.budget, _count_features(left))
     pulls, means = np.empty((arms, 1), np.float32), np.empty((arms, 1), np.float32)
     # Every move of an arm that was tried leads to the one state.
     moves = np.empty((arms, 4), np.float32)
@@ -137,8 +137,8 @@ def transition_policy(
     """These pulls join the `start` earlier ones in `caches`."""
     (tasks, pulls), arms = actions.shape, weights.head.shape[1]
     logits, end = np.empty((tasks, arms)), start + pulls
-    asked = linear(weights.query, _evidence(float(end))) + linear(
-        weights.budget, _evidence(left)
+    asked = linear(weights.query, _count_features(float(end))) + linear(
+        weights.budget, _count_features(left)
     )
     for task in range(tasks):
         features = np.zeros((pulls, 2 * arms), np.float32)
@@ -179,7 +179,7 @@ def arrange(
         *(np.stack([layer(f"{n}.{part}") for n in names]) for part in Blocks._fields)
     )
     step, head = stored["encoding.step.weight"][0], layer("encoding.head")
-    budget = np.zeros((layers.EVIDENCE_FEATURES + 1, settings.width), np.float32)
+    budget = np.zeros((layers.COUNT_FEATURES + 1, settings.width), np.float32)
     budget = layer("encoding.budget") if settings.budget else budget
     if settings.context == "tally":
         return TallyWeights(
@@ -193,7 +193,7 @@ def arrange(
         ), blocks
     # The state and the next state are each a 1.
     arms, states = head.shape[1], stored["encoding.transition.weight"][:, -2:].sum(axis=1)
-    amount = slice(1 + arms, 1 + arms + layers.EVIDENCE_FEATURES)
+    amount = slice(1 + arms, 1 + arms + layers.COUNT_FEATURES)
     query = layer("encoding.query", amount, step + stored["encoding.query.weight"][:, 0])
     transition = layer("encoding.transition", slice(2 * arms), states)
     return TransitionWeights(transition, budget, query, head), blocks

@@ -12,9 +12,9 @@ from dpt.config.planning_networks import ExplorerNetwork
 from dpt.model.blocks import Block, KeyValueCache, OutputLinear, initialise, normalise
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.exemplars import Exemplars, Recollection
-from dpt.model.inputs import EVIDENCE_FEATURES, Evidence, evidence
+from dpt.model.inputs import COUNT_FEATURES, Evidence, count_features
 
-FEATURES = 2 * EVIDENCE_FEATURES + 5
+FEATURES = 2 * COUNT_FEATURES + 5
 POINTER_CHANNELS = 16
 # With more pairs than this, a token attends to each state's mean token instead.
 MOST_KEYS = 128
@@ -203,7 +203,7 @@ class Explorer(PreTrainedModel):
     def _features(
         self, seen: Evidence, frequencies: Float[Tensor, "batch state action next_state"]
     ) -> Float[Tensor, "batch state action feature"]:
-        (centre, spread, noise), known = self.units, evidence(seen.counts)
+        (centre, spread, noise), known = self.units, count_features(seen.counts)
         score = (seen.means - centre) / spread
         others = [
             torch.asinh(seen.deviations / (noise + spread**2).sqrt()),

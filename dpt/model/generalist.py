@@ -24,7 +24,7 @@ from dpt.model.explorer import (
     Pairs,
     Prediction,
 )
-from dpt.model.inputs import Evidence, evidence
+from dpt.model.inputs import Evidence, count_features
 
 # In its units, rewards lie within ±1, and their means usually differ by about this.
 SPREAD = 0.1
@@ -223,7 +223,7 @@ def _pair_features(seen: Evidence, frequencies: Frequencies, told: Told) -> Tens
         (seen.next_counts > 0).sum(dim=-1).clamp(min=1).log(),
         (seen.next_counts == 1).sum(dim=-1) / counts.clamp(min=1),
     )
-    return torch.cat([features, 2 * evidence(counts)], dim=-1)
+    return torch.cat([features, 2 * count_features(counts)], dim=-1)
 
 
 def _analogy_features(guesses: Tensor, support: Tensor, frequencies: Frequencies) -> Tensor:

@@ -10,7 +10,7 @@ from torch.nn.functional import gelu
 
 from dpt.model.blocks import OutputLinear, Tokens
 from dpt.model.config import DecisionPretrainedConfig
-from dpt.model.inputs import EVIDENCE_FEATURES, Queries, Totals, evidence
+from dpt.model.inputs import COUNT_FEATURES, Queries, Totals, count_features
 from dpt.model.pairs import (
     REWARD_FEATURES,
     Answers,
@@ -47,7 +47,7 @@ class GraphEncoding(nn.Module):
         self.settings = config.settings
         width = self.settings.width
         self.statistics = nn.Linear(REWARD_FEATURES + 2, width)
-        self.run = nn.Linear(3 * EVIDENCE_FEATURES, width)
+        self.run = nn.Linear(3 * COUNT_FEATURES, width)
         self.neighbours = nn.Linear(2 * width, width)
         self.combine = nn.Linear(width, width)
         self.belief = OutputLinear(width, 8)
@@ -57,16 +57,16 @@ class GraphEncoding(nn.Module):
         self.summary = nn.Linear(2 * width, width)
         self.outlook = nn.Linear(2, width)
         if self.settings.budget:
-            self.budget = OutputLinear(EVIDENCE_FEATURES, width)
+            self.budget = OutputLinear(COUNT_FEATURES, width)
 
     def embed_context(self, context: Totals, start: int) -> Tokens:
         moves = frequencies(context)
         shape = torch.stack([einsum(moves, "b s a s -> b s a"), moves.amax(dim=-1)], dim=-1)
         features = torch.cat([reward_features(context), shape], dim=-1)
         sizes = moves.new_tensor([context.horizon, *moves.shape[1:3]])
-        run = self.run(evidence(sizes).flatten()).expand(len(moves), -1)
+        run = self.run(count_features(sizes).flatten()).expand(len(moves), -1)
         if self.settings.budget:
-            run = run + self.budget(evidence(context.episodes_left))
+            run = run + self.budget(count_features(context.episodes_left))
         pairs = self.statistics(features) + run[:, None, None]
         heard = self.neighbours(_with_whole(gelu(pairs).mean(dim=2)))[:, :, None]
         return (pairs + self.combine(gelu(pairs + heard))).flatten(1, 2)

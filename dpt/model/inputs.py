@@ -87,11 +87,11 @@ class Answer(NamedTuple):
     hidden: Float[Tensor, "batch episode step width"]
 
 
-EVIDENCE_FEATURES = layers.EVIDENCE_FEATURES
+COUNT_FEATURES = layers.COUNT_FEATURES
 
 
-def evidence(counts: Float[Tensor, "*batch"]) -> Float[Tensor, "*batch 6"]:
-    return layers.evidence(TORCH, counts[..., None])
+def count_features(counts: Float[Tensor, "*batch"]) -> Float[Tensor, "*batch 6"]:
+    return layers.count_features(TORCH, counts[..., None])
 
 
 def one_hot(index: Int[Tensor, "*batch"], size: int) -> Float[Tensor, "*batch size"]:

@@ -8,22 +8,22 @@ from typing import Any
 from baselines.compiling import shared
 
 Array = Any
-EVIDENCE_FEATURES = 6
+COUNT_FEATURES = 6
 
 
 @shared(fastmath=True)
-def evidence(xp: Any, counts: Array) -> Array:
+def count_features(xp: Any, counts: Array) -> Array:
     """Describe a count as n/(n + k), for k = 1, 4, …, 1024, along its last axis of one.
 
     Together these follow log n, but they level off, so a run longer than any in
     training still gives familiar inputs.
     """
-    return counts / (counts + xp.powers_of_four(EVIDENCE_FEATURES, counts))
+    return counts / (counts + xp.powers_of_four(COUNT_FEATURES, counts))
 
 
 @shared(fastmath=True)
 def reward_features(xp: Any, counts: Array, means: Array) -> Array:
-    amount = evidence(xp, counts)
+    amount = count_features(xp, counts)
     # A single reward can settle a question that a mean hardly shows.
     ever_paid = xp.tanh(means * counts)
     return xp.join((amount, amount * means, means, ever_paid))

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from dpt.model.blocks import OutputLinear, Tokens
 from dpt.model.config import DecisionPretrainedConfig
 from dpt.model.inputs import (
-    EVIDENCE_FEATURES,
+    COUNT_FEATURES,
     Queries,
     Transitions,
-    evidence,
+    count_features,
     one_hot,
     previous,
 )
@@ -35,14 +35,14 @@ class TransitionEncoding(nn.Module):
         self.transition = nn.Linear(
             2 * (pairs + arm) + seen * (1 + self.reads_next_state), width
         )
-        self.query = nn.Linear(seen + pairs + EVIDENCE_FEATURES + settings.reads_rewards, width)
+        self.query = nn.Linear(seen + pairs + COUNT_FEATURES + settings.reads_rewards, width)
         self.step = nn.Embedding(config.query_steps(spaces), width)
         self.head = OutputLinear(width, self.actions + arm)
         if settings.positions:
             self.context_step = nn.Embedding(self.period, width)
-            self.context_time = nn.Linear(EVIDENCE_FEATURES, width)
+            self.context_time = nn.Linear(COUNT_FEATURES, width)
         if settings.budget:
-            self.budget = OutputLinear(EVIDENCE_FEATURES, width)
+            self.budget = OutputLinear(COUNT_FEATURES, width)
 
     def features(self, context: Transitions) -> Float[Tensor, "batch time feature"]:
         seen = self.observe(context.state)
@@ -60,7 +60,7 @@ class TransitionEncoding(nn.Module):
         if self.settings.positions:
             time = start + torch.arange(tokens.shape[1], device=tokens.device)
             step = one_hot(time % self.period, self.period) @ self.context_step.weight
-            tokens = tokens + step + self.context_time(evidence(time))
+            tokens = tokens + step + self.context_time(count_features(time))
         return tokens
 
     def digest(self, context: Transitions, tokens: Tokens) -> None:
@@ -74,14 +74,16 @@ class TransitionEncoding(nn.Module):
         seen = self.observe(queries.states[:, :, since:])
         last_choice = previous(self._pair(seen, queries.actions[:, :, since:]))
         # Attention averages, so it cannot tell how much evidence there is.
-        amount = evidence(queries.context_lengths[..., None].expand(-1, -1, steps - since))
+        amount = count_features(
+            queries.context_lengths[..., None].expand(-1, -1, steps - since)
+        )
         features = [seen, last_choice * self.settings.xi, amount]
         if self.settings.reads_rewards:
             assert queries.rewards is not None
             features.append(previous(queries.rewards[:, :, since:, None]))
         tokens = self.query(torch.cat(features, dim=-1)[:, :, first - since :])
         if self.settings.budget:
-            tokens = tokens + self.budget(evidence(queries.episodes_left[..., None]))
+            tokens = tokens + self.budget(count_features(queries.episodes_left[..., None]))
         return tokens + self.step.weight[first:steps]
 
     def logits(
