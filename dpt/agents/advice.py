@@ -12,6 +12,7 @@ from baselines.errors import InputError
 from baselines.protocol import Situation
 from data_gen.io.tables import Columns, Table, Tabular
 from data_gen.seeding import stream
+from dpt.agents.actions import listed
 from dpt.agents.adviser import Adviser
 from dpt.agents.assumed_task import AssumedTask
 from dpt.agents.logs import on_offer, read_log, read_pulls, read_steps
@@ -36,12 +37,14 @@ def advise(
     assumed: AssumedTask,
     log: Tabular,
     state: ArrayLike | None,
-    actions: Sequence[str] | None,
+    actions: int | Sequence[str] | None,
     features: ArrayLike | None = None,
     headings: Columns | None = None,
 ) -> Advice:
     table, spaces = read_log(log, assumed, headings), assumed.problem.spaces
-    names = list(map(str, actions)) if actions else on_offer(table, assumed)
+    # The actions that the model itself would offer.
+    usual = None if assumed.is_outlined else assumed.names
+    names = listed(actions) if actions else on_offer(table, assumed)
     try:
         assumed = assumed.with_actions(names)
     except InputError as error:
@@ -62,7 +65,7 @@ def advise(
             columns.setdefault(model, adviser.model.action_probabilities(situation)[0])
 
     family = f" of {assumed.family}" * (not assumed.is_outlined)
-    notes = [f"Read {len(table):,} rows, as one task{family}."]
+    notes = [f"Read {len(table):,} step{'s' * (len(table) != 1)}, as one task{family}."]
     for name in assumed.vectors.headings:
         notes.append(f"Read the {name} from {columns_of(table, name)}, in that order.")
     if table.parts("context") and not assumed.vectors.context:
@@ -77,6 +80,8 @@ def advise(
         notes.append(f"The model plans for {left:,} more; --episodes sets the run's length.")
     if has_prior:
         notes.append(f"{posterior.name} assumes {posterior.assumption()}.")
+    if not actions and assumed.offered_names != usual:
+        notes.append("Only the log's actions are on offer; --actions lists untried ones too.")
     return Advice(assumed.offered_names, columns, notes)
 
 
@@ -109,10 +114,9 @@ def _after_log(
         raise InputError("give the context of the next pull, as in --state=0")
     if state is None:
         state = int(history.next_state[0, -1]) if len(table) and not spaces.horizon else 0
-    if np.ndim(state) or state not in range(spaces.states):
-        raise InputError(
-            f"--state cannot be {state!r}: the states are 0 to {spaces.states - 1}"
-        )
+    count = assumed.logged_states
+    if np.ndim(state) or state not in range(count):
+        raise InputError(f"--state cannot be {state!r}: the states are 0 to {count - 1}")
     adviser = Adviser(assumed, stream(0, "advice"))
     adviser.recall(history, terminated)
     return adviser, Situation(np.array([state], int), 0, np.ones(1, bool))

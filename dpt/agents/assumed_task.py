@@ -126,10 +126,11 @@ class AssumedTask:
         is_pull = spaces.horizon == 1 and (
             spaces.observation_kind == "vector" or spaces.is_bandit
         )
-        if facts.get("own_states") or not (is_plain or is_pull):
+        is_renumbered = facts.get("own_states") and not facts.get("end_state")
+        if is_renumbered or not (is_plain or is_pull):
             raise InputError(
-                f"{task['family']} shows more than a state's number or a bandit's vectors, so "
-                "its checkpoints can act only in `dpt eval`"
+                f"this checkpoint of {task['family']} reads neither the task's own state "
+                "numbers nor a bandit's vectors, so it can act only in `dpt eval`"
             )
         if episodes and record.settings.budget:
             problem = replace(problem, steps=episodes * spaces.period)
@@ -146,6 +147,11 @@ class AssumedTask:
     @cached_property
     def vectors(self) -> Vectors:
         return Vectors.of(self.task, self.problem.spaces, self.record.config["reads_features"])
+
+    @property
+    def logged_states(self) -> int:
+        """The number of states that a user can name."""
+        return self.problem.spaces.states - self.facts.get("end_state", False)
 
     @property
     def is_outlined(self) -> bool:

@@ -18,7 +18,7 @@ from dpt.agents.running_totals import RunningTotals
 from dpt.model.shipped import AB_TESTS, find_batch_explorer
 
 PerArm = Float[np.ndarray, " arm"]
-TRAINED_ARMS, MOST_ARMS = 50, 200
+TRAINED_ARMS, MOST_ARMS, LEAST_RATE = 50, 200, 0.001
 AIMS = {"reward": "the most reward during the test", "best": "the best arm at its end"}
 
 
@@ -153,11 +153,14 @@ class BatchPolicy:
         notes += [
             f"chance_best is exact under {origin}, in which a test's arms tend to be alike. "
             f"chance_best_flat gives them independent {flat} priors."
-            + " Both take the standard deviations as known."
-            * (not prior.is_binary)
+            + " Both draw each standard deviation toward the pooled one, and widen it if it"
+            " rests on few trials." * (not prior.is_binary)
         ]
         if count > TRAINED_ARMS:
             notes.append(f"The explorer was trained on up to {TRAINED_ARMS} arms.")
+        rarer = min(self._seen.sums.sum(), (self._seen.trials - self._seen.sums).sum())
+        if prior == BROAD[True] and rarer + 3 < LEAST_RATE * self._seen.trials.sum():
+            notes.append("These rates are more extreme than the explorer's training tests'.")
         if prior not in BROAD.values() and prior.is_far_from(totals):
             notes.append(
                 "This test's outcomes are unlike those that the model learned from; "

@@ -52,7 +52,18 @@ def read_log(log: Tabular, assumed: AssumedTask, columns: Columns | None = None)
             raise error from None
         table = _as_rows(totals)
     require_one_task(table)
+    if assumed.is_outlined and assumed.problem.spaces.is_bandit:
+        refuse_moves(table, "give its --states")
     return table
+
+
+def refuse_moves(table: Table, remedy: str) -> None:
+    """Where nothing says what the task is, its log must not be mistaken for a bandit's."""
+    if "next_state" in table.columns:
+        raise InputError(
+            f"{table.path} has a next_state column, as an MDP's log does; {remedy} or, for a "
+            "bandit, remove the column"
+        )
 
 
 def require_one_task(table: Table) -> None:
@@ -134,7 +145,7 @@ def read_steps(table: Table, assumed: AssumedTask) -> tuple[History, Bool[np.nda
     """Return the history of one task, and where it terminated."""
     rewards, count = (
         read_rewards(table, assumed.family, assumed.facts),
-        assumed.problem.spaces.states,
+        assumed.logged_states,
     )
     states = np.zeros((2, len(table)), int)
     for place, column in enumerate(MOVE):
@@ -149,6 +160,8 @@ def read_steps(table: Table, assumed: AssumedTask) -> tuple[History, Bool[np.nda
         states[1] = states[0]
     can_end = "terminated" in table.columns
     ended = table.flags("terminated") if can_end else np.zeros(len(table), bool)
+    if assumed.facts.get("end_state"):
+        states[1, ended] = count
     columns = states[0], number_actions(table, assumed.names), rewards, states[1]
     return History(*(column[None] for column in columns)), ended
 

@@ -1,7 +1,6 @@
 """A checkpoint in the user's own loop."""
 
 from collections.abc import Sequence, Sized
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,7 @@ class Policy:
 
     def __new__(cls, checkpoint: str | Path | None = None, **options: Any) -> Any:
         is_batched = options.keys() & {"totals", "traffic", "batch", "batches", "aim"}
-        if is_batched or (checkpoint is not None and find_batch_explorer(checkpoint)):
+        if is_batched or checkpoint is None or find_batch_explorer(checkpoint):
             return BatchPolicy(checkpoint, **options)
         return super().__new__(cls)
 
@@ -122,11 +121,14 @@ class Policy:
             return
         arrival = self._state(state if assumed.facts.get("contextual") else next_state)
         if terminated and not assumed.facts.get("ends_early"):
-            raise InputError(f"no episode of {assumed.family} terminates")
+            hint = "; the generalist needs states and a horizon for that" * assumed.is_outlined
+            raise InputError(f"no episode of {assumed.family} terminates{hint}")
+        if terminated and assumed.facts.get("end_state"):
+            arrival = assumed.logged_states
         self._step(self._at(state, features), action, reward, arrival, terminated)
         # As in training, idle steps fill the rest of the episode.
         while terminated and self._time % spaces.period:
-            idle = replace(self._at(arrival), active=np.zeros(1, bool))
+            idle = Situation(np.array([arrival]), self._time % spaces.period, FLAGS[False])
             self._step(idle, int(self._rng.integers(spaces.actions)), 0, arrival)
 
     def _step(
@@ -158,7 +160,7 @@ class Policy:
     def _state(self, state: ArrayLike | None) -> int:
         if state is None and self._spaces.states > 1:
             raise InputError("in an MDP, act needs the state, and observe also the next_state")
-        return number_below(self._spaces.states, 0 if state is None else state, "state")
+        return number_below(self._assumed.logged_states, 0 if state is None else state, "state")
 
 
 def _offering(assumed: AssumedTask, actions: int | Sequence[str]) -> AssumedTask:

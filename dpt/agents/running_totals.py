@@ -6,18 +6,21 @@ from typing import Self
 
 import numpy as np
 from jaxtyping import Float
+from scipy.special import ndtri, stdtrit
 
 from baselines.batched.beliefs import Totals
 from baselines.errors import InputError
 from data_gen.io.tables import Columns, Tabular, read_table
 from data_gen.io.tables.table import TOTAL
 from data_gen.io.tables.totals import ARM, NAMING, OUTCOMES, TRIALS, read_totals
-from dpt.agents.logs import TASK, require_one_task
+from dpt.agents.logs import TASK, refuse_moves, require_one_task
 
-OPTIONAL = TRIALS | OUTCOMES | TASK | {"reward": ["reward"]}
+OPTIONAL = TRIALS | OUTCOMES | TASK | {"reward": ["reward"], "next_state": ["next_state"]}
 OVERALL = re.compile(f"{TOTAL.pattern}|(over)?all", re.IGNORECASE)
 # An arm's variance is drawn toward the pooled one, as if by so many outcomes.
 POOLING = 4
+# A pooled deviation that rests on few outcomes is widened, to give Student's t at this chance.
+MATCHED = 0.95
 
 
 @dataclass
@@ -39,6 +42,7 @@ class RunningTotals:
         """The arms keep the table's order."""
         table = read_table(source, ARM, OPTIONAL, columns)
         require_one_task(table)
+        refuse_moves(table, "give its --model")
         index: dict[str, int] = {}
         arm = np.array([index.setdefault(n, len(index)) for n in table.names("arm")], int)
         if "trials" not in table.columns:
@@ -81,4 +85,5 @@ class RunningTotals:
         pooled = self.squares.sum() / max(freedom.sum(), 1) or between or 1
         weight = pooled * (freedom + POOLING) / (self.squares + POOLING * pooled)
         trials, sums = ((weight * x)[:, None] for x in (self.trials, self.sums))
-        return Totals(trials, sums, np.sqrt([pooled]))
+        doubt = stdtrit(max(freedom.sum(), 1), MATCHED) / ndtri(MATCHED)
+        return Totals(trials, sums, doubt * np.sqrt([pooled]))

@@ -22,7 +22,7 @@ def act(
     model: str | Path | None,
     log: Tabular,
     state: ArrayLike | None = None,
-    actions: Sequence[str] | None = None,
+    actions: int | Sequence[str] | None = None,
     episodes: int | None = None,
     recipe: Recipe | None = None,
     trust: Sequence[str] = (),

@@ -248,3 +248,10 @@ def test_a_step_that_repeats_too_surely_is_refused_in_the_end():
 def test_every_policy_refuses_the_same_actions(name, actions, cause):
     with pytest.raises(InputError, match=cause):
         Policy(name, actions=actions)
+
+
+def test_advice_says_when_untried_actions_are_not_on_offer(log):
+    path = log({1: [1], 2: [0]})
+    logged, counted = commands.act(BANDIT, path), commands.act(BANDIT, path, actions=5)
+    assert (logged.actions, counted.actions) == ([*"12"], [*"01234"])
+    assert ["--actions" in each.notes[-1] for each in (logged, counted)] == [True, False]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.stats import t as student
 
 import dpt
 from baselines.batched.beliefs import BROAD, Prior, Totals, generic_belief
@@ -222,3 +223,18 @@ def test_the_page_for_ab_tests_runs(tmp_path, monkeypatch, capsys):
     exec(block("ab-tests.md", "python"), names := {})
     assert names["policy"].probabilities() == pytest.approx([*shares.values()])
     assert shares["short title"] > shares["control"]
+
+
+@pytest.mark.parametrize("count", [2, 3, 200])
+def test_a_deviation_from_few_trials_is_doubted_as_by_students_t(count):
+    gap = student.ppf(0.95, 2 * count - 2) * np.sqrt(2 / count)
+    totals = pd.DataFrame({"arm": [*"ab"], "count": count, "mean": [0, gap], "sd": 1.0})
+    chances = dpt.act(None, totals).probabilities["chance_best_flat"]
+    assert chances == pytest.approx([0.05, 0.95], abs=1e-3)
+
+
+@pytest.mark.parametrize(("model", "remedy"), [(None, "--model"), ("generalist", "--states")])
+def test_an_mdps_log_is_not_taken_for_a_bandits(model, remedy):
+    log = pd.DataFrame({"state": 0, "arm": [0, 1], "reward": [0, 1], "next_state": 0})
+    with pytest.raises(InputError, match=f"next_state column.*{remedy}"):
+        dpt.act(model, log)
