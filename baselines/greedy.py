@@ -27,7 +27,8 @@ class Greedy(Baseline):
         if problem.spaces.is_bandit or self.pseudo_counts:
             return UCB1(bonus=0, pseudo_counts=self.pseudo_counts).build(problem, tasks, rng)
         problem.require_mdp()
-        return ModelPlanner(problem, tasks, rng, partial(empirical_mdps, problem.reward_origin))
+        model = partial(empirical_mdps, nothing=problem.reward_origin)
+        return ModelPlanner(problem, tasks, rng, model)
 
 
 @options
@@ -45,7 +46,7 @@ class EpsilonGreedy(Greedy):
         return Dithering(greedy, self.epsilon, problem.spaces.actions, rng)
 
 
-def empirical_mdps(nothing: float, tally: Tally) -> MDPs:
+def empirical_mdps(tally: Tally, nothing: float) -> MDPs:
     """An untried pair pays `nothing` and leads anywhere with equal probability."""
     untried = tally.counts[..., None] == 0
     states = tally.counts.shape[1]

@@ -6,7 +6,7 @@ from jaxtyping import Int
 from baselines.choice import categorical
 from baselines.priors.buses import GOAL_AT, MAP_AT, BusPrior, cell_of, town
 from baselines.protocol import Problem, Situation, Transition
-from baselines.tabular.room_sampling import Redraw
+from baselines.tabular.room_sampling import UPDATES, Redraw
 
 
 class BusSampler:
@@ -17,8 +17,7 @@ class BusSampler:
     ) -> None:
         belief = problem.require_prior(BusPrior, "a bus grid")
         self.town, self.rng, self.redraw = town(belief.distracting), rng, redraw
-        self.prior = problem.describe(belief)
-        self.updates = "every step" if redraw else "every episode"
+        self.prior, self.updates = problem.describe(belief), UPDATES[redraw]
         self.rows, self.possible = np.arange(tasks), np.ones((tasks, len(self.town.successor)))
         self.layout, self.goal = np.zeros((2, tasks), int)
 

@@ -90,7 +90,7 @@ class TruePriorPSRL(InformedBaseline):
         if not self.prior and (sampler := ELIMINATING.get(type(problem.known))):
             return sampler(problem, tasks, rng, self.redraw)
         problem.require_mdp()
-        problem.require(self.redraw != "refuted", "a room to redraw once refuted")
+        problem.require(self.redraw != "refuted", "a room or a bus grid to redraw once refuted")
         if self.uses_sample(problem):
             return SampleAgent(problem, tasks, rng, every_step=self.redraw == "step")
         return _posterior_sampler(

@@ -12,7 +12,7 @@ from baselines.protocol import Agent, Problem
 from baselines.ranges import Range, Ranges
 from baselines.tabular.confidence import ConfidenceBaseline, EpisodicOptimist
 from baselines.tabular.planner import DoublingPlanner
-from baselines.tally import Tally
+from baselines.tally import CERTAIN, Tally
 
 MAX_SWEEPS = 10_000
 
@@ -68,7 +68,8 @@ class _Episodic(EpisodicOptimist):
 
 
 def _time(tally: Tally) -> Float[np.ndarray, " task"]:
-    return tally.counts.sum(axis=(1, 2)) + 1
+    """Return t. The counts that mark a terminal state are not steps."""
+    return tally.counts.sum(axis=(1, 2), where=tally.counts < CERTAIN) + 1
 
 
 @njit()

@@ -15,13 +15,13 @@ from data_gen.rollout import rollout
 from data_gen.seeding import stream
 from data_gen.tasks.riverswim import RiverSwim
 
-DISCOUNT, RUNS, STEPS = 0.9, 100, 100_000
+DISCOUNT, RUNS = 0.9, 100
 
 
-def draw(path: Path) -> None:
+def draw(path: Path, steps: int = 100_000) -> None:
     family, rng = RiverSwim(version="cs234"), stream(0, "test", "simulation lemma")
-    tasks, problem = family.sample(RUNS, rng), family.problem(STEPS)
-    times = np.unique(np.geomspace(10, STEPS, 40).round().astype(int))
+    tasks, problem = family.sample(RUNS, rng), family.problem(steps)
+    times = np.unique(np.geomspace(10, steps, 40).round().astype(int))
     tally, errors, bounds = Tally.empty(RUNS, states=6, actions=2), [], []
 
     policy = planning.discounted(tasks.mdps, DISCOUNT).argmax(axis=-1)
@@ -29,7 +29,7 @@ def draw(path: Path) -> None:
     def record(time: int, transition: Transition) -> None:
         transition.add_to(tally)
         if time + 1 in times:
-            model = empirical_mdps(tally)
+            model = empirical_mdps(tally, problem.reward_origin)
             believed, true = (policy_values(m, policy, DISCOUNT) for m in (model, tasks.mdps))
             errors.append(abs(believed - true).max(axis=-1))
             bounds.append(value_error_bound(model, tasks.mdps, DISCOUNT, problem.max_reward))

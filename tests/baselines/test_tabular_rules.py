@@ -10,13 +10,17 @@ from baselines.simulation_lemma import policy_values, value_error_bound
 from baselines.tabular import ucrl2
 from baselines.tabular.euler import Euler
 from baselines.tabular.orlc import ORLC
-from baselines.tabular.psrl import PSRL, OptimisticPSRL
+from baselines.tabular.psrl import PSRL, OptimisticPSRL, TruePriorPSRL
 from baselines.tabular.q_learning import QLearning
 from baselines.tabular.ucbvi import UCBVI
+from baselines.tally import Tally
 from data_gen.rollout import rollout
+from data_gen.tasks.buses import BusMap
+from data_gen.tasks.dark_rooms import DarkRoom
 from data_gen.tasks.four_codes import FourCodes
 from data_gen.tasks.river import River
 from data_gen.tasks.riverswim import RiverSwim
+from experiments.reference import simulation_lemma
 from tests.helpers import play, score, stderr
 
 
@@ -134,3 +138,22 @@ def test_simulation_lemma_bounds_values_and_losses(distance, discount):
     loss = planning.discounted(true, discount).max(axis=-1) - planned
     assert (loss.max(axis=-1) <= 2 * bound).all()
     assert (loss > -1e-9).all()
+
+
+def test_ucrl2_widths_follow_the_steps_taken_when_episodes_end_early():
+    tally, one = Tally.empty(1, 2, 3), np.ones(1, int)
+    tally.add(0 * one, one, 0.0 * one, one, where=one == 1)
+    tally.mark_terminal(one, where=one == 1)
+    radius = ucrl2.UCRL2().plausible(tally, River().problem()).radius[0, 0, 1]
+    assert radius == pytest.approx(np.sqrt(14 * 2 * np.log(2 * 3 * 2 / 0.05)))
+
+
+def test_the_simulation_lemma_holds_along_a_run_and_is_drawn(tmp_path):
+    simulation_lemma.draw(tmp_path / "lemma.png", steps=100)
+    assert (tmp_path / "lemma.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("family", [DarkRoom(), BusMap()], ids=type)
+def test_a_sampler_says_that_it_redraws_once_refuted(family):
+    agent = TruePriorPSRL(redraw="refuted").build(family.problem(), 1, np.random.default_rng(0))
+    assert agent.updates == "once refuted"
