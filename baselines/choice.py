@@ -7,6 +7,7 @@ from baselines.compiling import njit
 
 # Values this close, relative to their size, differ only by rounding.
 ROUNDING = 1e-14
+# How many of a long row's options a draw reads.
 STRETCH = 24
 
 
@@ -23,7 +24,7 @@ def best_action(
     rng: np.random.Generator,
 ) -> Int[np.ndarray, " task"]:
     """Return the `argmax` of each task's values in its current state."""
-    return argmax(_rows(q, state), rng)
+    return _best_action(q, state, rng.random(len(q)))
 
 
 def categorical(
@@ -82,15 +83,17 @@ def _from_stretches(
 
 
 @njit(boundscheck=True)
-def _rows(
-    q: Float[np.ndarray, "task state action"], state: Int[np.ndarray, " task"]
-) -> Float[np.ndarray, "task action"]:
-    """`q[tasks, state]`, which NumPy does several times slower."""
+def _best_action(
+    q: Float[np.ndarray, "task state action"],
+    state: Int[np.ndarray, " task"],
+    uniforms: Float[np.ndarray, " task"],
+) -> Int[np.ndarray, " task"]:
+    # This is `q[tasks, state]`, which NumPy does several times slower.
     rows = np.empty((len(q), q.shape[2]))
     for task in range(len(q)):
         for action in range(q.shape[2]):
             rows[task, action] = q[task, state[task], action]
-    return rows
+    return _argmax(rows, uniforms)
 
 
 @njit()

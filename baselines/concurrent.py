@@ -3,7 +3,6 @@
 They differ only in which model an actor follows when its turn comes.
 """
 
-from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -15,7 +14,7 @@ from baselines.options import options
 from baselines.priors.base import Model, SeededPrior
 from baselines.protocol import Agent, Baseline, Problem, Situation
 from baselines.tabular.conjugate import ConjugateBaseline
-from baselines.tabular.planner import ModelPlanner
+from baselines.tabular.planner import posterior_sampler
 
 Rule = Literal["seed", "hold", "optimism", "resample"]
 
@@ -55,12 +54,7 @@ class ThompsonResampling(ConjugateBaseline):
             problem.require(self == ThompsonResampling(), "one actor for its prior options")
             return _Team(problem, tasks, rng, "resample")
         problem.require_mdp()
-        belief = self.belief(problem)
-        agent = ModelPlanner(
-            problem, tasks, rng, partial(belief.sample, rng=rng), every_step=True
-        )
-        agent.prior = problem.describe(belief)
-        return agent
+        return posterior_sampler(problem, tasks, rng, self.belief(problem), every_step=True)
 
 
 class _Team(TallyLearner):

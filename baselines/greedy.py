@@ -1,14 +1,12 @@
 """Greedy and ε-greedy play, on bandits and in MDPs."""
 
 from functools import partial
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from baselines.bandit.ucb import UCB1
 from baselines.dithering import Dithering
-from baselines.options import options
+from baselines.options import Share, options
 from baselines.planning import MDPs
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
@@ -35,7 +33,7 @@ class Greedy(Baseline):
 class EpsilonGreedy(Greedy):
     """Act at random with probability ε, and greedily otherwise."""
 
-    epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
+    epsilon: Share = 0.1
 
     def ranges(self, problem: Problem) -> Ranges:
         mix = 0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7

@@ -1,11 +1,17 @@
 """Typed, validated options for agents, families and recipes."""
 
-from typing import TypeVar, cast, dataclass_transform
+from typing import Annotated, TypeVar, cast, dataclass_transform
 
 import pydantic
 from pydantic_core import PydanticCustomError
 
 T = TypeVar("T")
+
+Share = Annotated[float, pydantic.Field(ge=0, le=1)]
+PositiveShare = Annotated[float, pydantic.Field(gt=0, le=1)]
+ProperShare = Annotated[float, pydantic.Field(gt=0, lt=1)]
+# How many times every observation is counted.
+Sharpness = Annotated[float, pydantic.Field(ge=1)]
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)

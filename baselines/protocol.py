@@ -201,7 +201,7 @@ class Transition:
         state, active = self.situation.observation, self.situation.active
         tally.add(state, self.action, self.reward, self.next_observation, where=active)
         # A bandit's pull may terminate too, but its one state is no dead end.
-        if tally.counts.shape[1] > 1 and self.terminated.any():
+        if tally.counts.shape[1] > 1 and np.count_nonzero(self.terminated):
             tally.mark_terminal(self.next_observation, self.terminated)
 
 

@@ -4,28 +4,25 @@ UCB is from Garivier and Moulines (2011), and Thompson sampling from Raj and Kal
 with a discount and from Trovò et al. (2020) with a window.
 """
 
-from typing import Annotated
-
 import numpy as np
 from jaxtyping import Int
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from baselines.bandit.index import IndexAgent
 from baselines.bandit.thompson import Thompson
 from baselines.bandit.ucb import UCB1
 from baselines.errors import InputError
-from baselines.options import options
+from baselines.options import PositiveShare, options
 from baselines.protocol import Agent, Problem, Situation, Transition
 from baselines.ranges import Range, Ranges
 from baselines.tally import FORGOTTEN, Tally
-
-Discount = Annotated[float, Field(gt=0, le=1)]
 
 
 class Forgetting:
     """Makes an index agent weigh a pull of age k by discountᵏ, until it leaves the window.
 
-    The agent's time is then one more than the pulls that it remembers.
+    The agent's time is then one more than the pulls that it remembers, as it is in UCB1.
+    Garivier and Moulines do not add that one inside their logarithm.
     """
 
     def __init__(self, agent: Agent, discount: float = 1.0, window: int = 0) -> None:
@@ -80,7 +77,7 @@ def _memories(problem: Problem) -> tuple[int, int]:
 class DiscountedThompson(Thompson):
     """Thompson sampling on discounted counts and rewards."""
 
-    discount: Discount = 0.99
+    discount: PositiveShare = 0.99
 
     def ranges(self, problem: Problem) -> Ranges:
         return _discounts(problem)
@@ -106,7 +103,7 @@ class SlidingThompson(Thompson):
 class DiscountedUCB(UCB1):
     """UCB1 on discounted counts and rewards. The paper's ξ is bonus²/2."""
 
-    discount: Discount = 0.99
+    discount: PositiveShare = 0.99
 
     def ranges(self, problem: Problem) -> Ranges:
         return super().ranges(problem) | _discounts(problem)

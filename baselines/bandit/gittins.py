@@ -1,15 +1,14 @@
 """The Gittins index policy (Gittins 1979)."""
 
 from functools import partial
-from typing import Annotated, cast
+from typing import cast
 
 import numpy as np
-from pydantic import Field
 
 from baselines.bandit.calibration import bernoulli_table, gaussian_table, lookahead
 from baselines.bandit.index import IndexAgent, Scores, independent_arms
 from baselines.errors import InputError
-from baselines.options import options
+from baselines.options import ProperShare, options
 from baselines.priors.rewards import MIN_NOISE, GaussianRewards
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.tally import Tally
@@ -23,7 +22,7 @@ class Gittins(Baseline):
     """Pull the arm with the largest Gittins index for the pulls that are left."""
 
     # Use the discounted index instead, which is Bayes-optimal for a discounted sum.
-    discount: Annotated[float, Field(gt=0, lt=1)] | None = None
+    discount: ProperShare | None = None
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         belief, pulls = independent_arms(problem), problem.steps

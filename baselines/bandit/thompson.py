@@ -1,14 +1,14 @@
 """Thompson sampling (Thompson 1933), and two variants that explore less."""
 
 from functools import partial, reduce
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from baselines.bandit.index import IndexAgent, Scores, arm_prior
 from baselines.errors import InputError
-from baselines.options import options
+from baselines.options import Sharpness, options
 from baselines.priors.base import RewardPrior
 from baselines.protocol import Agent, Baseline, PriorFactory, Problem
 from baselines.ranges import Range, Ranges
@@ -57,7 +57,7 @@ class Thompson(Baseline):
 class SharpenedThompson(Thompson):
     """Draw from a posterior that counts every observation several times."""
 
-    sharpness: Annotated[float, Field(ge=1)] = 3.0
+    sharpness: Sharpness = 3.0
 
     def ranges(self, problem: Problem) -> Ranges:
         return {"sharpness": Range(low=1, high=16, mix=(1, 1.5, 2, 3, 4, 6, 10))}
@@ -88,7 +88,9 @@ class OptimisticThompson(Thompson):
         draws = (belief.sample(tally, rng) for _ in range(self.draws))
         if self.combine == "largest":
             return reduce(np.maximum, draws)
-        return reduce(np.add, (1.0 * (d == d.max(axis=-1, keepdims=True)) for d in draws))
+        # NumPy finds a short axis's maximum several times faster in Fortran's order.
+        votes = (d == np.asfortranarray(d).max(axis=-1, keepdims=True) for d in draws)
+        return sum(votes, np.zeros(tally.counts.shape))
 
     def on_sample(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         raise InputError("it needs independent draws, which prior=sample does not give")

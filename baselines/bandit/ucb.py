@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from baselines.bandit.index import IndexAgent, Scores, independent_arms
-from baselines.compiling import vectorize
+from baselines.compiling import njit, vectorize
 from baselines.options import options
 from baselines.priors.base import BanditPrior
 from baselines.protocol import Agent, Baseline, Problem
@@ -29,7 +29,7 @@ class UCB(Baseline):
         return {"bonus": Range(low=0.1, high=1.6, mix=(0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1))}
 
     def index(self, tally: Tally, time: float) -> Scores:
-        return _upper_bound(tally, self.bonus)
+        return _upper_bound(tally.counts, tally.reward_sums, self.bonus)
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         def index(tally: Tally, time: float) -> Scores:
@@ -63,9 +63,10 @@ class UCB1(UCB):
 
     def index(self, tally: Tally, time: float) -> Scores:
         level = time if self.schedule == "auer" else 1 + time * math.log(time) ** 2
+        counts, sums = tally.counts, tally.reward_sums
         if self.pseudo_counts:
-            tally = tally._replace(counts=tally.counts + 2, reward_sums=tally.reward_sums + 1)
-        return _upper_bound(tally, self.bonus * math.sqrt(2 * math.log(level)))
+            counts, sums = counts + 2, sums + 1
+        return _upper_bound(counts, sums, self.bonus * math.sqrt(2 * math.log(level)))
 
 
 @options
@@ -78,9 +79,8 @@ class KLUCB(Baseline):
         """Rewards are Gaussian with this standard deviation, or else Bernoulli."""
         level = math.log(time) + self.c * math.log(max(1, math.log(time)))
         if noise is not None:
-            return _upper_bound(tally, noise * math.sqrt(2 * level))
-        bound = _kl_bound(tally.mean_rewards(), level / np.maximum(tally.counts, 1))
-        return np.where(tally.counts == 0, np.inf, bound)
+            return _upper_bound(tally.counts, tally.reward_sums, noise * math.sqrt(2 * level))
+        return _kl_bound(tally.counts, tally.reward_sums, level)
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         noise = problem.known.noise_scale()
@@ -103,14 +103,21 @@ class BayesUCB(Baseline):
         return IndexAgent(problem, tasks, rng, partial(self.index, prior, problem.steps), prior)
 
 
-def _upper_bound(tally: Tally, width: float) -> Scores:
-    bound = tally.mean_rewards() + width / np.sqrt(tally.divisors())
-    return np.where(tally.counts == 0, np.inf, bound)
+@njit()
+def _upper_bound(counts: Scores, sums: Scores, width: float) -> Scores:
+    """μ̂ + width/√n, which is infinite for an arm that was never pulled."""
+    bounds = np.empty(counts.shape)
+    for arm, n in enumerate(counts.flat):
+        bounds.flat[arm] = sums.flat[arm] / n + width / math.sqrt(n) if n else np.inf
+    return bounds
 
 
 @vectorize()
-def _kl_bound(p: float, limit: float) -> float:
-    """Solve kl(p, q) = limit for q ≥ p, by Newton's method from above."""
+def _kl_bound(n: float, successes: float, level: float) -> float:
+    """Solve n·kl(μ̂, q) = level for q ≥ μ̂, by Newton's method from above."""
+    if n == 0:
+        return np.inf
+    p, limit = successes / n, level / n
     if p >= 1 or limit <= 0:
         return p
     entropy = -(1 - p) * math.log(1 - p) - (p * math.log(p) if p > 0 else 0.0)

@@ -1,17 +1,16 @@
 """The baselines. Each returns every arm's share of the next batch."""
 
 from collections.abc import Callable
-from typing import Annotated, ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from baselines.batched.beliefs import Belief, PerArm, PerTask, Totals, leaders
 from baselines.batched.posterior import best_of_gaussians, best_under_generic
-from baselines.options import options
+from baselines.options import Share, options
 from baselines.ranges import Range, Ranges
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
 # The explorer trains on runs of up to so many batches, and takes finer ones for those.
 FINEST = 128
 
@@ -67,7 +66,7 @@ class ExploreThenCommit:
 
     ranges: ClassVar[Ranges] = {"share": Range(low=0.1, high=0.6, scale="logit")}
 
-    share: Fraction = 0.2
+    share: Share = 0.2
 
     def shares(self, batch: Batch) -> PerArm:
         explores = batch.done + batch.size / 2 <= self.share * (batch.done + batch.left)
@@ -161,7 +160,7 @@ class TopTwo:
 
     ranges: ClassVar[Ranges] = {"leader": Range(low=0.3, high=0.95, scale="logit", most=0.999)}
 
-    leader: Fraction = 0.5
+    leader: Share = 0.5
 
     def shares(self, batch: Batch) -> PerArm:
         best = _chances(batch.belief, 1.0) + 1e-9

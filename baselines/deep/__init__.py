@@ -1,1 +1,1 @@
-"""Q-learning with neural networks. Only `agents.py` can be imported without torch."""
+"""Q-learning with neural networks. Start at `agents.py`, which does not import torch."""

@@ -23,11 +23,8 @@ class Alphabet:
     """
 
     def __init__(self, spaces: Spaces, levels: int) -> None:
-        self.kind, self.levels, shape = (
-            spaces.observation_kind,
-            levels,
-            spaces.observation_shape,
-        )
+        self.kind, self.levels = spaces.observation_kind, levels
+        shape = spaces.observation_shape
         length, row = shape[0], 2
         if self.kind == "index":
             length = next(n for n in range(1, 64) if levels**n >= shape[0])

@@ -15,7 +15,7 @@ Values = Float[Tensor, "task member batch action"]
 
 
 class DeepLearner:
-    """ε-greedy on a network that is fitted to one-step targets, in units of Rmax.
+    """ε-greedy on a network that is fitted to one-step targets, in normalised rewards.
 
     Subclasses explore otherwise. A task learns only at its own active steps.
     """

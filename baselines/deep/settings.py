@@ -7,10 +7,8 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from baselines.deep.counts import Novelty
-from baselines.options import options
+from baselines.options import PositiveShare, Share, options
 from baselines.protocol import Problem
-
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 @options
@@ -22,7 +20,7 @@ class DeepSettings:
     anneal: NonNegativeInt = 0
     width: PositiveInt = 50
     depth: PositiveInt = 2
-    rate: Annotated[float, Field(gt=0, le=1)] = 0.001
+    rate: PositiveShare = 0.001
     batch_size: PositiveInt = 128
     discount: Share = 0.99
     # Observations kept.
@@ -43,7 +41,7 @@ class BootstrapSettings(DeepSettings):
     members: PositiveInt = 20
     prior_scale: NonNegativeFloat = 5.0
     # The chance that a member learns from a transition.
-    mask: Annotated[float, Field(gt=0, le=1)] = 1.0
+    mask: PositiveShare = 1.0
 
 
 @options

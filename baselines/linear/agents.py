@@ -72,10 +72,8 @@ class LinTS(Baseline):
         regression = Ridge(problem, tasks, form, ridge)
 
         def bonus(whitened: Whitened) -> Bonus:
-            return (
-                scale
-                * (whitened @ rng.standard_normal(regression.theta.shape)[..., None])[..., 0]
-            )
+            normal = rng.standard_normal(regression.theta.shape)
+            return scale * (whitened @ normal[..., None])[..., 0]
 
         prior = f"θ ~ N(0, {scale**2 / ridge:.3g}·I)"
         as_given = (self.scale, self.ridge, form) == (None, None, natural_form(problem))

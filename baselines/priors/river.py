@@ -35,16 +35,17 @@ def river_mdps(
     upstream_action: Int[np.ndarray, "task state"],
 ) -> MDPs:
     """Assemble rivers. A move past either end stays in place."""
-    states = np.arange(advance.shape[1])
-    stay = np.eye(len(states))
-    up, down = stay[np.minimum(states + 1, states[-1])], stay[np.maximum(states - 1, 0)]
-    p, q = advance[..., None], slip[..., None]
-    swim = p * up + q * down + (1 - p - q) * stay
-    is_upstream = upstream_action[..., None] == np.arange(2)
-    return MDPs(
-        np.where(is_upstream[..., None], swim[:, :, None], down[:, None]),
-        np.where(is_upstream, upstream_reward[..., None], downstream_reward[..., None]),
-    )
+    tasks, states = advance.shape
+    task, state = np.indices(advance.shape, sparse=True)
+    up, down = np.minimum(state + 1, states - 1), np.maximum(state - 1, 0)
+    swim = task, state, upstream_action.astype(int)
+    drift = task, state, 1 - swim[-1]
+    transitions, rewards = np.zeros((tasks, states, 2, states)), np.zeros((tasks, states, 2))
+    transitions[*swim, up], transitions[*drift, down] = advance, 1
+    transitions[*swim, down] += slip
+    transitions[*swim, state] += 1 - advance - slip
+    rewards[swim], rewards[drift] = upstream_reward, downstream_reward
+    return MDPs(transitions, rewards)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def _state_draws(
     while True:
         swim, high, low = (each.draw(rng) for each in posteriors)
         kept = np.flatnonzero(categorical(chances, rng)[task] == upstream)
-        yield np.stack([swim[:, 0], swim[:, 1], high[:, 0], low[:, 0], upstream]).take(kept, 1)
+        yield np.array([swim[:, 0], swim[:, 1], high[:, 0], low[:, 0], upstream]).take(kept, 1)
 
 
 @cache

@@ -1,18 +1,19 @@
 """Bayes-adaptive Monte-Carlo planning (Guez, Silver and Dayan 2012)."""
 
 import math
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from jaxtyping import Float, Int
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from baselines.choice import argmax
 from baselines.compiling import njit
-from baselines.options import options
+from baselines.options import ProperShare, Share, options
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
 from baselines.ranges import Range, Ranges
 from baselines.tabular.planner import DEFAULT_DISCOUNT, planning_discount
+from baselines.tabular.q_learning import q_update
 from baselines.tabular.sparse import SparseLearner, SparseMDP
 
 # A simulation stops once its discount has fallen to this.
@@ -37,9 +38,9 @@ class BAMCP(Baseline):
     # What the prior is worth, to moves (the Dirichlet total) and to rewards.
     prior_visits: PositiveFloat = 1.0
     # The share of random actions in a rollout.
-    epsilon: Annotated[float, Field(ge=0, le=1)] = 0.5
+    epsilon: Share = 0.5
     # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
-    discount: Annotated[float, Field(gt=0, lt=1)] | None = None
+    discount: ProperShare | None = None
 
     def ranges(self, problem: Problem) -> Ranges:
         return {"bonus": Range(low=0.3, high=5), "prior_visits": Range(low=0.1, high=2.5)}
@@ -56,7 +57,7 @@ class TreeSearch(SparseLearner):
         super().__init__(problem, tasks, rng)
         self.settings = settings
         self.prior = f"Dirichlet({settings.prior_visits / problem.spaces.states:.3g})"
-        self.discount = planning_discount(problem, settings.discount) or 1.0
+        self.discount = planning_discount(problem, settings.discount)
         self.rollout_q = np.zeros(self.sizes.shape)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
@@ -90,12 +91,8 @@ class TreeSearch(SparseLearner):
 
     def observe(self, transition: Transition) -> None:
         super().observe(transition)
-        seen, q = transition.situation, self.rollout_q
-        future = q[self.rows, transition.next_observation].max(axis=-1) * ~transition.terminated
         discount = self.settings.discount or DEFAULT_DISCOUNT
-        target = self.problem.normalise(transition.reward) + discount * future
-        taken = self.rows, seen.observation, transition.action
-        q[taken] += RATE * seen.active * (target - q[taken])
+        q_update(self.rollout_q, self.rollout_q, transition, self.problem, RATE, discount)
 
 
 @njit()
@@ -114,6 +111,7 @@ def _search(
     """A simulation draws its moves from Pólya's urn: the same as drawing a model, for less."""
     states, actions = totals.shape
     visits, q = np.zeros((simulations + 1, actions)), np.zeros((simulations + 1, actions))
+    # The entry only tells Numba the types.
     children = {(0, 0, 0): 0}
     children.clear()
     # The urn: how often this simulation has left each pair, and the step at which it last did.

@@ -47,12 +47,11 @@ class BonusPlanner(SparseLearner):
     ) -> None:
         super().__init__(problem, tasks, rng)
         self.model, self.max_samples = model, max_samples
-        discount = planning_discount(problem, discount)
-        self.discount = 1.0 if discount is None else discount
+        self.discount = planning_discount(problem, discount)
         self.every_step = every_step or problem.spaces.horizon is None
         is_stepwise = self.every_step or problem.spaces.horizon == 1
         self.updates = "every step" if is_stepwise else "every episode"
-        self.values, _ = sparse.blank_plan(problem, tasks, discount)
+        self.values, _ = sparse.blank_plan(problem, tasks, self.discount)
         self.rewards = model.rewards(self.tally)
         self.rest, self.chances = np.ones(self.sizes.shape), np.zeros(self.successors.shape)
         self.last = np.zeros(tasks, np.int64)

@@ -1,13 +1,12 @@
 """Best of sampled set (Asmuth et al. 2009)."""
 
-from typing import Annotated
-
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from baselines.options import options
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
+from baselines.tabular.planner import Discount
 from baselines.tabular.sampled_planner import SampledPlanner
 from baselines.tabular.uncertainty import Pairs, Posterior
 from baselines.tally import Tally
@@ -27,8 +26,7 @@ class BOSS(Baseline):
     prior_visits: PositiveFloat = 0.01
     # How many successors a draw may add to those that a pair has led to.
     atoms: PositiveInt = 8
-    # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
-    discount: Annotated[float, Field(ge=0, lt=1)] | None = None
+    discount: Discount = None
     # Draw again within an episode, as the paper does. Without resets it always does.
     each_step: bool = True
 

@@ -88,19 +88,10 @@ def _plan(
             for s in range(states):
                 best = 0.0
                 for a in range(actions):
-                    lower, lower_square, upper, upper_square, gap_square = (
-                        0.0,
-                        0.0,
-                        0.0,
-                        0.0,
-                        0.0,
-                    )
+                    lower = lower_square = upper = upper_square = gap_square = 0.0
                     for y in range(states):
-                        p, l_y, u_y = (
-                            transitions[task, s, a, y],
-                            bounds[task, 0, y],
-                            bounds[task, 1, y],
-                        )
+                        p = transitions[task, s, a, y]
+                        l_y, u_y = bounds[task, 0, y], bounds[task, 1, y]
                         lower, lower_square = lower + p * l_y, lower_square + p * l_y**2
                         upper, upper_square = upper + p * u_y, upper_square + p * u_y**2
                         gap_square += p * (u_y - l_y) ** 2

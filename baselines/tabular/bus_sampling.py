@@ -36,10 +36,8 @@ class BusSampler:
 
     def observe(self, transition: Transition) -> None:
         rows = np.flatnonzero(transition.situation.active)
-        seen, arrival = (
-            transition.situation.observation[rows],
-            transition.next_observation[rows],
-        )
+        seen = transition.situation.observation[rows]
+        arrival = transition.next_observation[rows]
         expected = self.town.successor[:, cell_of(seen), transition.action[rows]].T
         self.possible[rows] *= expected == cell_of(arrival)[:, None]
         if (read := arrival[:, MAP_AT:].any(axis=-1)).any():

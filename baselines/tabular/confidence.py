@@ -1,14 +1,12 @@
 """What the agents with high-probability confidence bounds share."""
 
-from typing import Annotated
-
 import numpy as np
 from jaxtyping import Int
-from pydantic import Field, NonNegativeFloat
+from pydantic import NonNegativeFloat
 
 from baselines.choice import best_action
 from baselines.learner import TallyLearner
-from baselines.options import options
+from baselines.options import ProperShare, options
 from baselines.protocol import Baseline, Problem, Situation
 from baselines.ranges import Range, Ranges
 
@@ -21,7 +19,7 @@ class ConfidenceBaseline(Baseline):
     # for far longer than a usual run.
     bonus: NonNegativeFloat = 1.0
     # The probability that the bounds fail.
-    delta: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    delta: ProperShare = 0.05
 
     def ranges(self, problem: Problem) -> Ranges:
         # δ only rescales the widths, as the bonus does.

@@ -5,14 +5,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from baselines.errors import InputError
-from baselines.options import options
+from baselines.options import Sharpness, options
 from baselines.priors.base import ConjugateRewards, MDPPrior
 from baselines.priors.dirichlet import DirichletPrior
-from baselines.priors.rewards import (
-    BetaRewards,
-    GaussianRewards,
-    NormalGammaRewards,
-)
+from baselines.priors.rewards import BetaRewards, GaussianRewards, NormalGammaRewards
 from baselines.protocol import Baseline, PriorFactory, Problem
 from baselines.ranges import CONCENTRATIONS, Range, Ranges
 from baselines.tabular.sparse import FEW_STATES
@@ -27,7 +23,7 @@ class ConjugateBaseline(Baseline):
     # Dirichlet weight per successor; otherwise 1/states. Below 0.01, draws underflow.
     concentration: Annotated[float, Field(ge=0.01)] | None = None
     # Count every observation so many times.
-    sharpness: Annotated[float, Field(ge=1)] | None = None
+    sharpness: Sharpness | None = None
     # In place of the conjugate one.
     prior: PriorFactory | None = None
 

@@ -1,11 +1,11 @@
 """Planners that know the family's prior, and explore less than PSRL does with it."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
-from baselines.options import options
+from baselines.options import Sharpness, options
 from baselines.planning import MDPs
 from baselines.priors.base import MDPPrior
 from baselines.priors.river import RiverPrior
@@ -41,7 +41,7 @@ class InformedBaseline(Baseline):
 class SharpenedPSRL(InformedBaseline):
     """Draw from the family's posterior, counting every observation several times."""
 
-    sharpness: Annotated[float, Field(ge=1)] = 3.0
+    sharpness: Sharpness = 3.0
     each_step: bool = False
 
     def ranges(self, problem: Problem) -> Ranges:

@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from baselines.errors import InputError
-from baselines.options import options
+from baselines.options import ProperShare, options
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
 from baselines.tabular.optimism import optimistic_planner
-from baselines.tabular.planner import planning_discount
+from baselines.tabular.planner import Discount, planning_discount
 
 
 @options
@@ -21,8 +21,7 @@ class MBIEEB(Baseline):
 
     # C in β = C·(Rmax − Rmin), or "theory" for the β of the PAC analysis.
     bonus: NonNegativeFloat | Literal["theory"] = 0.1
-    # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
-    discount: Annotated[float, Field(ge=0, lt=1)] | None = None
+    discount: Discount = None
     # Without resets it always replans at every step.
     update: Literal["episode", "step"] = "episode"
     # The analysis's m: only each pair's first m samples are kept. By default, all are.
@@ -30,7 +29,7 @@ class MBIEEB(Baseline):
     # Rmax; by default the family's. A lower one makes untried pairs less tempting.
     max_reward: float | None = None
     # The failure probability in the theoretical β.
-    delta: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    delta: ProperShare = 0.05
 
     def ranges(self, problem: Problem) -> Ranges:
         bonus = Range(
@@ -50,7 +49,7 @@ class MBIEEB(Baseline):
         if self.bonus != "theory":
             return self.bonus * problem.reward_span
         spaces, discount = problem.spaces, planning_discount(problem, self.discount)
-        lookahead = spaces.period if discount is None else 1 / (1 - discount)
+        lookahead = spaces.period if discount == 1 else 1 / (1 - discount)
         samples = spaces.states * spaces.actions * (self.max_samples or problem.steps)
         confidence = math.sqrt(0.5 * math.log(2 * samples / self.delta))
         return problem.reward_span * lookahead * confidence

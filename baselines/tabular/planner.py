@@ -4,20 +4,25 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
+from typing import Annotated
 
 import numpy as np
 from jaxtyping import Float, Int
+from pydantic import Field
 
 from baselines import planning
 from baselines.choice import best_action
 from baselines.learner import TallyLearner
 from baselines.planning import MDPs
 from baselines.priors.base import MDPPrior
-from baselines.protocol import Problem, Situation, Transition
+from baselines.protocol import Agent, Problem, Situation, Transition
 from baselines.tally import Tally
 
 # For tasks without resets, as in Strehl and Littman (2008).
 DEFAULT_DISCOUNT = 0.95
+# An agent's option. By default, episodic tasks are planned to their horizon, and others with
+# the discount above.
+Discount = Annotated[float, Field(ge=0, lt=1)] | None
 
 
 class ModelPlanner(TallyLearner):
@@ -47,11 +52,11 @@ class ModelPlanner(TallyLearner):
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         steps_left = self.problem.spaces.period - situation.step
-        if self.every_step and self.discount is None and not situation.active.all():
+        if self.every_step and self.discount == 1 and not situation.active.all():
             return self._act_where_active(situation, steps_left)
         if self.every_step or situation.step == 0:
             self.q = self.plan(self.tally, steps_left)
-        q = self.q if self.discount is not None else self.q[:, -steps_left]
+        q = self.q if self.discount < 1 else self.q[:, -steps_left]
         return best_action(q, situation.observation, self.rng)
 
     def observe(self, transition: Transition) -> None:
@@ -66,7 +71,7 @@ class ModelPlanner(TallyLearner):
         self, tally: Tally, steps_left: int
     ) -> Float[np.ndarray, "task *step state action"]:
         mdps = self.model(tally)
-        if self.discount is None:
+        if self.discount == 1:
             return planning.finite_horizon(mdps, steps_left)
         if self.policy is None:
             self.policy = mdps.rewards.argmax(axis=-1)
@@ -135,8 +140,30 @@ class DoublingPlanner(TallyLearner):
         return best_action(self.q, situation.observation, self.rng)
 
 
-def planning_discount(problem: Problem, requested: float | None) -> float | None:
-    """Return the discount to plan with; None means a finite horizon."""
-    if requested is None and problem.spaces.horizon is None:
-        return DEFAULT_DISCOUNT
+def planning_discount(problem: Problem, requested: float | None) -> float:
+    """Return the discount to plan with. One means planning to the end of the episode."""
+    if requested is None:
+        return 1.0 if problem.spaces.horizon else DEFAULT_DISCOUNT
     return requested
+
+
+def posterior_sampler(
+    problem: Problem,
+    tasks: int,
+    rng: np.random.Generator,
+    belief: MDPPrior,
+    every_step: bool = False,
+) -> Agent:
+    """Follow one draw for a step, an episode or, without resets, until a count doubles."""
+    draw = partial(belief.sample, rng=rng)
+
+    def maximise_average_reward(tally: Tally) -> Float[np.ndarray, "task state action"]:
+        return planning.discounted(draw(tally), planning.BLACKWELL_DISCOUNT)
+
+    agent: Agent
+    if problem.spaces.horizon or every_step:
+        agent = ModelPlanner(problem, tasks, rng, draw, every_step=every_step)
+    else:
+        agent = DoublingPlanner(problem, tasks, rng, maximise_average_reward)
+    agent.prior = problem.describe(belief)
+    return agent

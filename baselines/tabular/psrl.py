@@ -4,13 +4,11 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
-from jaxtyping import Float
 from pydantic import PositiveInt
 
-from baselines import planning
 from baselines.errors import InputError
 from baselines.options import options
-from baselines.priors.base import MDPPrior, Prior
+from baselines.priors.base import Prior
 from baselines.priors.buses import BusPrior
 from baselines.priors.rooms import RoomPrior
 from baselines.protocol import Agent, Problem
@@ -19,10 +17,9 @@ from baselines.sample_agent import SampleAgent
 from baselines.tabular.bus_sampling import BusSampler
 from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.informed import InformedBaseline
-from baselines.tabular.planner import DoublingPlanner, EnsemblePlanner, ModelPlanner
+from baselines.tabular.planner import EnsemblePlanner, posterior_sampler
 from baselines.tabular.room_sampling import Redraw, RoomSampler
 from baselines.tabular.sampled_planner import SampledPlanner
-from baselines.tally import Tally
 
 # Priors whose posterior is whatever has not been ruled out, which needs no table.
 ELIMINATING: dict[type[Prior], type[BusSampler | RoomSampler]] = {
@@ -49,7 +46,7 @@ class PSRL(ConjugateBaseline):
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
         if self.atoms is None:
-            return _posterior_sampler(problem, tasks, rng, self.belief(problem))
+            return posterior_sampler(problem, tasks, rng, self.belief(problem))
         if self.prior:
             raise InputError("atoms describes the conjugate prior; with prior, set it to none")
         belief, sharpness = self.conjugate(problem), self.sharpness or 1
@@ -93,26 +90,6 @@ class TruePriorPSRL(InformedBaseline):
         problem.require(self.redraw != "refuted", "a room or a bus grid to redraw once refuted")
         if self.uses_sample(problem):
             return SampleAgent(problem, tasks, rng, every_step=self.redraw == "step")
-        return _posterior_sampler(
+        return posterior_sampler(
             problem, tasks, rng, self.belief(problem), self.redraw == "step"
         )
-
-
-def _posterior_sampler(
-    problem: Problem,
-    tasks: int,
-    rng: np.random.Generator,
-    belief: MDPPrior,
-    every_step: bool = False,
-) -> Agent:
-    def maximise_average_reward(tally: Tally) -> Float[np.ndarray, "task state action"]:
-        return planning.discounted(belief.sample(tally, rng), planning.BLACKWELL_DISCOUNT)
-
-    agent: Agent
-    if problem.spaces.horizon is None and not every_step:
-        agent = DoublingPlanner(problem, tasks, rng, maximise_average_reward)
-    else:
-        draw = partial(belief.sample, rng=rng)
-        agent = ModelPlanner(problem, tasks, rng, draw, every_step=every_step)
-    agent.prior = problem.describe(belief)
-    return agent

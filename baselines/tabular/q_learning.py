@@ -1,29 +1,30 @@
 """Q-learning (Watkins 1989)."""
 
-from typing import Annotated
-
 import numpy as np
-from jaxtyping import Int
-from pydantic import Field, NonNegativeFloat
+from jaxtyping import Bool, Float, Int
+from pydantic import NonNegativeFloat
 
 from baselines.choice import best_action
+from baselines.compiling import njit
 from baselines.dithering import Dithering
-from baselines.options import options
+from baselines.options import PositiveShare, Share, options
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
 from baselines.ranges import Range, Ranges
-from baselines.tabular.planner import planning_discount
+from baselines.tabular.planner import Discount, planning_discount
+
+Table = Float[np.ndarray, "task state action"]
 
 
 @options
 class QLearning(Baseline):
     """Move Q toward each one-step target. It explores by ε, an optimistic start, or both."""
 
-    epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
+    epsilon: Share = 0.1
     # Q starts at this share of the largest possible value.
     optimism: NonNegativeFloat = 0.0
-    rate: Annotated[float, Field(gt=0, le=1)] = 0.1
+    rate: PositiveShare = 0.1
     # By default, episodic tasks get one table per step, and others γ = 0.95.
-    discount: Annotated[float, Field(ge=0, lt=1)] | None = None
+    discount: Discount = None
 
     def ranges(self, problem: Problem) -> Ranges:
         return {
@@ -46,29 +47,49 @@ class QLearner:
     def __init__(
         self, problem: Problem, tasks: int, rng: np.random.Generator, settings: QLearning
     ) -> None:
-        spaces, self.normalise = problem.spaces, problem.normalise
-        self.rng, self.rate, self.rows = rng, settings.rate, np.arange(tasks)
-        discount = planning_discount(problem, settings.discount)
-        self.by_step, self.discount = discount is None, 1.0 if discount is None else discount
+        self.problem, self.rng, self.rate = problem, rng, settings.rate
+        spaces, self.discount = problem.spaces, planning_discount(problem, settings.discount)
+        self.by_step = self.discount == 1
         # With a horizon, the table after the last step stays zero.
-        steps_left = (
-            np.arange(spaces.period, -1, -1) if self.by_step else 1 / (1 - self.discount)
-        )
-        start = (
-            settings.optimism * problem.normalised_max * np.reshape(steps_left, (-1, 1, 1, 1))
-        )
+        left = np.arange(spaces.period, -1, -1) if self.by_step else 1 / (1 - self.discount)
+        start = settings.optimism * problem.normalised_max * np.reshape(left, (-1, 1, 1, 1))
         self.q = start * np.ones((tasks, spaces.states, spaces.actions))
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        return best_action(
-            self.q[situation.step * self.by_step], situation.observation, self.rng
-        )
+        return best_action(self._table(situation.step), situation.observation, self.rng)
 
     def observe(self, transition: Transition) -> None:
-        seen = transition.situation
-        now, later = (self.q[step * self.by_step] for step in (seen.step, seen.step + 1))
-        future = later[self.rows, transition.next_observation].max(axis=-1)
-        reward = self.normalise(transition.reward)
-        target = reward + self.discount * future * ~transition.terminated
-        taken = self.rows, seen.observation, transition.action
-        now[taken] += self.rate * seen.active * (target - now[taken])
+        step = transition.situation.step
+        now, later = self._table(step), self._table(step + 1)
+        q_update(now, later, transition, self.problem, self.rate, self.discount)
+
+    def _table(self, step: int) -> Table:
+        return self.q[step if self.by_step else 0]
+
+
+def q_update(
+    now: Table, later: Table, step: Transition, problem: Problem, rate: float, discount: float
+) -> None:
+    """Move each `now`(s, a) toward r + γ·max `later`(s′, ·), with normalised rewards."""
+    seen, reward = step.situation, problem.normalise(step.reward)
+    outcome = reward, step.next_observation, step.terminated
+    _update(now, later, seen.active, seen.observation, step.action, *outcome, rate, discount)
+
+
+@njit(boundscheck=True)
+def _update(
+    now: Table,
+    later: Table,
+    active: Bool[np.ndarray, " task"],
+    state: Int[np.ndarray, " task"],
+    action: Int[np.ndarray, " task"],
+    reward: Float[np.ndarray, " task"],
+    next_state: Int[np.ndarray, " task"],
+    terminated: Bool[np.ndarray, " task"],
+    rate: float,
+    discount: float,
+) -> None:
+    for task in np.flatnonzero(active):
+        future = 0.0 if terminated[task] else later[task, next_state[task]].max()
+        taken = task, state[task], action[task]
+        now[taken] += rate * (reward[task] + discount * future - now[taken])

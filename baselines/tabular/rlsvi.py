@@ -1,16 +1,14 @@
 """Randomised least-squares value iteration on a table (Osband et al. 2019)."""
 
-from typing import Annotated
-
 import numpy as np
 from jaxtyping import Float, Int
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from baselines.compiling import njit
 from baselines.options import options
 from baselines.protocol import Agent, Baseline, Problem, Situation
 from baselines.ranges import Range, Ranges
-from baselines.tabular.planner import planning_discount
+from baselines.tabular.planner import Discount, planning_discount
 from baselines.tabular.sparse import SparseLearner, SparseMDP, blank_plan, solve, sweep
 
 
@@ -23,8 +21,7 @@ class RLSVI(Baseline):
     prior_scale: PositiveFloat = 1.0
     # The prior's mean is this share of the largest possible value.
     optimism: NonNegativeFloat = 0.0
-    # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
-    discount: Annotated[float, Field(ge=0, lt=1)] | None = None
+    discount: Discount = None
 
     def ranges(self, problem: Problem) -> Ranges:
         unit = 0.1 if problem.ends_early else 1.0
@@ -49,11 +46,10 @@ class RandomisedValues(SparseLearner):
     ) -> None:
         super().__init__(problem, tasks, rng)
         self.settings, horizon = settings, problem.spaces.horizon
-        discount = planning_discount(problem, settings.discount)
-        self.discount = 1.0 if discount is None else discount
+        self.discount = planning_discount(problem, settings.discount)
         self.period = horizon or round(1 / (1 - self.discount))
         self.updates = "every episode" if horizon else f"every {self.period} steps"
-        self.values, self.policy = blank_plan(problem, tasks, discount)
+        self.values, self.policy = blank_plan(problem, tasks, self.discount)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         if situation.step % self.period == 0:

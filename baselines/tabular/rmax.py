@@ -1,14 +1,13 @@
 """R-max (Brafman and Tennenholtz 2002)."""
 
-from typing import Annotated
-
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from baselines.options import options
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
 from baselines.tabular.optimism import optimistic_planner
+from baselines.tabular.planner import Discount
 
 
 @options
@@ -17,8 +16,7 @@ class RMax(Baseline):
 
     # m.
     visits: PositiveInt = 16
-    # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
-    discount: Annotated[float, Field(ge=0, lt=1)] | None = None
+    discount: Discount = None
     # Replan after every step of an episode. Without resets it always does.
     each_step: bool = False
 

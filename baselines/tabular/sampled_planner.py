@@ -41,11 +41,10 @@ class SampledPlanner(SparseLearner):
         super().__init__(problem, tasks, rng)
         self.rewards, self.draws, self.visits = rewards, draws, visits
         self.weight, self.atoms, self.sharpness = weight, atoms, sharpness
-        discount = planning_discount(problem, discount)
-        self.discount = 1.0 if discount is None else discount
+        self.discount = planning_discount(problem, discount)
         self.doubling = doubling
         self.every_step = every_step or problem.spaces.horizon is None
-        self.values, self.policy = blank_plan(problem, tasks, discount)
+        self.values, self.policy = blank_plan(problem, tasks, self.discount)
         self.due = np.ones(tasks, bool)
         usual = "every episode" if problem.spaces.horizon else "when a count doubles"
         reached = f"when a count reaches {visits}{' or doubles' * doubling}"

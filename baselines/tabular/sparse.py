@@ -189,12 +189,12 @@ def _mean(values: Values) -> float:
 
 
 def blank_plan(
-    problem: Problem, tasks: int, discount: float | None
+    problem: Problem, tasks: int, discount: float
 ) -> tuple[
     Float[np.ndarray, "task steps_left state"], Int[np.ndarray, "task steps_left state"]
 ]:
     """Return values and a policy for `solve`. A discounted plan starts from earning nothing."""
-    rows = problem.spaces.period + 1 if discount is None else 1
+    rows = problem.spaces.period + 1 if discount == 1 else 1
     shape = (tasks, rows, problem.spaces.states + 1)
-    start = 0.0 if discount is None else problem.reward_origin / (1 - discount)
+    start = 0.0 if discount == 1 else problem.reward_origin / (1 - discount)
     return np.full(shape, start), np.zeros(shape, np.int32)

@@ -45,11 +45,11 @@ class _UCBVIAgent(EpisodicOptimist):
         rewards = self.problem.in_unit_range(tally).mean_rewards()
         bernstein = settings.form == "bernstein"
         model = tally.counts, rewards, tally.frequencies(), self.arrivals
-        _lower_values(self.q, *model, log_term, settings.bonus, bernstein)
+        _tighten(self.q, *model, log_term, settings.bonus, bernstein)
 
 
 @njit()
-def _lower_values(
+def _tighten(
     q: Float[np.ndarray, "task step state action"],
     counts: Float[np.ndarray, "task state action"],
     rewards: Float[np.ndarray, "task state action"],
@@ -59,6 +59,7 @@ def _lower_values(
     multiplier: float,
     bernstein: bool,
 ) -> None:
+    """Q = min(Q, r̂ + P̂·V + bonus), from the last step back."""
     tasks, horizon, states, actions = q.shape
     numerator = 100**2 * horizon**3 * states**2 * actions * log_term**2
     doubt = np.empty(states)

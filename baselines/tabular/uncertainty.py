@@ -2,11 +2,10 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 from jaxtyping import Float
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from baselines.compiling import vectorize
 from baselines.options import options
@@ -14,7 +13,7 @@ from baselines.planning import MDPs
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
 from baselines.tabular.bonus_planner import BonusModel, BonusPlanner
-from baselines.tabular.planner import ModelPlanner
+from baselines.tabular.planner import Discount, ModelPlanner
 from baselines.tabular.sparse import FEW_STATES
 from baselines.tally import CERTAIN, Tally
 
@@ -74,8 +73,7 @@ class UncertaintyBaseline(Baseline):
     prior_visits: PositiveFloat = 0.1
     # The weight of √v_R beside √v_P.
     reward_share: NonNegativeFloat = 1.0
-    # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
-    discount: Annotated[float, Field(ge=0, lt=1)] | None = None
+    discount: Discount = None
     # Replan after every step of an episode, as the papers do. Without resets it always does.
     each_step: bool = True
 
