@@ -73,6 +73,7 @@ class SampleAgent:
         return argmax(_advantages(gaps, situation.observation, self.drawn), self.rng)
 
     def observe(self, transition: Transition) -> None:
+        # A given history comes before any action, and then this draws the candidates.
         seen, _ = transition.situation, self.candidates
         self.weights.update(transition, self.rng)
         self.counts[np.arange(len(seen.active)), seen.observation, transition.action] += 1

@@ -15,6 +15,7 @@ UNLIKELY = 4
 THINNING_GROWTH = 1.2
 # Chances of survival are whole numbers of parts in so many.
 SURE = 2**20
+# How many of a run's weights a draw reads one by one.
 STRETCH = 64
 # Reordering sums lets them run as vector code.
 FAST = {"reassoc", "contract", "nnan", "ninf", "nsz"}

@@ -15,6 +15,8 @@ from baselines.tally import Tally
 
 # The tables take time that grows with the cube of their depth.
 MAX_DEPTH = 2000
+# A Gaussian table's memory grows with the number of pulls that the prior is worth.
+MAX_PRIOR_PULLS = 100_000
 
 
 @options
@@ -35,6 +37,9 @@ class Gittins(Baseline):
         # Gaussian rewards need a Gaussian prior: its own, or the one with its moments.
         if belief.noise_scale() is not None:
             normal = cast(GaussianRewards, belief.over_arms().get("moment_matched", belief))
+            if normal.noise**2 > MAX_PRIOR_PULLS * normal.variance:
+                most = (MAX_PRIOR_PULLS * normal.variance) ** 0.5
+                raise InputError(f"its table needs noise of at most {int(most):,}")
             index = partial(self.gaussian, normal, pulls)
             return IndexAgent(problem, tasks, rng, index, normal)
         return IndexAgent(problem, tasks, rng, partial(self.bernoulli, pulls), belief)

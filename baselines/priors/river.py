@@ -36,7 +36,7 @@ def river_mdps(
 ) -> MDPs:
     """Assemble rivers. A move past either end stays in place."""
     tasks, states = advance.shape
-    task, state = np.indices(advance.shape, sparse=True)
+    task, state = np.arange(tasks)[:, None], np.arange(states)
     up, down = np.minimum(state + 1, states - 1), np.maximum(state - 1, 0)
     swim = task, state, upstream_action.astype(int)
     drift = task, state, 1 - swim[-1]

@@ -8,6 +8,7 @@ from baselines.bandit.gittins import Gittins
 from baselines.bandit.ids import IDS, best_mixture
 from baselines.bandit.thompson import OptimisticThompson, SharpenedThompson
 from baselines.bandit.ucb import KLUCB, LCB, UCB1, BayesUCB
+from baselines.errors import InputError
 from baselines.priors.rewards import BetaRewards, GaussianRewards, UniformGaussianRewards
 from baselines.protocol import Situation, Transition
 from data_gen.tasks.bandits import BernoulliBandit, GaussianBandit, NormalBandit
@@ -89,6 +90,11 @@ def test_gaussian_gittins_index_matches_quadrature(n):
         for time in (10, 9, 8)
     ]
     assert found == pytest.approx(exact, abs=2e-4)
+
+
+def test_gittins_refuses_noise_whose_table_would_not_fit():
+    with pytest.raises(InputError, match="noise of at most 91"):
+        Gittins().build(GaussianBandit(noise=1000).problem(), 1, np.random.default_rng(0))
 
 
 def test_discounted_gaussian_index_is_the_limit_of_the_bernoulli_one():

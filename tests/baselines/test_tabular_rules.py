@@ -6,12 +6,13 @@ from baselines import planning
 from baselines.blind import Random
 from baselines.concurrent import ThompsonResampling
 from baselines.planning import MDPs
+from baselines.protocol import Situation, Transition
 from baselines.simulation_lemma import policy_values, value_error_bound
 from baselines.tabular import ucrl2
 from baselines.tabular.euler import Euler
 from baselines.tabular.orlc import ORLC
 from baselines.tabular.psrl import PSRL, OptimisticPSRL, TruePriorPSRL
-from baselines.tabular.q_learning import QLearning
+from baselines.tabular.q_learning import QLearning, q_update
 from baselines.tabular.ucbvi import UCBVI
 from baselines.tally import Tally
 from data_gen.rollout import rollout
@@ -88,6 +89,15 @@ def test_unscaled_bonuses_are_optimistic(baseline):
 def test_scaled_bonuses_learn(baseline):
     curve = score(River(), baseline, 200, episodes=200).curve.mean(axis=0)
     assert curve[-1] - curve[-11] < 0.3 * curve[9]
+
+
+def test_a_q_update_bootstraps_only_in_tasks_that_go_on():
+    q, state = np.tile([[1.0, 0.0], [2.0, 4.0]], (3, 1, 1)), np.zeros(3, int)
+    active, terminated = np.array([[True, True, False], [False, True, False]])
+    seen = Situation(state, 0, active)
+    step = Transition(seen, state, np.full(3, 0.5), state + 1, terminated, ~active)
+    q_update(q, q, step, River().problem(), rate=0.5, discount=0.75)
+    assert q[:, 0, 0].tolist() == [1 + (0.5 + 3 - 1) / 2, 1 + (0.5 - 1) / 2, 1]
 
 
 def test_q_learning_converges_to_the_optimal_values():
