@@ -29,16 +29,16 @@ class BetaRewards(BanditPrior, ConjugateRewards):
     def __str__(self) -> str:
         return "Beta(1, 1)"
 
-    def posterior(self, tally: Tally) -> Float[np.ndarray, "2 task state action"]:
+    def posterior(self, tally: Tally) -> tuple[Means, Means]:
         """Return each mean's Beta parameters, a and b."""
         successes = tally.in_units(self.origin, self.scale).reward_sums
         # Noise can take a reward out of the range.
         successes = np.minimum(np.maximum(successes, 0), tally.counts)
-        return np.array([1 + successes, 1 + tally.counts - successes])
+        return 1 + successes, 1 + tally.counts - successes
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
         # Two gammas are faster than `rng.beta`, most of all for untried pairs.
-        a, b = rng.standard_gamma(self.posterior(tally))
+        a, b = rng.standard_gamma(np.array(self.posterior(tally)))
         return self.origin + self.scale * a / (a + b)
 
     def best_arm(self, tally: Tally) -> Float[np.ndarray, "task arm"]:
