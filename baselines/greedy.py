@@ -1,14 +1,12 @@
 """Greedy and ε-greedy play, on bandits and in MDPs."""
 
 from functools import partial
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from baselines.bandit.ucb import UCB1
 from baselines.dithering import Dithering
-from baselines.options import options
+from baselines.options import Share, options
 from baselines.planning import MDPs
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
@@ -27,14 +25,15 @@ class Greedy(Baseline):
         if problem.spaces.is_bandit or self.pseudo_counts:
             return UCB1(bonus=0, pseudo_counts=self.pseudo_counts).build(problem, tasks, rng)
         problem.require_mdp()
-        return ModelPlanner(problem, tasks, rng, partial(empirical_mdps, problem.reward_origin))
+        model = partial(empirical_mdps, nothing=problem.reward_origin)
+        return ModelPlanner(problem, tasks, rng, model)
 
 
 @options
 class EpsilonGreedy(Greedy):
     """Act at random with probability ε, and greedily otherwise."""
 
-    epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
+    epsilon: Share = 0.1
 
     def ranges(self, problem: Problem) -> Ranges:
         mix = 0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7
@@ -45,7 +44,7 @@ class EpsilonGreedy(Greedy):
         return Dithering(greedy, self.epsilon, problem.spaces.actions, rng)
 
 
-def empirical_mdps(nothing: float, tally: Tally) -> MDPs:
+def empirical_mdps(tally: Tally, nothing: float) -> MDPs:
     """An untried pair pays `nothing` and leads anywhere with equal probability."""
     untried = tally.counts[..., None] == 0
     states = tally.counts.shape[1]

@@ -1,21 +1,22 @@
 """The Gittins index policy (Gittins 1979)."""
 
 from functools import partial
-from typing import Annotated, cast
+from typing import cast
 
 import numpy as np
-from pydantic import Field
 
 from baselines.bandit.calibration import bernoulli_table, gaussian_table, lookahead
 from baselines.bandit.index import IndexAgent, Scores, independent_arms
 from baselines.errors import InputError
-from baselines.options import options
+from baselines.options import ProperShare, options
 from baselines.priors.rewards import MIN_NOISE, GaussianRewards
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.tally import Tally
 
 # The tables take time that grows with the cube of their depth.
 MAX_DEPTH = 2000
+# A Gaussian table's memory grows with the number of pulls that the prior is worth.
+MAX_PRIOR_PULLS = 100_000
 
 
 @options
@@ -23,7 +24,7 @@ class Gittins(Baseline):
     """Pull the arm with the largest Gittins index for the pulls that are left."""
 
     # Use the discounted index instead, which is Bayes-optimal for a discounted sum.
-    discount: Annotated[float, Field(gt=0, lt=1)] | None = None
+    discount: ProperShare | None = None
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         belief, pulls = independent_arms(problem), problem.steps
@@ -36,6 +37,9 @@ class Gittins(Baseline):
         # Gaussian rewards need a Gaussian prior: its own, or the one with its moments.
         if belief.noise_scale() is not None:
             normal = cast(GaussianRewards, belief.over_arms().get("moment_matched", belief))
+            if normal.noise**2 > MAX_PRIOR_PULLS * normal.variance:
+                most = (MAX_PRIOR_PULLS * normal.variance) ** 0.5
+                raise InputError(f"its table needs noise of at most {int(most):,}")
             index = partial(self.gaussian, normal, pulls)
             return IndexAgent(problem, tasks, rng, index, normal)
         return IndexAgent(problem, tasks, rng, partial(self.bernoulli, pulls), belief)
