@@ -22,17 +22,20 @@ def rollout(
 
     Episodes run in step: a task that ends early is inactive until the next reset.
     """
-    length = problem.episode_steps
+    length, everyone = problem.episode_steps, np.ones(len(tasks), bool)
     for start in range(0, problem.steps, length):
         tasks.reset(rng)
-        active = np.ones(len(tasks), bool)
+        active = everyone.copy()
         for step in range(length):
             situation = tasks.situation(step, active)
             action = agent.act(situation)
             observation, reward, terminated = tasks.step(action, rng)
             terminated = active & terminated
-            truncated = active & ~terminated & (tasks.truncated | (step == length - 1))
-            active = active & ~terminated & ~truncated
+            # On a few tasks, each operation here takes a twentieth of a step.
+            truncated = active = active ^ terminated
+            if step < length - 1:
+                truncated = active & tasks.truncated
+                active = active ^ truncated
             transition = Transition(
                 situation, action, reward, observation, terminated, truncated
             )

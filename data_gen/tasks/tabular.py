@@ -28,11 +28,18 @@ class TabularTasks(Tasks):
     action_features: Float[np.ndarray, "task action feature"] | None = None
 
     def __len__(self) -> int:
-        return len(self.mdps.rewards)
+        return len(self.rows)
+
+    @cached_property
+    def rows(self) -> Int[np.ndarray, " task"]:
+        """Which of the MDPs each task is."""
+        return np.arange(len(self.mdps.rewards))
 
     def reset(self, rng: np.random.Generator) -> None:
-        drawn = rng.integers(len(self.start_states), size=len(self))
-        self.state = np.array(self.start_states)[drawn]
+        starts, count = np.array(self.start_states), len(self.rows)
+        # A draw among one uses no random number, and takes as long as a step.
+        is_fixed = len(starts) == 1
+        self.state = starts.repeat(count) if is_fixed else rng.choice(starts, count)
 
     def scatter(self, rng: np.random.Generator) -> None:
         self.state = rng.integers(self.mdps.rewards.shape[1], size=len(self))
@@ -42,23 +49,27 @@ class TabularTasks(Tasks):
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         # The draws do not depend on the action, so all agents meet the same luck.
-        state, shape = self.state, self.mdps.rewards.shape
-        pair = np.ravel_multi_index((np.arange(len(self)), state, action), shape)
-        rows = self.mdps.transitions.reshape(-1, shape[1])
-        self.state = categorical(rows.take(pair, axis=0), rng)
+        state, shape, count = self.state, self.mdps.rewards.shape, len(self.rows)
+        pair = np.ravel_multi_index((self.rows, state, action), shape)
+        if shape[1] > 1:
+            moves = self.mdps.transitions.reshape(-1, shape[1])
+            self.state = categorical(moves.take(pair, axis=0), rng)
+        else:
+            # A bandit has nowhere to go, but its published results include this draw.
+            rng.random(count)
         mean = self.mdps.rewards.take(pair)
         if self.payout is not None:
             mean = mean * self.payout[state, action, self.state]
         if isinstance(self.noise, str):
-            reward = (rng.random(len(self)) < mean).astype(float)
+            reward = (rng.random(count) < mean).astype(float)
         else:
             noise = self.noise[state] if isinstance(self.noise, np.ndarray) else self.noise
-            reward = mean + noise * rng.standard_normal(len(self))
-        return self.state, reward, np.zeros(len(self), bool)
+            reward = mean + noise * rng.standard_normal(count)
+        return self.state, reward, np.zeros(count, bool)
 
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
         step = situation.step if self.horizon else 0
-        return self.gaps[np.arange(len(self)), step, situation.observation]
+        return self.gaps[self.rows, step, situation.observation]
 
     def optimal_table(self) -> Bool[np.ndarray, "task step state action"]:
         return self.gaps <= 1e-12 * np.abs(self.mdps.rewards).max()
