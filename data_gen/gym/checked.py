@@ -13,6 +13,8 @@ from gymnasium.spaces import Box, Dict, Discrete, Space, Tuple, flatdim, flatten
 from baselines.errors import InputError
 from data_gen.io.own_code import blaming
 
+UNREADABLE = (TypeError, ValueError, LookupError, OverflowError)
+
 
 class Checked(gymnasium.Wrapper):
     """It shows only the parts of an observation that are numbers."""
@@ -27,31 +29,31 @@ class Checked(gymnasium.Wrapper):
         self.observation_space, self._read = space, _reader(space, self.whole)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
-        with blaming(self.name):
-            seen, info = self.env.reset(seed=seed)
-        return self._shown(seen), info
+        return reset_all([self], [seed])[0], {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:
         with blaming(self.name):
-            return self._step(action)
+            seen, reward, terminated, truncated, info = self.env.step(action)
+            paid, ended = self._paid([reward])[0], (bool(terminated), bool(truncated))
+            return self._shown(seen), paid, *ended, info
 
-    def _step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:
-        seen, reward, terminated, truncated, info = self.env.step(action)
-        ended = bool(terminated), bool(truncated)
-        try:
-            is_number = math.isfinite(reward)
-        except (TypeError, ValueError, OverflowError):
-            is_number = False
-        if not is_number:
-            raise InputError(
-                f"{self.name} paid the reward {reprlib.repr(reward)}, which is no finite number"
-            )
-        return self._shown(seen), float(reward), *ended, info
+    def _paid(self, rewards: Sequence[Any]) -> list[float]:
+        for reward in rewards:
+            try:
+                is_number = math.isfinite(reward)
+            except (TypeError, ValueError, OverflowError):
+                is_number = False
+            if not is_number:
+                raise InputError(
+                    f"{self.name} paid the reward {reprlib.repr(reward)}, "
+                    "which is no finite number"
+                )
+        return list(map(float, rewards))
 
     def _shown(self, seen: Any) -> Any:
         try:
             return self._read(seen)
-        except (TypeError, ValueError, LookupError, OverflowError):
+        except UNREADABLE:
             raise InputError(
                 f"{self.name} showed the observation {reprlib.repr(seen)}, "
                 f"which is not finite or does not fit {self.whole}"
@@ -61,10 +63,10 @@ class Checked(gymnasium.Wrapper):
         if isinstance(space, Dict | Tuple):
             kept = {
                 name: found
-                for name, part in _parts(space).items()
+                for name, part in parts_of(space).items()
                 if (found := self._readable(part, f"{path}.{name}")) is not None
             }
-            if kept == _parts(space):
+            if kept == parts_of(space):
                 return space
             return Dict(list(kept.items())) if kept else None
         try:
@@ -75,16 +77,43 @@ class Checked(gymnasium.Wrapper):
         return space
 
 
-def step_all(envs: Sequence[Any], actions: Sequence[int]) -> list[tuple]:
-    """Blame once for all, since that takes as long as a small environment's step."""
-    pairs = zip(envs, actions, strict=True)
-    if not isinstance(envs[0], Checked):
-        return [env.step(action) for env, action in pairs]
+def reset_all(envs: Sequence[Checked], seeds: Sequence[int | None]) -> list[Any]:
     with blaming(envs[0].name):
-        return [env._step(action) for env, action in pairs]
+        return [
+            env._shown(seen)
+            for env, seed in zip(envs, seeds, strict=True)
+            for seen, _ in [env.env.reset(seed=seed)]
+        ]
 
 
-def _parts(space: Dict | Tuple) -> dict[Any, Space]:
+def step_all(
+    envs: Sequence[Checked], actions: Sequence[int]
+) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the observations, the rewards, and which terminated and were truncated.
+
+    Arrays are checked together, since checking one takes as long as a small environment's step.
+    """
+    first, space = envs[0], envs[0].observation_space
+    later = np.ndarray if isinstance(space, Box) else None
+    with blaming(first.name):
+        answers = [
+            (seen.copy() if type(seen) is later else env._shown(seen), reward, ends, cut)
+            for env, action in zip(envs, actions, strict=True)
+            for seen, reward, ends, cut, _ in [env.env.step(action)]
+        ]
+        shown: Any
+        shown, rewards, *flags = zip(*answers, strict=True)
+        terminated, truncated = (np.fromiter(map(bool, each), bool) for each in flags)
+    paid = np.array(first._paid(rewards))
+    if isinstance(space, Box):
+        try:
+            shown = _read_array((len(envs), *space.shape), shown)
+        except UNREADABLE:
+            shown = list(map(first._shown, shown))
+    return shown, paid, terminated, truncated
+
+
+def parts_of(space: Dict | Tuple) -> dict[Any, Space]:
     return space.spaces if isinstance(space, Dict) else dict(enumerate(space.spaces))
 
 
@@ -93,7 +122,7 @@ def _reader(space: Space, whole: Any) -> Callable[[Any], Any]:
     if isinstance(space, Discrete):
         return partial(_read_index, range(space.start, int(space.start) + int(space.n)))
     if isinstance(space, Dict | Tuple):
-        readers = {name: _reader(part, whole[name]) for name, part in _parts(space).items()}
+        readers = {name: _reader(part, whole[name]) for name, part in parts_of(space).items()}
         return partial(_read_parts, readers, isinstance(space, Dict))
     if isinstance(space, Box):
         return partial(_read_array, space.shape)

@@ -154,7 +154,7 @@ class Environments(SplitFamily):
         if not probe.exact:
             envs = self._make_all(tasks)
             if probe.spaces.is_bandit:
-                return LiveBandits(envs, probe.binary)
+                return LiveBandits(envs, probe.view, probe.binary)
             return LiveTasks(envs, probe.view)
         _, first, which = np.unique(list(map(keys.verbatim_key, tasks)), True, True)
         verdicts = [self._table(tasks[task]) for task in first]

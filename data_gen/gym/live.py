@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 from baselines.errors import InputError
 from baselines.planning import Tables
 from baselines.protocol import Situation
-from data_gen.gym.checked import Checked, step_all
+from data_gen.gym.checked import Checked, reset_all, step_all
 from data_gen.gym.table import TableTasks
 from data_gen.gym.views import Cells, View
 from data_gen.tasks.base import Outcome, Tasks
@@ -24,7 +24,7 @@ ANY_REWARDS = "task.any_rewards=true runs it without that assumption"
 class LiveTasks(Tasks):
     """An ended environment is never stepped, and only `reset` resets one."""
 
-    envs: list[Any]
+    envs: list[Checked]
     view: View
 
     def __len__(self) -> int:
@@ -32,51 +32,43 @@ class LiveTasks(Tasks):
 
     def reset(self, rng: np.random.Generator) -> None:
         self.state, self.live = self.view.show(_reset(self.envs, rng)), np.arange(len(self))
+        self.blank = self.view.ended(len(self))
 
     def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
         return Situation(self.state, step, active)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        live = self.live
-        self.state, arrival = (self.view.ended(len(self)) for _ in range(2))
-        reward, (terminated, self.truncated) = (
-            np.zeros(len(self)),
-            np.zeros((2, len(self)), bool),
-        )
-        if len(live):
-            envs = [self.envs[task] for task in live.tolist()]
-            seen, reward[live], terminated[live], self.truncated[live] = _step(
-                envs, action[live]
-            )
-            arrival[live] = self.view.show(seen)
-            self.live = live[~(terminated | self.truncated)[live]]
-            self.state[self.live] = arrival[self.live]
-        if isinstance(self.view, Cells):
-            # An episode can end in a cell in which others go on.
-            arrival[terminated] = len(self.view)
+        live, count = self.live, len(self.envs)
+        self.state = arrival = self.blank.copy()
+        reward, terminated = np.zeros(count), np.zeros(count, bool)
+        self.truncated = truncated = terminated.copy()
+        if not len(live):
+            return arrival, reward, terminated
+        envs = [self.envs[task] for task in live.tolist()]
+        seen, reward[live], terminated[live], truncated[live] = _step(envs, action[live])
+        arrival[live] = self.view.show(seen)
+        if np.count_nonzero(ended := terminated | truncated):
+            self.live, self.state = live[~ended[live]], arrival.copy()
+            self.state[ended] = self.blank[0]
+            if isinstance(self.view, Cells):
+                # An episode can end in a cell in which others go on.
+                arrival[terminated] = self.blank[0]
         return arrival, reward, terminated
 
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
-        return np.full((len(self), self.envs[0].action_space.n), np.nan)
+        return np.full((len(self), flatdim(self.envs[0].action_space)), np.nan)
 
 
 @dataclass
-class LiveBandits(Tasks):
+class LiveBandits(LiveTasks):
     """Each pull is an episode. An environment is seeded once, and so keeps its arms."""
 
-    envs: list[Checked]
     binary: bool
     seeded: bool = False
-
-    def __len__(self) -> int:
-        return len(self.envs)
 
     def reset(self, rng: np.random.Generator) -> None:
         _reset(self.envs, None if self.seeded else rng)
         self.state, self.seeded = np.zeros(len(self), int), True
-
-    def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
-        return Situation(self.state, step, active)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         _, reward, terminated, truncated = _step(self.envs, action, self.binary)
@@ -86,9 +78,6 @@ class LiveBandits(Tasks):
                 f"step; {BLACK_BOX}"
             )
         return self.state, reward, np.zeros(len(self), bool)
-
-    def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
-        return np.full((len(self), flatdim(self.envs[0].action_space)), np.nan)
 
 
 @dataclass
@@ -132,20 +121,19 @@ class NoisyTasks(TableTasks):
         return np.array(seen) * (not self._is_bandit)
 
 
-def _reset(envs: Sequence[Any], rng: np.random.Generator | None) -> list[Any]:
+def _reset(envs: Sequence[Checked], rng: np.random.Generator | None) -> list[Any]:
     seeds = rng.integers(2**63, size=len(envs)).tolist() if rng else [None] * len(envs)
-    return [env.reset(seed=seed)[0] for env, seed in zip(envs, seeds, strict=True)]
+    return reset_all(envs, seeds)
 
 
 def _step(
-    envs: Sequence[Any], action: Int[np.ndarray, " task"], binary: bool = False
-) -> tuple[Sequence[Any], np.ndarray, np.ndarray, np.ndarray]:
-    """Return the observations, the rewards, and which terminated and were truncated."""
-    chosen = (envs[0].action_space.start + action).tolist()
-    seen, rewards, terminated, truncated, _ = zip(*step_all(envs, chosen), strict=True)
-    if binary and (others := set(rewards) - {0, 1}):
+    envs: Sequence[Checked], action: Int[np.ndarray, " task"], binary: bool = False
+) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+    actions: Any = envs[0].action_space
+    outcome = step_all(envs, (actions.start + action).tolist())
+    if binary and (others := set(outcome[1].tolist()) - {0, 1}):
         raise InputError(
             f"{envs[0].name} seemed to pay only 0 or 1, and then paid {min(others):g}; "
             f"{ANY_REWARDS}"
         )
-    return seen, np.array(rewards), np.array(terminated), np.array(truncated)
+    return outcome

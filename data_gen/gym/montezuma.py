@@ -12,6 +12,7 @@ from pydantic import Field, PositiveInt
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem
+from data_gen.gym.checked import Checked
 from data_gen.gym.live import LiveTasks
 from data_gen.gym.views import Arrays
 from data_gen.tasks.base import Family, Outcome
@@ -60,7 +61,7 @@ class Montezuma(Family):
                 "montezuma needs ale-py; in the clone, run `pip install '.[atari]'`"
             )
 
-    def _game(self) -> gymnasium.Env:
+    def _game(self) -> Checked:
         import ale_py
 
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
@@ -71,7 +72,8 @@ class Montezuma(Family):
             obs_type="grayscale",
             disable_env_checker=True,
         )
-        return gymnasium.wrappers.AtariPreprocessing(game, noop_max=0, grayscale_newaxis=True)
+        game = gymnasium.wrappers.AtariPreprocessing(game, noop_max=0, grayscale_newaxis=True)
+        return Checked(game, "montezuma")
 
 
 def _room(env: Any) -> int:

@@ -35,8 +35,8 @@ class Reading(NamedTuple):
 class Probe(NamedTuple):
     view: View
     spaces: Spaces
-    # Why no table is used, or nothing if one is.
-    no_table: str
+    # Whether its tables are used, so that the gaps are known.
+    exact: bool
     # Those that its tables list, or else those that it paid.
     rewards: Float[np.ndarray, " value"]
     noisy: bool
@@ -44,10 +44,6 @@ class Probe(NamedTuple):
     ends_early: bool
     fingerprint: str
     remark: str
-
-    @property
-    def exact(self) -> bool:
-        return not self.no_table
 
 
 def probe_tasks(
@@ -102,7 +98,7 @@ def probe_tasks(
         if isinstance(view, Cells) and view.centres is not None:
             remarks.append(f"Agents see which of {len(view)} cells an observation is in.")
         found = np.unique(paid), False, bool(binary), not is_bandit
-        return Probe(view, spaces, str(error), *found, identity, " ".join(remarks))
+        return Probe(view, spaces, False, *found, identity, " ".join(remarks))
 
     tables = [verdict.table for verdict in verdicts]
     # A table has its own terminal states.
@@ -111,7 +107,7 @@ def probe_tasks(
     noisy = any(verdict.noisy is not None for verdict in verdicts)
     ends_early = any(table.terminal.any() for table in tables)
     found = listed, noisy, not any_rewards and all(map(pays_binary, verdicts)), ends_early
-    return Probe(view, spaces, "", *found, identity, " ".join(remarks))
+    return Probe(view, spaces, True, *found, identity, " ".join(remarks))
 
 
 def is_binary(rewards: np.ndarray) -> bool:

@@ -7,10 +7,11 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 import scipy
-from gymnasium.spaces import Box, Discrete, flatten, flatten_space
+from gymnasium.spaces import Box, Dict, Discrete, Tuple, flatten, flatten_space
 from jaxtyping import Float, Int, Shaped
 
 from baselines.protocol import Spaces
+from data_gen.gym.checked import parts_of
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Arrays:
 
     def show(self, observations: Sequence[Any]) -> Shaped[np.ndarray, " observation *shape"]:
         if self.is_image:
-            return np.stack(observations)
+            return np.asarray(observations)
         points = _flattened(self.space, observations)
         return ((points - self.middle) / self.reach).astype(np.float32)
 
@@ -85,8 +86,14 @@ View = Cells | Arrays
 def _flattened(
     space: gymnasium.Space, seen: Sequence[Any]
 ) -> Shaped[np.ndarray, "row feature"]:
+    """Gymnasium's `flatten`, which is slow on one observation at a time."""
     if isinstance(space, Box):
-        return np.array(seen, space.dtype).reshape(len(seen), -1)
+        return np.asarray(seen, space.dtype).reshape(len(seen), -1)
+    if isinstance(space, Discrete):
+        return np.equal.outer(seen, space.start + np.arange(space.n)).astype(space.dtype)
+    if isinstance(space, Dict | Tuple):
+        parts = parts_of(space).items()
+        return np.hstack([_flattened(part, [x[name] for x in seen]) for name, part in parts])
     return np.array([flatten(space, observation) for observation in seen])
 
 
