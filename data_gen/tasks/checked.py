@@ -39,7 +39,8 @@ def as_mdps(returned: Any, count: int) -> MDPs:
     if (totals == 0).any():
         rule = f"unless a dict names its state as terminal, {rule}"
     require(abs(totals - 1) < 1e-5, totals, rule)
-    return MDPs(transitions / totals[..., None], rewards)
+    transitions /= totals[..., None]
+    return MDPs(transitions, rewards)
 
 
 def numbers(returned: Any, name: str, finite: bool = True) -> np.ndarray:

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import psutil
 from pydantic import Field, PositiveInt
 
 from baselines.errors import InputError
@@ -24,6 +25,8 @@ from data_gen.tasks.tabular import nominal_range
 
 # Unlike any likely number of arms or states, so that a misplaced axis shows.
 PROBE_TASKS = 509
+# Checking and surveying them holds so many copies of their arrays at once.
+PROBE_COPIES = 4
 HORIZON = 20
 # A survey of so many tasks meets a repeat among ten million. Large tasks get a shorter one.
 SURVEY_TASKS, SURVEY_VALUES = 16 * PROBE_TASKS, 4_000_000
@@ -105,8 +108,7 @@ class OwnFamily(SplitFamily):
 
     def draws(self, count: int, rng: np.random.Generator) -> Iterator[Listing]:
         while True:
-            batch = self._like_probe(max(count, PROBE_TASKS), rng)
-            yield from map(batch.task, range(len(batch.rewards)))
+            yield from self._like_probe(max(count, PROBE_TASKS), rng).tasks()
 
     def survey(self) -> Iterator[Listing]:
         affordable = SURVEY_VALUES // max(x[0].size for x in self._probe.arrays().values())
@@ -170,6 +172,7 @@ class OwnFamily(SplitFamily):
 
     @cached_property
     def _probe(self) -> Listing:
+        self._require_memory()
         first, second = (self._call(PROBE_TASKS, np.random.default_rng(0)) for _ in range(2))
         if not all(map(np.array_equal, first.content(), second.content())):
             raise InputError(
@@ -177,6 +180,24 @@ class OwnFamily(SplitFamily):
                 "or the agents would not meet the same tasks"
             )
         return first
+
+    def _require_memory(self) -> None:
+        try:
+            one = self._run(1, np.random.default_rng(0))
+        except InputError:
+            # The probe reports any fault.
+            return
+        parts = (
+            one.values() if isinstance(one, Mapping) else one if type(one) is tuple else [one]
+        )
+        values = sum(part.size for part in parts if isinstance(part, np.ndarray))
+        needed, total = 8 * values * PROBE_TASKS * PROBE_COPIES, psutil.virtual_memory().total
+        if needed > total:
+            raise InputError(
+                f"{self.family} gives {values:,} numbers a task, and checking {PROBE_TASKS} "
+                f"tasks needs about {needed / 1e9:,.0f} GB of memory, where there are "
+                f"{total / 1e9:,.0f}; for tasks this large, write a subclass of Family"
+            )
 
     @cached_property
     def _shared(self) -> set[str]:

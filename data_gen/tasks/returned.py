@@ -1,7 +1,7 @@
 """Reading what the user's function returns, into arrays of one layout."""
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -37,7 +37,7 @@ class Listing(NamedTuple):
     terminal: Bool[np.ndarray, "task state"] | None = None
     noise: Float[np.ndarray, "task state action"] | None = None
     contexts: Float[np.ndarray, "task state feature"] | None = None
-    features: Float[np.ndarray, "task #state action feature"] | None = None
+    features: Float[np.ndarray, " task #state action feature"] | None = None
     drifts: bool = False
     # Whether the rewards were given as costs.
     negated: bool = False
@@ -45,9 +45,11 @@ class Listing(NamedTuple):
     def arrays(self) -> dict[str, Any]:
         return {name: x for name, x in self._asdict().items() if isinstance(x, np.ndarray)}
 
-    def task(self, index: int) -> Self:
-        """Copy one out, so that it does not keep its whole batch in memory."""
-        return self._replace(**{name: x[index].copy() for name, x in self.arrays().items()})
+    def tasks(self) -> Iterator[Self]:
+        """Copy each out, so that it does not keep its whole batch in memory."""
+        arrays = self.arrays()
+        for task in range(len(self.rewards)):
+            yield self._replace(**{name: x[task].copy() for name, x in arrays.items()})
 
     def content(self) -> list[np.ndarray]:
         """Return all that tells tasks apart. Records rely on its form for plain ones."""
