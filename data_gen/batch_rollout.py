@@ -92,10 +92,8 @@ def play_batches(
         done, end = (
             np.minimum(np.round(n * batch[on]), pulls[on]) for n in (number, number + 1)
         )
-        size, seen = (
-            end - done,
-            Totals(trials[on], sums[on], None if noise is None else noise[on]),
-        )
+        size = end - done
+        seen = Totals(trials[on], sums[on], None if noise is None else noise[on])
         shares[on] = agent.shares(
             Batch(seen, agent.believe(seen), size, pulls[on] - done, shares[on])
         )

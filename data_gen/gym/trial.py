@@ -192,10 +192,8 @@ class _Trial:
         is_biased = abs(bias) > margin + 1e-6 * np.abs(listed).max()
 
         tries = np.bincount(pair := moves // shape[2], count)[pair].astype(int)
-        is_odd, distance = (
-            _tail(count, tries, likely) < chance,
-            np.abs(excess) / tolerance.clip(1e-30),
-        )
+        is_odd = _tail(count, tries, likely) < chance
+        distance = np.abs(excess) / tolerance.clip(1e-30)
         order, causes = np.argsort(-distance, kind="stable"), {}
         is_off = distance > 1
         is_off[order[0]] |= is_biased

@@ -5,14 +5,12 @@ from importlib.util import find_spec
 from typing import Annotated
 
 import numpy as np
-from jaxtyping import Float, Int
 from pydantic import Field, PositiveInt
 
-from baselines.choice import categorical
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
-from data_gen.tasks.base import Family, Outcome
+from data_gen.tasks.base import Family
 from data_gen.tasks.listed import ListedMDPs
 from data_gen.tasks.returned import Listing
 
@@ -48,26 +46,7 @@ class AnyMDP(Family):
         transitions, paid, noise, start, terminal = map(np.stack, zip(*drawn, strict=True))
         rewards, variances = ((transitions * x).sum(axis=-1) for x in (paid, noise**2))
         listing = Listing(transitions, rewards, paid, start, terminal, np.sqrt(variances))
-        return _NoiseByArrival(listing, self.problem().spaces.period, noise)
-
-
-class _NoiseByArrival(ListedMDPs):
-    def __init__(
-        self,
-        listing: Listing,
-        horizon: int,
-        noise: Float[np.ndarray, "task state action next_state"],
-    ) -> None:
-        super().__init__(listing, horizon, 0.0)
-        self.by_arrival = noise
-
-    def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        paid, terminal = self.listing.paid, self.listing.terminal
-        assert paid is not None and terminal is not None
-        pair = (self.rows, self.state, action)
-        self.state = categorical(self.mdps.transitions[pair], rng)
-        noise = self.by_arrival[*pair, self.state] * rng.standard_normal(len(self))
-        return self.state, paid[*pair, self.state] + noise, terminal[self.rows, self.state]
+        return ListedMDPs(listing, self.problem().spaces.period, 0.0, noise_by_arrival=noise)
 
 
 # A task takes up to seconds, and every agent and candidate of a comparison asks for it again.

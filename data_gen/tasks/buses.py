@@ -1,7 +1,8 @@
 """DREAM's bus tasks (Liu et al. 2021). The first episode shows no goal, and pays nothing."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cache
+from typing import Any, ClassVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -9,11 +10,13 @@ from pydantic import PositiveInt
 
 from baselines.options import options
 from baselines.priors import buses
-from baselines.priors.buses import ACTIONS, END, GOALS, ORDERS, BusPrior, town
+from baselines.priors.buses import ACTIONS, END, GOALS, MAP_AT, ORDERS, BusPrior, town
 from baselines.protocol import Problem, Situation, Spaces
 from data_gen.tasks.base import Family, Outcome, Split, Tasks
 
 STEP_COST = 0.1
+# The goal that the first episode shows.
+HIDDEN = len(GOALS)
 
 
 @dataclass
@@ -41,8 +44,7 @@ class BusTasks(Tasks):
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         self.cell = self.town.successor[self.identity, self.cell, action]
         arrived, gave_up = self.is_scored & (self.cell == GOALS[self.goal]), action == END
-        cost = STEP_COST * np.where(gave_up, self.horizon - self.time, 1)
-        reward = np.where(arrived, 1, -cost) * (self.live & self.is_scored)
+        reward = paid(arrived, gave_up, self.horizon - self.time) * (self.live & self.is_scored)
         arrival, ended = self._shown(), self.live & (arrived | gave_up)
         self.live, self.time = self.live & ~ended, self.time + 1
         return arrival, reward, ended
@@ -50,8 +52,8 @@ class BusTasks(Tasks):
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
         cell, left = buses.cell_of(situation.observation), self.horizon - situation.step
         after = self.town.distance_after(self.identity, cell, self.goal)
-        arrives = (after < left) & (np.arange(ACTIONS) != END)
-        q = np.where(arrives, 1 - STEP_COST * after, -STEP_COST * left)
+        after[:, END] = left
+        q = worth(after, left)
         return (q.max(axis=-1, keepdims=True) - q) * self.is_scored
 
     def optimal_at(self, situation: Situation) -> Bool[np.ndarray, "task action"]:
@@ -59,14 +61,33 @@ class BusTasks(Tasks):
         return best | ~situation.active[:, None]
 
     def _shown(self) -> Float[np.ndarray, "task feature"]:
-        x, y = np.divmod(self.cell[:, None], buses.SIZE)
-        parts = [x == np.arange(buses.SIZE), y == np.arange(buses.SIZE)]
-        parts.append(self.town.is_stop[self.cell, None])
-        parts.append(self.is_scored & (self.goal[:, None] == np.arange(len(GOALS))))
+        goal = self.goal if self.is_scored else HIDDEN
+        seen = sights(self.distracting)[goal, self.cell]
         if not self.distracting:
-            drawn = self.identity[:, None] == np.arange(len(ORDERS))
-            parts.append(drawn & (self.cell == buses.MAP)[:, None])
-        return (np.concatenate(parts, axis=-1) & self.live[:, None]).astype(np.float32)
+            seen[np.arange(len(self)), MAP_AT + self.identity] = self.cell == buses.MAP
+        return seen * self.live[:, None]
+
+
+def paid(arrived: Any, gave_up: Any, left: int) -> Any:
+    """Giving up costs every step that is left. It takes arrays or, faster, plain numbers."""
+    return arrived - (1 - arrived) * STEP_COST * (1 + gave_up * (left - 1))
+
+
+def worth(distance: Any, left: int) -> Any:
+    """Return Q* of an action that ends this far from the goal. It takes either kind too."""
+    arrives = distance < left
+    return arrives - STEP_COST * (left + arrives * (distance - left))
+
+
+@cache
+def sights(distracting: bool) -> Float[np.ndarray, "goal+1 cell feature"]:
+    """Return every observation, with its map left blank."""
+    x, y = np.divmod(cells := np.arange(buses.SIZE**2), buses.SIZE)
+    seen = np.zeros((HIDDEN + 1, len(cells), MAP_AT + len(ORDERS) * (not distracting)), "f4")
+    seen[:, cells, x] = seen[:, cells, buses.SIZE + y] = 1
+    seen[..., buses.STOP_AT] = town(distracting).is_stop
+    seen[:HIDDEN, :, buses.GOAL_AT : MAP_AT] = np.eye(len(GOALS))[:, None]
+    return seen
 
 
 class BusFamily(Family):
@@ -78,8 +99,7 @@ class BusFamily(Family):
         return np.arange(self.identities)
 
     def problem(self, episodes: int | None = None) -> Problem:
-        size = buses.MAP_AT + len(ORDERS) * (not self.distracting)
-        spaces = Spaces((size,), ACTIONS, self.horizon, "vector")
+        spaces = Spaces(sights(self.distracting).shape[-1:], ACTIONS, self.horizon, "vector")
         steps = self.horizon * (episodes or 2)
         return Problem(spaces, steps, BusPrior(self.distracting), ends_early=True)
 

@@ -26,7 +26,6 @@ class ConcurrentTasks(TabularTasks):
     def reset(self, rng: np.random.Generator) -> None:
         assert self.horizon is not None
         super().reset(rng)
-        self.rows = np.arange(len(self))
         self.positions = np.repeat(self.state[:, None], self.actors, axis=1)
         times = rng.exponential(size=(len(self), self.actors, self.horizon)).cumsum(axis=-1)
         self.turns = times.reshape(len(self), -1).argsort(axis=-1)
@@ -103,9 +102,8 @@ class ParallelChains(Family):
         successor = np.tile(np.arange(1, states + 1)[:, None], self.chains)
         successor[0], successor[last] = last - (self.horizon - 2), 0
         rewards = np.zeros((count, states, self.chains))
-        rewards[:, last] = rng.normal(0, np.sqrt(prior.variances), (count, self.chains))[
-            ..., None
-        ]
+        means = rng.normal(0, np.sqrt(prior.variances), (count, self.chains))
+        rewards[:, last] = means[..., None]
         mdps = MDPs(np.tile(np.eye(states)[successor], (count, 1, 1, 1)), rewards)
         noise = np.isin(np.arange(states), last).astype(float)
         return ConcurrentTasks(mdps, self.horizon, noise, actors=self.actors)

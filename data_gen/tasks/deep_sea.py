@@ -20,11 +20,14 @@ class SeaTasks(Tasks):
     # The action that goes right.
     right: Int[np.ndarray, "task state"]
 
+    def __post_init__(self) -> None:
+        self.rows = np.arange(len(self.right))
+
     def __len__(self) -> int:
-        return len(self.right)
+        return len(self.rows)
 
     def reset(self, rng: np.random.Generator) -> None:
-        self.rows, self.state = np.arange(len(self)), np.zeros(len(self), int)
+        self.state = np.zeros(len(self), int)
 
     def scatter(self, rng: np.random.Generator) -> None:
         self.state = rng.integers(self.sea.end, size=len(self))

@@ -11,7 +11,7 @@ import numpy as np
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
-from data_gen.tasks.base import Family
+from data_gen.tasks.base import Family, Pulls
 from data_gen.tasks.contextual import ContextualTasks
 
 IMAGES = 1797
@@ -45,10 +45,16 @@ class _Passes(ContextualTasks):
         from sklearn.datasets import load_digits  # Slow to import.
 
         super().__init__(count, noise=0.0)
-        images, self.labels = load_digits(return_X_y=True)
+        images, labels = load_digits(return_X_y=True)
         self.images = images / np.linalg.norm(images, axis=-1, keepdims=True)
-        self.queue = iter(rng.permuted(np.tile(np.arange(IMAGES), (count, 1)), axis=1).T)
+        self.paid = np.eye(10)[labels]
+        self.order = rng.permuted(np.tile(np.arange(IMAGES), (count, 1)), axis=1)
+        self.queue = iter(self.order.T)
 
     def reset(self, rng: np.random.Generator) -> None:
         shown = next(self.queue)
-        self.context, self.means = self.images[shown], np.eye(10)[self.labels[shown]]
+        self.context, self.means = self.images[shown], self.paid[shown]
+
+    def pull_block(self, start: int, size: int, rng: np.random.Generator) -> Pulls:
+        shown = self.order[0, np.arange(start, start + size) % IMAGES]
+        return Pulls(self.images[shown], self.paid[shown], self.noise)

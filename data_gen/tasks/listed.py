@@ -1,7 +1,7 @@
 """Stepping the tasks that the user's function lists."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -10,7 +10,7 @@ from baselines.choice import categorical
 from baselines.errors import InputError
 from baselines.planning import MDPs, Tables
 from baselines.protocol import Situation
-from data_gen.tasks.base import Outcome, Tasks
+from data_gen.tasks.base import Outcome, Pulls, Tasks
 from data_gen.tasks.endless import average_reward_gaps
 from data_gen.tasks.returned import Listing
 from data_gen.tasks.tabular import TabularTasks, reward_bounds
@@ -62,16 +62,21 @@ class ListedMDPs(TabularTasks):
     """With any start, terminal states, noise by pair, and rewards by next state."""
 
     def __init__(
-        self, listing: Listing, horizon: int | None, noise: Literal["bernoulli"] | float
+        self,
+        listing: Listing,
+        horizon: int | None,
+        noise: Literal["bernoulli"] | float,
+        noise_by_arrival: Float[np.ndarray, "task state action next_state"] | None = None,
     ) -> None:
         assert listing.transitions is not None
         super().__init__(MDPs(listing.transitions, listing.rewards), horizon, noise)
         self.listing, self.rewards = listing, _Rewards(listing, noise)
-        self.rows = np.arange(len(self))
+        # The listing's own noise must then be its root mean square.
+        self.noise_by_arrival = noise_by_arrival
 
     def reset(self, rng: np.random.Generator) -> None:
         start = self.listing.start
-        self.state = 0 * self.rows if start is None else categorical(start, rng)
+        self.state = 0 * self.rows if start is None else categorical(start[self.rows], rng)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         pair, listing = (self.rows, self.state, action), self.listing
@@ -79,7 +84,10 @@ class ListedMDPs(TabularTasks):
         paid, terminal = listing.paid, listing.terminal
         mean = listing.rewards[pair] if paid is None else paid[*pair, self.state]
         ended = self.rows < 0 if terminal is None else terminal[self.rows, self.state]
-        return self.state, self.rewards.draw(mean, pair, rng), ended
+        if self.noise_by_arrival is None:
+            return self.state, self.rewards.draw(mean, pair, rng), ended
+        noise = self.noise_by_arrival[*pair, self.state]
+        return self.state, mean + noise * rng.standard_normal(len(self)), ended
 
     def tables(self) -> Tables:
         return Tables(*self.mdps, self.rewards.variances())
@@ -113,6 +121,8 @@ class ListedPulls(Tasks):
         self.listing, self.rewards, self.pulls = listing, _Rewards(listing, noise), 0
         self.tasks, self.size = np.arange(len(listing.rewards)), listing.rewards.shape[1]
         self.is_numbered = not (listing.drifts or listing.has_vectors)
+        # The rows that `pull_block` has shuffled, and not yet given.
+        self.queue = np.zeros(0, int)
 
     def __len__(self) -> int:
         return len(self.tasks)
@@ -131,13 +141,8 @@ class ListedPulls(Tasks):
             self.row = self.order[:, self.pulls % self.size]
 
     def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
-        contexts, features = self.listing.contexts, self.listing.features
-        if features is not None:
-            features = features[self.tasks, self.row % features.shape[1]]
-        seen = self.row * self.is_numbered
-        return Situation(
-            seen if contexts is None else contexts[self.tasks, self.row], step, active, features
-        )
+        seen, features = self._shown(self.tasks, self.row)
+        return Situation(seen, step, active, features)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         pair, contexts = (self.tasks, self.row, action), self.listing.contexts
@@ -173,6 +178,31 @@ class ListedPulls(Tasks):
 
     def reward_range(self) -> list[float]:
         return self.rewards.bounds()
+
+    def pull_block(self, start: int, size: int, rng: np.random.Generator) -> Pulls:
+        listing, noise, every = self.listing, self.rewards.deviations, np.arange(self.size)
+        if listing.drifts:
+            rows = np.arange(start, start + size) % self.size
+        elif listing.start is not None:
+            rows = rng.choice(every, size, p=listing.start[0])
+        elif self.is_numbered:
+            rows = rng.choice(every, size)
+        else:
+            queue = self.queue if start else every[:0]
+            if len(queue) < size:
+                passes = np.tile(every, (size // self.size + 1, 1))
+                queue = np.append(queue, rng.permuted(passes, axis=1))
+            rows, self.queue = queue[:size], queue[size:]
+        seen, features = self._shown(0, rows)
+        deviations = None if noise is None else noise[0, rows]
+        return Pulls(seen, listing.rewards[0, rows], deviations, features)
+
+    def _shown(self, task: Any, row: Int[np.ndarray, " pull"]) -> tuple[np.ndarray, Any]:
+        """Return the observations, and the arms' features if they have any."""
+        contexts, features = self.listing.contexts, self.listing.features
+        if features is not None:
+            features = features[task, row % features.shape[1]]
+        return row * self.is_numbered if contexts is None else contexts[task, row], features
 
 
 def require_pulls(listing: Listing, pulls: int) -> None:

@@ -29,10 +29,10 @@ class MixedTasks(TabularTasks):
         return type(self)(World(*(x.repeat(copies, axis=0) for x in self.world)), self.horizon)
 
     def reset(self, rng: np.random.Generator) -> None:
-        self.state = categorical(self.world.start, rng)
+        self.state = categorical(self.world.start[self.rows], rng)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        world, rows = self.world, np.arange(len(self))
+        world, rows = self.world, self.rows
         pair = rows, self.state, action
         self.state = categorical(world.moves[pair], rng)
         mean = world.by_pair[pair] + world.by_move[*pair[:2], self.state]
@@ -52,11 +52,9 @@ class MixedTasks(TabularTasks):
 
     @cached_property
     def gaps(self) -> Float[np.ndarray, "task step state action"]:
-        return (
-            super().gaps
-            if self.horizon
-            else average_reward_gaps(self.mdps, self.world.start > 0)
-        )
+        if self.horizon:
+            return super().gaps
+        return average_reward_gaps(self.mdps, self.world.start > 0)
 
 
 @options
@@ -87,6 +85,7 @@ class MixedMDP(Family):
         return self._stacked([draw(rng) for _ in range(count)])
 
     def sample_unscored(self, count: int, rng: np.random.Generator) -> MixedTasks:
+        """Faster without resets, since it keeps the tasks that have no regret."""
         return self._stacked([self._world(rng) for _ in range(count)])
 
     def _world(self, rng: np.random.Generator) -> World:

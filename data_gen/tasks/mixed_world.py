@@ -41,10 +41,8 @@ class Draft:
     ) -> None:
         self.rng, self.states, self.actions = rng, states, actions
         self.horizon, self.ends_early = horizon, ends_early
-        self.moves, self.start = (
-            draw_moves(rng, states, actions, horizon),
-            np.arange(states) == 0,
-        )
+        self.moves = draw_moves(rng, states, actions, horizon)
+        self.start = np.arange(states) == 0
         if self._chance(0.15) or horizon == 1:
             self.start[:-1] |= rng.random(states - 1) < log_uniform(rng, 0.1, 2)
             self.start[-1] |= horizon == 1

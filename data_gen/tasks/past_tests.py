@@ -56,11 +56,8 @@ class PastTests(Family):
 
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((1,), int(self.tests.arms.max()), horizon=1)
-        usual, is_binary = (
-            math.ceil(self.tests.traffic.mean()),
-            self.tests.rows.variances is None,
-        )
-        return Problem(spaces, episodes or usual, None, binary_rewards=is_binary)
+        pulls = episodes or math.ceil(self.tests.traffic.mean())
+        return Problem(spaces, pulls, None, binary_rewards=self.tests.rows.variances is None)
 
     def sample(self, count: int, rng: np.random.Generator) -> Tasks:
         raise InputError("tests whose arms do not recur are decided only in batches")

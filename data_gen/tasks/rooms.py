@@ -25,17 +25,17 @@ class RoomTasks(Tasks):
     labelled: Bool[np.ndarray, "task cell"] | None = None
 
     def __post_init__(self) -> None:
-        self.rows, self.pays_once = np.arange(len(self)), self.targets.shape[1] > 1
+        self.rows, self.pays_once = np.arange(len(self.targets)), self.targets.shape[1] > 1
 
     def __len__(self) -> int:
-        return len(self.targets)
+        return len(self.rows)
 
     def reset(self, rng: np.random.Generator) -> None:
         self.collected = np.zeros(len(self), int)
         if self.start is None:
             self.scatter(rng)
         else:
-            self.cell = self.start
+            self.cell = self.start[self.rows]
 
     def scatter(self, rng: np.random.Generator) -> None:
         self.cell = rng.integers(self.room.size**2, size=len(self))
