@@ -11,7 +11,7 @@ from baselines.planning import MDPs
 from baselines.priors.base import MDPPrior, Prior, RewardPrior
 from baselines.protocol import Problem
 from baselines.tally import Tally
-from data_gen.io.own_code import blaming, require_methods, resolve
+from data_gen.io.own_code import blaming, prefixed, require_methods, resolve
 from data_gen.tasks.checked import as_mdps
 
 
@@ -57,10 +57,8 @@ class _Checked(MDPPrior):
         # A bandit's means may keep the tally's axis for its one state.
         if shape[1] == 1 and isinstance(given, np.ndarray) and given.shape == shape:
             given = given[:, 0]
-        try:
+        with prefixed(f"{self.path}.{method}"):
             mdps = as_mdps(given, shape[0])
-        except InputError as error:
-            raise InputError(f"{self.path}.{method}: {error}") from None
         if mdps.rewards.shape != shape:
             raise InputError(
                 f"{self.path}.{method} must give {shape[1:]} states and actions, and gave "

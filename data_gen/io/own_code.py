@@ -86,6 +86,23 @@ def blaming(path: str) -> Iterator[None]:
         raise InputError(f"{path} raised {type(error).__name__}{where}: {error}") from error
 
 
+@contextmanager
+def prefixed(source: str) -> Iterator[None]:
+    """Around checks of what the user's code gave, so that a refusal says where it came from."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def require_repeatable(is_same: bool, path: str) -> None:
+    if not is_same:
+        raise InputError(
+            f"{path} must draw only from the generator that it is given, "
+            "or the agents would not meet the same tasks"
+        )
+
+
 def typed(value: Any) -> Any:
     """Turn a recipe's text into the number or truth value that it spells, if any."""
     if isinstance(value, Mapping):

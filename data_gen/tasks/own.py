@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -14,7 +13,7 @@ from pydantic import Field, PositiveInt
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
-from data_gen.io.own_code import blaming, fingerprint, resolve
+from data_gen.io.own_code import blaming, fingerprint, prefixed, require_repeatable, resolve
 from data_gen.tasks.base import Facts, Noise, Tasks
 from data_gen.tasks.checked import check_rewards
 from data_gen.tasks.intent import check_intent, doubts, reading
@@ -158,7 +157,7 @@ class OwnFamily(SplitFamily):
         _, states, actions = probe.rewards.shape
         if probe.transitions is not None and states > 1:
             steps = horizon if isinstance(horizon, int) else {"usual": HORIZON}.get(horizon)
-            with self._blamed():
+            with prefixed(self.family):
                 check_intent(probe, steps)
             return Spaces((states,), actions, steps)
         if horizon not in ("usual", 1):
@@ -174,11 +173,8 @@ class OwnFamily(SplitFamily):
     def _probe(self) -> Listing:
         self._require_memory()
         first, second = (self._call(PROBE_TASKS, np.random.default_rng(0)) for _ in range(2))
-        if not all(map(np.array_equal, first.content(), second.content())):
-            raise InputError(
-                f"{self.family} must draw only from the generator that it is given, "
-                "or the agents would not meet the same tasks"
-            )
+        is_same = all(map(np.array_equal, first.content(), second.content()))
+        require_repeatable(is_same, self.family)
         return first
 
     def _require_memory(self) -> None:
@@ -203,10 +199,8 @@ class OwnFamily(SplitFamily):
     def _shared(self) -> set[str]:
         """Decided once, since a later count may equal the number of arms or states."""
         returned = self._run(PROBE_TASKS, np.random.default_rng(0))
-        with self._blamed(PROBE_TASKS):
-            return (
-                shared_names(returned, PROBE_TASKS) if isinstance(returned, Mapping) else set()
-            )
+        with prefixed(f"{self.family}, asked for {PROBE_TASKS} tasks"):
+            return shared_names(returned, PROBE_TASKS)
 
     def _like_probe(self, count: int, rng: np.random.Generator) -> Listing:
         listing = self._call(count, rng)
@@ -228,7 +222,7 @@ class OwnFamily(SplitFamily):
     def _call(self, count: int, rng: np.random.Generator) -> Listing:
         returned = self._run(count, rng)
         shared = self._shared if isinstance(returned, Mapping) else ()
-        with self._blamed(count):
+        with prefixed(f"{self.family}, asked for {count} tasks"):
             listing = read_listing(returned, count, shared)
             binary = self.noise == "bernoulli" and listing.noise is None
             if listing.noise is not None and self.noise != "bernoulli":
@@ -245,11 +239,3 @@ class OwnFamily(SplitFamily):
         function = resolve(self.family)
         with blaming(self.family):
             return function(count, rng, **self.arguments)
-
-    @contextmanager
-    def _blamed(self, count: int | None = None) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            asked = f", asked for {count} tasks" if count else ""
-            raise InputError(f"{self.family}{asked}: {error}") from None

@@ -10,7 +10,7 @@ import numpy as np
 from baselines.errors import InputError
 from baselines.priors.base import Prior
 from baselines.protocol import Problem, Spaces
-from data_gen.io.own_code import blaming, fingerprint, resolve
+from data_gen.io.own_code import blaming, fingerprint, prefixed, require_repeatable, resolve
 from data_gen.tasks.base import Facts, Family, Split, Tasks
 from data_gen.tasks.checked import CheckedTasks, as_mdps
 from data_gen.tasks.endless import average_reward_gaps
@@ -111,11 +111,8 @@ class OwnClass(Family):
             if len(checked) != count:
                 raise InputError(f"{name}, gave {len(checked)}")
             return checked
-        try:
-            with blaming(self.family):
-                mdps = as_mdps(tuple(tasks.mdps), count)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+        with prefixed(name), blaming(self.family):
+            mdps = as_mdps(tuple(tasks.mdps), count)
         _, states, actions = mdps.rewards.shape
         found = replace(problem.spaces, observation_shape=(states,), actions=actions)
         if (found := replace(found, horizon=tasks.horizon)) != problem.spaces:
@@ -138,11 +135,7 @@ class OwnClass(Family):
     def _played(self) -> tuple[str, bool]:
         """A fingerprint of its training and test tasks, and whether their gaps are known."""
         first, again = (self._play("train") + self._play("test") for _ in range(2))
-        if fingerprint(*first) != fingerprint(*again):
-            raise InputError(
-                f"{self.family} must draw only from the generator that it is given, "
-                "or the agents would not meet the same tasks"
-            )
+        require_repeatable(fingerprint(*first) == fingerprint(*again), self.family)
         return fingerprint(*first), all(np.isfinite(values).all() for values in first)
 
     def _play(self, split: Split) -> list[np.ndarray]:

@@ -72,8 +72,10 @@ class Listing(NamedTuple):
         return self.paid[self.transitions > 0]
 
 
-def shared_names(returned: Mapping[Any, Any], count: int) -> set[str]:
+def shared_names(returned: Any, count: int) -> set[str]:
     """Name the arrays without a task axis, given a count that is no other axis's length."""
+    if not isinstance(returned, Mapping):
+        return set()
     shapes = {
         name: numbers(value, name, finite=False).shape
         for name, value in _entries(returned).items()
