@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar
 import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from gymnasium.spaces import Discrete
 from pydantic import Field, PositiveInt
 
 from baselines.errors import InputError
@@ -96,8 +97,11 @@ class Environments(SplitFamily):
             facts["reward_range"] = [low - problem.reward_span * (not probe.ends_early), high]
         if isinstance(probe.view, Cells) and probe.view.centres is not None:
             facts["cells"] = fingerprint(probe.view.centres)
-        is_numbered = probe.exact or probe.spaces.is_bandit
-        return facts if is_numbered else facts | Facts(own_states=True)
+        if not (probe.exact or probe.spaces.is_bandit):
+            facts["own_states"] = True
+            if isinstance(space := probe.view.space, Discrete) and space.start == 0:
+                facts["end_state"] = True
+        return facts
 
     def reward_range(self) -> list[float] | None:
         return None

@@ -64,6 +64,8 @@ class Facts(TypedDict, total=False):
     uneven_noise: bool
     # Whether its states are numbered in a way that the environment's own logs are not.
     own_states: bool
+    # Whether they differ from the environment's only by one more, which stands for the end.
+    end_state: bool
     # A fingerprint of the cells into which observations are sorted.
     cells: str
     # To print under every table.

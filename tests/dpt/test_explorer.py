@@ -4,7 +4,9 @@ import json
 from dataclasses import replace
 from functools import partial
 
+import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -15,9 +17,12 @@ from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
 from baselines.tabular.informed import TruePriorGreedy
 from baselines.tally import Tally
+from data_gen.rollout import rollout
 from dpt import Policy, commands
 from dpt.agents import planner
+from dpt.agents.assumed_task import AssumedTask
 from dpt.agents.explorer_agent import ExplorerAgent
+from dpt.agents.logs import read_log, read_steps
 from dpt.agents.plans import Beliefs, Plans, Temperament
 from dpt.cli import main
 from dpt.commands import load_recipe
@@ -292,3 +297,34 @@ def test_a_recipe_may_ask_for_an_explorer(value, is_on):
 def test_an_explorer_is_not_fine_tuned(finished, tmp_path):
     with pytest.raises(InputError, match="holds an explorer"):
         commands.finetune(tiny("river"), tmp_path, finished[0] / "explorer")
+
+
+@pytest.mark.slow
+def test_an_explorer_of_a_black_box_acts_on_the_environments_own_states(tmp_path):
+    lake = {"task.horizon": 10, "task.black_box": True, "task.arguments.is_slippery": False}
+    recipe = load_recipe("gym:FrozenLake-v1", lake | BRIEF | {"eval.episodes": 4})
+    commands.train(recipe, None, tmp_path)
+    problem, rng = recipe.eval_problem, np.random.default_rng(0)
+    agent = ExplorerAgent(load_model(tmp_path), problem, 1, rng)
+    policy, env = Policy(tmp_path), gymnasium.make("FrozenLake-v1", is_slippery=False)
+    rows = []
+
+    def follow(_, transition):
+        seen, action = transition.situation, transition.action.item()
+        if seen.active[0]:
+            state = env.reset()[0] if seen.step == 0 else rows[-1][3]
+            assert policy.probabilities(state) == pytest.approx(
+                agent.action_probabilities(seen)[0]
+            )
+            arrival, reward, ended, *_ = env.step(action)
+            policy.observe(action, reward, state, arrival, ended)
+            rows.append((state, action, reward, arrival, ended))
+
+    rollout(recipe.task.sample(1, rng), agent, problem, rng, [follow])
+    log = pd.DataFrame(rows, columns=["state", "action", "reward", "next_state", "terminated"])
+    assumed = AssumedTask.of(read_record(tmp_path), None, None)
+    history, ended = read_steps(read_log(log, assumed), assumed)
+    assert ended.any()
+    assert (history.next_state[0] == np.where(ended, 16, log.next_state)).all()
+    with pytest.raises(InputError, match="from 0 to 15"):
+        policy.act(16)
