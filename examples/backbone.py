@@ -4,11 +4,10 @@ python examples/backbone.py [OUT]
 """
 
 import sys
-from pathlib import Path
 
 from torch import nn
 
-from dpt import commands
+import dpt
 
 SETTINGS = {
     # Or one of `transformers`, such as hf:gpt2, hf:llama or hf:mamba.
@@ -41,12 +40,8 @@ class GRU(nn.Module):
 
 
 def main(out, overrides=None):
-    recipe = commands.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {}))
-    summary = commands.run(recipe, out)
-    for name, agent in summary["agents"].items():
-        print(f"{name}: regret {agent['regret']['mean']:.2f} ± {agent['regret']['stderr']:.2f}")
-    return summary
+    return dpt.run(dpt.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {})), out)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/example_backbone"))
+    print(main(sys.argv[1] if len(sys.argv) > 1 else "runs/example_backbone"))

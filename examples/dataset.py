@@ -4,18 +4,14 @@ python examples/dataset.py [OUT]
 """
 
 import sys
-from pathlib import Path
 
 import dpt
-from dpt import commands
 
 SETTINGS = {"data.tasks": 500, "data.episodes": 50}
 
 
 def main(out, overrides=None):
-    commands.generate(
-        commands.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {})), out
-    )
+    dpt.generate(dpt.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {})), out)
     histories = dpt.load_dataset(out, split="train")
     print(histories)
 
@@ -25,4 +21,4 @@ def main(out, overrides=None):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/example_dataset"))
+    main(sys.argv[1] if len(sys.argv) > 1 else "runs/example_dataset")

@@ -4,15 +4,14 @@ python examples/family.py [OUT]
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
 
+import dpt
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.tasks.bandits import bandits
 from data_gen.tasks.base import Family
-from dpt import commands
 
 SETTINGS = {
     "task.arms": 6,
@@ -44,14 +43,8 @@ class Hill(Family):
 
 
 def main(out, overrides=None):
-    summary = commands.run(
-        commands.load_recipe("family:Hill", SETTINGS | (overrides or {})), out
-    )
-    for name, agent in summary["agents"].items():
-        regret = agent["regret"]
-        print(f"{name}: regret {regret['mean']:.2f} ± {regret['stderr']:.2f}")
-    return summary
+    return dpt.run(dpt.load_recipe("family:Hill", SETTINGS | (overrides or {})), out)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/example_family"))
+    print(main(sys.argv[1] if len(sys.argv) > 1 else "runs/example_family"))

@@ -4,11 +4,10 @@ python examples/forms.py [OUT] runs the first, and `dpt run examples.forms:NAME`
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
 
-from dpt import commands
+import dpt
 
 SETTINGS = {"task.horizon": 10, "data.tasks": 2000, "train.steps": 200, "eval.episodes": 20}
 
@@ -49,13 +48,8 @@ def seasons(count, rng, pulls=200):
 
 
 def main(out, overrides=None):
-    recipe = commands.load_recipe("forms:repairs", SETTINGS | (overrides or {}))
-    summary = commands.run(recipe, out)
-    print(
-        {name: round(agent["regret"]["mean"], 1) for name, agent in summary["agents"].items()}
-    )
-    return summary
+    return dpt.run(dpt.load_recipe("forms:repairs", SETTINGS | (overrides or {})), out)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/example_forms"))
+    print(main(sys.argv[1] if len(sys.argv) > 1 else "runs/example_forms"))

@@ -4,11 +4,10 @@ python examples/labels.py [OUT]
 """
 
 import sys
-from pathlib import Path
 
 from scipy.special import softmax
 
-from dpt import commands
+import dpt
 
 SETTINGS = {
     "data.labels": "labels:nearly_optimal",
@@ -28,13 +27,8 @@ def nearly_optimal(tasks, situation):
 
 
 def main(out, overrides=None):
-    recipe = commands.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {}))
-    summary = commands.run(recipe, out)
-    for name, agent in summary["agents"].items():
-        regret = agent["regret"]
-        print(f"{name}: regret {regret['mean']:.2f} ± {regret['stderr']:.2f}")
-    return summary
+    return dpt.run(dpt.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {})), out)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/example_labels"))
+    print(main(sys.argv[1] if len(sys.argv) > 1 else "runs/example_labels"))

@@ -4,9 +4,8 @@ python examples/loss.py [OUT]
 """
 
 import sys
-from pathlib import Path
 
-from dpt import commands
+import dpt
 
 SETTINGS = {
     "train.loss": "loss:brier",
@@ -26,12 +25,8 @@ def brier(logits, target):
 
 
 def main(out, overrides=None):
-    recipe = commands.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {}))
-    summary = commands.run(recipe, out)
-    for name, agent in summary["agents"].items():
-        print(f"{name}: regret {agent['regret']['mean']:.2f} ± {agent['regret']['stderr']:.2f}")
-    return summary
+    return dpt.run(dpt.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {})), out)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/example_loss"))
+    print(main(sys.argv[1] if len(sys.argv) > 1 else "runs/example_loss"))

@@ -4,9 +4,8 @@ python examples/prior.py [OUT]
 """
 
 import sys
-from pathlib import Path
 
-from dpt import commands
+import dpt
 
 SETTINGS = {
     "agents.pessimist": {"kind": "thompson", "prior": "prior:Pessimistic"},
@@ -28,13 +27,8 @@ class Pessimistic:
 
 
 def main(out, overrides=None):
-    recipe = commands.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {}))
-    summary = commands.evaluate(recipe, out)
-    for name, agent in summary["agents"].items():
-        regret = agent["regret"]
-        print(f"{name}: regret {regret['mean']:.2f} ± {regret['stderr']:.2f}")
-    return summary
+    return dpt.evaluate(dpt.load_recipe("bernoulli_bandit", SETTINGS | (overrides or {})), out)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs/example_prior"))
+    print(main(sys.argv[1] if len(sys.argv) > 1 else "runs/example_prior"))
