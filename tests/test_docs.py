@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
+from baselines.deep.agents import DeepBaseline
+from baselines.registry import AGENTS
 from data_gen.tasks.registry import FAMILIES
+from data_gen.tasks.river import River
 from dpt import commands, load_dataset
 from dpt.cli import main
 from dpt.commands import load_recipe
@@ -55,8 +58,8 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch, capsys)
 
 
 @pytest.mark.parametrize("index", [2, 3])
-def test_the_gymnasium_examples_take_steps(index, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_the_gymnasium_examples_take_steps(index, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec(block("how-to.md", "python", index), names := {})
     assert names["state"] in names["env"].observation_space
 
@@ -84,7 +87,24 @@ def test_every_setting_and_command_is_documented():
     keys += [f"explorer.{key}" for key in field_names(ExplorerSettings)]
     keys += [f"model.{key}" for key in KEYS]
     assert [key for key in keys if f"`{key}`" not in page] == []
-    assert {n for n in commands.__all__ if not re.search(rf"`{n}\b", page)} <= {"load_recipe"}
+    assert [name for name in commands.__all__ if not re.search(rf"`{name}\b", page)] == []
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_an_agents_row_names_real_options_and_marks_the_tuned_ones(name):
+    agent, page = AGENTS[name], (ROOT / "docs/agents.md").read_text()
+
+    def options(name):
+        cell = re.search(rf"^\| `{name}` \|.*", page, re.M)[0].split("|")[-2]
+        other = re.fullmatch(r" As `(\w+)` ", cell)
+        return options(other[1]) if other else re.sub(r"\(.*?\)", "", cell)
+
+    marks = {option: stars for stars, option in re.findall(r"(\**)`(\w+)`", options(name))}
+    assert marks.keys() <= set(field_names(agent))
+    if not issubclass(agent, DeepBaseline):
+        stars = "**" if agent.tuned_by_default else "*"
+        tunable = agent().ranges(River().problem())
+        assert {k: v for k, v in marks.items() if v} == dict.fromkeys(tunable, stars)
 
 
 def test_every_family_and_example_is_documented():
