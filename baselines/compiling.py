@@ -61,6 +61,10 @@ def shared(**options: Any) -> Callable[[F], F]:
 
 
 def njit(**options: Any) -> Callable[[F], F]:
+    """A `fastmath` sum that compiled code calls needs `forceinline`.
+
+    Otherwise a caller that is loaded from the cache may add in another order than a new one.
+    """
     return cast(Any, partial(_Compiled, "njit", options))
 
 

@@ -131,7 +131,7 @@ def _update(
     return refuted
 
 
-@njit(fastmath=FAST)
+@njit(fastmath=FAST, forceinline=True)
 def _add(
     logs: Row, row: Float[np.ndarray, " candidate"], which: Int[np.ndarray, " slot"]
 ) -> np.float32:
@@ -143,7 +143,7 @@ def _add(
     return best
 
 
-@njit(fastmath=FAST)
+@njit(fastmath=FAST, forceinline=True)
 def _weigh(copies: Row, log_likelihood: Row, sharpness: float, weights: Row) -> np.float32:
     """Fill in the weights and return their total.
 
@@ -162,7 +162,7 @@ def _weigh(copies: Row, log_likelihood: Row, sharpness: float, weights: Row) -> 
     return total
 
 
-@njit(fastmath=FAST)
+@njit(fastmath=FAST, forceinline=True)
 def _sum(values: Row) -> np.float32:
     total = ZERO
     for slot in range(len(values)):

@@ -134,7 +134,7 @@ def _regret_and_gain(
     return regret, gain
 
 
-@njit(fastmath=True)
+@njit(fastmath=True, forceinline=True)
 def _dot(a: Float[np.ndarray, " n"], b: Float[np.ndarray, " n"]) -> float:
     total = 0.0
     for index in range(len(a)):

@@ -180,7 +180,7 @@ def noticeable(mdp: SparseMDP, values: Values) -> float:
     return TOLERANCE * max(high - low, 0.0)
 
 
-@njit(fastmath=True)
+@njit(fastmath=True, forceinline=True)
 def _mean(values: Values) -> float:
     total = 0.0
     for index in range(len(values)):
