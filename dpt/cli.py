@@ -81,8 +81,8 @@ def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
     values = {key: parse_yaml(text, f"--{key}") for key, text in overrides.items()}
     if parsed.command == "benchmark":
         models, agents = _models(parsed.model), parsed.agent or ()
-        print(commands.benchmark(parsed.out, models, agents, parsed.only, values))
-        return _point_to(Path(parsed.out))
+        page = commands.benchmark(parsed.out, models, agents, parsed.only, values)
+        return _show(page, Path(parsed.out))
     name = Path(parsed.recipe).name.removesuffix(".yaml").removesuffix(".yml")
     out = Path(parsed.out or Path("runs") / name.replace(":", "-"))
     # The trials of a W&B sweep share one command line.
@@ -158,16 +158,14 @@ def _act(parsed: argparse.Namespace) -> None:
     print_advice(advice, as_json=parsed.json)
 
 
-def _show(summary: dict[str, Any] | None, folder: Path) -> None:
-    if summary is None:
+def _show(page: Any, folder: Path) -> None:
+    """`page` is what a command returned: a `Page`, or None from a shard."""
+    if page is None:
         return print(SHARD_DONE)
-    from dpt.reporting.terminal import print_tables
+    from dpt.reporting.terminal import print_section
 
-    print_tables(summary)
-    _point_to(folder)
-
-
-def _point_to(folder: Path) -> None:
+    for section in page.sections():
+        print_section(section)
     for figure in sorted(folder.glob("*.png")):
         _say(f"Figure: {figure}")
     _say(f"Report: {folder / 'report.html'}")

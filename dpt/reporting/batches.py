@@ -1,5 +1,7 @@
 """The remarks under a comparison in batches."""
 
+import math
+
 from dpt.evaluation.summary import Summary, reference_of
 
 
@@ -28,8 +30,8 @@ def batch_notes(summary: Summary) -> list[str]:
         lines += [f'"Minus {reference_of(summary)}" is paired by task.']
     lines += [
         f"The fitted prior, in {scale}: a test's level is {prior['level']:.3g} ± "
-        f"{(prior['level_sd'] ** 2 + prior['slope'] ** 2) ** 0.5:.2g}, and its arms' spread is "
-        f"{prior['spread']:.2g}, times or divided by {2.718 ** prior['spread_sd']:.2g}."
+        f"{math.hypot(prior['level_sd'], prior['slope']):.2g}, and its arms' spread is "
+        f"{prior['spread']:.2g}, times or divided by {math.exp(prior['spread_sd']):.2g}."
     ]
     for name, check in about["check"].items():
         verdict = "unlike" if check["p"] < 0.01 else "like"

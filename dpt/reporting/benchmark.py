@@ -1,44 +1,36 @@
 """The suite's one page."""
 
 import io
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from data_gen.io.storage import write_atomically, write_json
 from dpt.evaluation.standings import LEAST_RATIO, NO_REGRET
 from dpt.evaluation.summary import Summary
 from dpt.reporting.exports import markdown
-from dpt.reporting.report import html
+from dpt.reporting.report import Page
 from dpt.reporting.table import Cells, Section, with_error
-from dpt.reporting.terminal import print_section
 
 AGAINST = {"tuned": "Best tuned rival", "one_setting": "Best one-setting rival"}
+_SCORES = ("Score", "Published", "Ceiling", "µs per step")
 CAPTION = "Regret over that of the best rival tuned on each benchmark, ± one standard error."
 
 
-class BenchmarkReport(dict[str, Any]):
-    """The content of `summary.json`. A notebook shows it as its tables and figure."""
+class BenchmarkReport(Page):
+    def sections(self) -> list[Section]:
+        return sections(self)
 
-    def write(self, out: Path) -> None:
-        write_json(out / "summary.json", self)
-        write_atomically(out / "table.md", markdown(sections(self)).encode())
-        write_atomically(out / "benchmark.png", png := figure(self))
-        write_atomically(out / "report.html", self._html(png, is_page=True).encode())
+    def images(self) -> dict[str, bytes]:
+        return {CAPTION: self._png}
 
-    def __repr__(self) -> str:
-        text = io.StringIO()
-        for title, tables, notes in sections(self):
-            print_section(tables, notes, title, file=text)
-        return "\n".join(line.rstrip() for line in text.getvalue().strip().splitlines())
+    def files(self) -> dict[str, bytes]:
+        return {"table.md": markdown(sections(self)).encode(), "benchmark.png": self._png}
 
-    def _repr_html_(self) -> str:
-        return self._html(figure(self), is_page=False)
-
-    def _html(self, png: bytes, is_page: bool) -> str:
-        return html([(*each, {}) for each in sections(self)], {CAPTION: png}, is_page)
+    @cached_property
+    def _png(self) -> bytes:
+        return figure(self)
 
 
 def sections(summary: Summary) -> list[Section]:
@@ -70,7 +62,7 @@ def _aggregates(summary: Summary) -> Section:
         "The ratio is a geometric mean over the benchmarks that both sides ran, in which none "
         f"counts as less than {LEAST_RATIO}. Its interval resamples runs."
     )
-    return "The benchmark suite", [(header, rows)], [note]
+    return Section("The benchmark suite", [(header, rows)], [note])
 
 
 def _agent(rows: dict[str, Any], agent: str) -> Section:
@@ -87,10 +79,7 @@ def _agent(rows: dict[str, Any], agent: str) -> Section:
             cells[-1] += [_named(row["best"].get(key)), "" if ratio is None else f"{ratio:.2f}"]
         cells[-1] += _scores(own, row)
     notes.insert(0, f"Prior: {'; '.join(sorted(priors))}.")
-    return agent, [([*header, *_SCORES], cells)], notes
-
-
-_SCORES = ("Score", "Published", "Ceiling", "µs per step")
+    return Section(agent, [([*header, *_SCORES], cells)], notes)
 
 
 def _scores(runs: dict[str, Any] | None, row: dict[str, Any]) -> list[str]:
@@ -110,10 +99,8 @@ def _best_rivals(rows: dict[str, Any]) -> Section:
     header = ["Benchmark", "Half", "Runs", "Score is", AGAINST["tuned"], *_SCORES]
     cells, notes = [], []
     for name, row in rows.items():
-        best, half = (
-            row["best"].get("tuned"),
-            "development" if row["development"] else "held_out",
-        )
+        best = row["best"].get("tuned")
+        half = "development" if row["development"] else "held_out"
         runs = f"{row['runs']} of {row['length']:,} {row['unit']}"
         cells.append([name, half, runs, row["score_is"], _named(best), *_scores(best, row)])
         if published := row["published"]:
@@ -126,7 +113,7 @@ def _best_rivals(rows: dict[str, Any]) -> Section:
     ]
     if lacking := [name for name, row in rows.items() if not row["best"]]:
         notes.append(f"No rivals' results ship for this version of {', '.join(lacking)}.")
-    return "The benchmarks", [(header, cells)], notes
+    return Section("The benchmarks", [(header, cells)], notes)
 
 
 def _all_rivals(summary: Summary) -> Section:
@@ -150,7 +137,7 @@ def _all_rivals(summary: Summary) -> Section:
         f"Those were chosen on validation runs of {about['chosen_on']} benchmarks.",
         f"The rivals were timed on {about['hardware']}.",
     ]
-    return "The rivals' regret", [table for table in tables if table[1]], notes
+    return Section("The rivals' regret", [table for table in tables if table[1]], notes)
 
 
 def _grid(rows: dict[str, Any], kind: str, corner: str) -> Cells:

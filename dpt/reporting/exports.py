@@ -7,8 +7,7 @@ from typing import Any
 
 from data_gen.io.cards import escape_markdown
 from dpt.evaluation.summary import COSTS, STATISTICS, Summary, cases_of
-from dpt.reporting.notes import notes
-from dpt.reporting.table import Cells, Section, ranking, tables, title
+from dpt.reporting.table import Cells, Section, ranking
 
 LATEX = {
     **{special: f"\\{special}" for special in "&%$#_{}"},
@@ -23,26 +22,21 @@ LATEX = {
 }
 
 
-def exports(summary: Summary) -> dict[str, str]:
-    cases = cases_of(summary)
-    tabulars = [_latex(title(case), cells) for case in cases for cells in tables(case)]
+def exports(summary: Summary, sections: list[Section]) -> dict[str, str]:
+    tabulars = [_latex(each.title, cells) for each in sections for cells in each.tables]
     return {
         "table.csv": _csv(records(summary)),
-        "table.md": markdown([(title(c), tables(c), notes(c)) for c in cases]),
+        "table.md": markdown(sections),
         "table.tex": "\n".join(tabulars),
     }
 
 
 def markdown(sections: list[Section]) -> str:
-    pages = [
-        [
-            f"## {escape_markdown(heading)}",
-            *map(_markdown, cells),
-            "\n".join(f"- {escape_markdown(note)}" for note in remarks),
-        ]
-        for heading, cells, remarks in sections
-    ]
-    return "\n\n".join(part for page in pages for part in page) + "\n"
+    parts = []
+    for title, tables, notes, _ in sections:
+        parts += [f"## {escape_markdown(title)}", *map(_markdown, tables)]
+        parts += ["\n".join(f"- {escape_markdown(note)}" for note in notes)]
+    return "\n\n".join(parts) + "\n"
 
 
 def _markdown(cells: Cells) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from dpt.evaluation.curves import Band, Curves
@@ -28,10 +29,8 @@ Plot = Callable[[Axes, Curves, Summary], dict[str, Line2D]]
 def figures(curves: Sequence[Curves], summary: Summary) -> dict[str, dict[str, bytes]]:
     """Return the figures that apply, by name and format. A study has a panel per case."""
     # Every agent of a case may have been left out.
-    cases, curves = (
-        [c for c in cases_of(summary) if c["agents"]],
-        [c for c in curves if c.agents],
-    )
+    cases = [case for case in cases_of(summary) if case["agents"]]
+    curves = [case for case in curves if case.agents]
     if not cases:
         return {}
     plots: dict[str, Plot] = {"regret": _regret, "tail": _tail} if has_regret(cases[0]) else {}
@@ -212,9 +211,11 @@ def _fit(checks: dict[str, Any]) -> Figure:
 
 def _saved(figure: Figure) -> dict[str, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
+    # Lay it out once. With any layout engine, even "none", saving would draw it twice.
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
     figure.savefig(png, format="png")
-    # The layout is done. Journals refuse the default Type 3 fonts.
-    figure.set_layout_engine("none")
+    # Journals refuse the default Type 3 fonts.
     with rc_context({"pdf.fonttype": 42}):
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}

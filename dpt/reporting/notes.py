@@ -10,7 +10,7 @@ from dpt.evaluation.summary import Summary, reference_of
 from dpt.model.folder import planned_steps
 from dpt.model.lineage import signal, stages
 from dpt.reporting.batches import batch_notes
-from dpt.reporting.table import heading, models_of, with_error
+from dpt.reporting.table import has_intervals, heading, models_of, with_error
 
 
 def notes(summary: Summary) -> list[str]:
@@ -26,7 +26,7 @@ def notes(summary: Summary) -> list[str]:
     ]
     if remark := summary.get("replay") or summary["task"].get(FACTS, {}).get("remark"):
         lines.append(remark)
-    if any("interval" in agent for agent in agents.values()):
+    if has_intervals(summary):
         lines.append(
             "Intervals resample both seeds and tasks. Few seeds understate their own luck."
         )
@@ -49,9 +49,8 @@ def notes(summary: Summary) -> list[str]:
         lines.append("KL is from the exact posterior over a* to the model, per pull.")
     lines += _timing_notes(agents)
     for name in _untuned(summary):
-        lines += _model_notes(name, agents[name], offline) + _training_notes(
-            agents[name], offline
-        )
+        lines += _model_notes(name, agents[name], offline)
+        lines += _training_notes(agents[name], offline)
     return lines + _tuning_notes(agents) + _sample_notes(summary)
 
 

@@ -14,8 +14,8 @@ from dpt.evaluation.summary import Summary, cases_of
 from dpt.reporting.exports import exports, records
 from dpt.reporting.figures import figures
 from dpt.reporting.notes import notes
-from dpt.reporting.table import tables, title
-from dpt.reporting.terminal import print_tables
+from dpt.reporting.table import Section, tables, title
+from dpt.reporting.terminal import print_section
 
 CAPTIONS = {
     "regret": "Mean cumulative regret. Bands are one standard error.",
@@ -28,47 +28,64 @@ CAPTIONS = {
 }
 
 
-class Report(dict[str, Any]):
+class Page(dict[str, Any]):
     """The content of `summary.json`. A notebook shows it as its tables and figures."""
 
-    def __init__(self, summary: Summary, curves: Sequence[Curves] = ()) -> None:
-        super().__init__(summary)
-        self._figures = figures(curves, self) if curves else {}
+    def sections(self) -> list[Section]:
+        raise NotImplementedError
+
+    def images(self) -> dict[str, bytes]:
+        """Return PNGs, by their captions."""
+        raise NotImplementedError
+
+    def files(self) -> dict[str, bytes]:
+        """Return its figures and exported tables, by their files' names."""
+        raise NotImplementedError
 
     def write(self, out: Path) -> None:
-        """Write `summary.json`, the figures, the tables and a self-contained `report.html`."""
-        page = self._html(is_page=True)
+        """Write `summary.json`, its files and a self-contained `report.html`."""
+        files = self.files() | {"report.html": self._html(is_page=True).encode()}
         write_json(out / "summary.json", self)
-        for name, formats in self._figures.items():
-            for suffix, content in formats.items():
-                write_atomically(out / f"{name}.{suffix}", content)
-        for name, text in exports(self).items():
-            write_atomically(out / name, text.encode())
-        write_atomically(out / "report.html", page.encode())
-
-    def to_pandas(self) -> Any:
-        """Return the rows of `table.csv`, as a `DataFrame`."""
-        import pandas
-
-        return pandas.DataFrame(records(self))
+        for name, content in files.items():
+            write_atomically(out / name, content)
 
     def __repr__(self) -> str:
-        print_tables(self, text := io.StringIO())
+        text = io.StringIO()
+        for section in self.sections():
+            print_section(section, text)
         return "\n".join(line.rstrip() for line in text.getvalue().strip().splitlines())
 
     def _repr_html_(self) -> str:
         return self._html(is_page=False)
 
     def _html(self, is_page: bool) -> str:
-        sections = [(title(c), tables(c), notes(c), c["agents"]) for c in cases_of(self)]
-        return html(
-            sections, {CAPTIONS[n]: f["png"] for n, f in self._figures.items()}, is_page
-        )
+        templates = Environment(loader=PackageLoader("dpt.reporting", "."), autoescape=True)
+        figures = {text: base64.b64encode(png).decode() for text, png in self.images().items()}
+        template = templates.get_template("report.html.jinja")
+        return template.render(is_page=is_page, sections=self.sections(), figures=figures)
 
 
-def html(sections: Sequence[tuple[Any, ...]], images: dict[str, bytes], is_page: bool) -> str:
-    """A section is a title, tables, notes and agents. `images` are PNGs, by their captions."""
-    templates = Environment(loader=PackageLoader("dpt.reporting", "."), autoescape=True)
-    encoded = {caption: base64.b64encode(png).decode() for caption, png in images.items()}
-    template = templates.get_template("report.html.jinja")
-    return template.render(is_page=is_page, sections=sections, figures=encoded)
+class Report(Page):
+    """That of an evaluation or a study."""
+
+    def __init__(self, summary: Summary, curves: Sequence[Curves] = ()) -> None:
+        super().__init__(summary)
+        self._figures = figures(curves, self) if curves else {}
+
+    def sections(self) -> list[Section]:
+        return [Section(title(c), tables(c), notes(c), c["agents"]) for c in cases_of(self)]
+
+    def images(self) -> dict[str, bytes]:
+        return {CAPTIONS[name]: formats["png"] for name, formats in self._figures.items()}
+
+    def files(self) -> dict[str, bytes]:
+        files = {name: text.encode() for name, text in exports(self, self.sections()).items()}
+        for name, formats in self._figures.items():
+            files |= {f"{name}.{suffix}": content for suffix, content in formats.items()}
+        return files
+
+    def to_pandas(self) -> Any:
+        """Return the rows of `table.csv`, as a `DataFrame`."""
+        import pandas
+
+        return pandas.DataFrame(records(self))

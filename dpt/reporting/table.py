@@ -1,16 +1,23 @@
 """The comparison in words and cells, shared by the terminal, the report and W&B."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from baselines.protocol import Spaces
 from dpt.evaluation.summary import Summary, has_regret, reference_of
 
 # A header and rows.
 Cells = tuple[list[str], list[list[str]]]
-# A title, tables and notes.
-Section = tuple[str, list[Cells], list[str]]
+
+
+class Section(NamedTuple):
+    title: str
+    tables: list[Cells]
+    notes: list[str]
+    # As in a summary. The models' rows stand out, and a page lists everyone's settings.
+    agents: Mapping[str, Any] = {}
+
 
 HEADINGS = {
     "regret": "Regret",
@@ -92,18 +99,25 @@ def models_of(summary: Summary) -> list[str]:
     return [name for name, agent in summary["agents"].items() if "network" in agent]
 
 
+def has_intervals(summary: Summary) -> bool:
+    return any("interval" in agent for agent in summary["agents"].values())
+
+
 def tables(summary: Summary) -> list[Cells]:
     if "varied" in summary:
         return [variant_rows(summary)]
+    if "sizes" in summary:
+        shown = {
+            "suboptimality": has_regret(summary),
+            "return": length_unit(summary) != "pulls",
+        }
+        return [size_rows(summary, statistic) for statistic in shown if shown[statistic]]
+    intervals = [interval_rows(summary)] if has_intervals(summary) else []
     if "batches" in summary:
         aims = sorted(AIMS, key=lambda aim: aim != summary["task"]["aim"])
-        return [table_rows(summary, AIMS[aim]) for aim in aims]
-    if "sizes" not in summary:
-        has_seeds = any("interval" in agent for agent in summary["agents"].values())
-        parts = {table_rows: True, interval_rows: has_seeds, mistake_rows: has_regret(summary)}
-        return [part(summary) for part, applies in parts.items() if applies]
-    shown = {"suboptimality": has_regret(summary), "return": length_unit(summary) != "pulls"}
-    return [size_rows(summary, statistic) for statistic in shown if shown[statistic]]
+        return [table_rows(summary, AIMS[aim]) for aim in aims] + intervals
+    mistakes = [mistake_rows(summary)] if has_regret(summary) else []
+    return [table_rows(summary), *intervals, *mistakes]
 
 
 def size_rows(summary: Summary, statistic: str) -> Cells:

@@ -1,8 +1,7 @@
-"""Printing a summary, or the advice for a log."""
+"""Printing a report's tables, or the advice for a log."""
 
 import json
 import sys
-from collections.abc import Collection
 from typing import IO
 
 from rich import box
@@ -12,14 +11,7 @@ from rich.text import Text
 
 from data_gen.io.text import printable
 from dpt.agents.advice import Advice
-from dpt.evaluation.summary import Summary, cases_of
-from dpt.reporting.notes import notes
-from dpt.reporting.table import Cells, models_of, tables, title
-
-
-def print_tables(summary: Summary, file: IO[str] | None = None) -> None:
-    for case in cases_of(summary):
-        print_section(tables(case), notes(case), title(case), models_of(case), file)
+from dpt.reporting.table import Section
 
 
 def print_advice(advice: Advice, as_json: bool = False) -> None:
@@ -34,30 +26,24 @@ def print_advice(advice: Advice, as_json: bool = False) -> None:
         return print(*map(printable, advice.notes), sep="\n", file=sys.stderr)
     chances = advice.probabilities.values()
     rows = [[name, *(f"{p[i]:.3f}" for p in chances)] for i, name in enumerate(actions)]
-    print_section(
-        [(["Action", *advice.probabilities], rows)], advice.notes, f"Advice from {source}"
-    )
+    table = ["Action", *advice.probabilities], rows
+    print_section(Section(f"Advice from {source}", [table], advice.notes))
 
 
-def print_section(
-    cells: list[Cells],
-    remarks: list[str],
-    heading: str,
-    bold: Collection[str] = (),
-    file: IO[str] | None = None,
-) -> None:
+def print_section(section: Section, file: IO[str] | None = None) -> None:
     # Wider than any table, so that a narrow terminal never cuts a number short.
     console = Console(
         file=file, force_jupyter=False, width=1000, markup=False, highlight=False, emoji=False
     )
-    console.print(f"\n{printable(heading)}", style="bold")
-    for header, rows in cells:
+    console.print(f"\n{printable(section.title)}", style="bold")
+    for header, rows in section.tables:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
         for name in header:
             is_text = name in ("Action", "Agent", "Benchmark", "Prior", "Updates")
             table.add_column(printable(name), justify="left" if is_text else "right")
         for row in rows:
             texts = (Text(printable(cell)) for cell in row)
-            table.add_row(*texts, style="bold" if row[0] in bold else None)
+            is_model = "network" in section.agents.get(row[0], ())
+            table.add_row(*texts, style="bold" if is_model else None)
         console.print(table)
-    console.print("\n".join(map(printable, remarks)))
+    console.print("\n".join(map(printable, section.notes)))
