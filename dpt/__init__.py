@@ -1,5 +1,6 @@
 """Learning to act, and measuring it. Each command is a function, as in `dpt.evaluate`."""
 
+# ruff: noqa: F403, F405
 import importlib
 import sys
 from typing import TYPE_CHECKING, Any
@@ -9,22 +10,7 @@ import wrapt
 if TYPE_CHECKING:
     from data_gen.datasets.reading import load_dataset
     from dpt.agents.policy import Policy
-    from dpt.commands import (
-        act,
-        benchmark,
-        compare,
-        evaluate,
-        finetune,
-        generate,
-        learn,
-        load_recipe,
-        offline,
-        replay,
-        report,
-        run,
-        shift,
-        train,
-    )
+    from dpt.commands import *
 
 __all__ = [
     "Policy",
@@ -44,13 +30,17 @@ __all__ = [
     "shift",
     "train",
 ]
+_HOMES = {
+    "Policy": "dpt.agents.policy",
+    "load_dataset": "data_gen.datasets.reading",
+    "load_recipe": "dpt.config.loading",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Importing torch takes seconds, which `dpt --help` should not wait for.
     if name in __all__:
-        homes = {"Policy": "dpt.agents.policy", "load_dataset": "data_gen.datasets.reading"}
-        return getattr(importlib.import_module(homes.get(name, "dpt.commands")), name)
+        return getattr(importlib.import_module(_HOMES.get(name, "dpt.commands")), name)
     raise AttributeError(f"module 'dpt' has no attribute '{name}'")
 
 

@@ -13,11 +13,12 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, NoReturn
 
+import dpt
 from baselines.errors import InputError
 from data_gen.io.own_modules import folders_for, visiting
 from data_gen.io.share import is_lead
 from data_gen.io.text import printable
-from dpt.flags import parse
+from dpt.flags import parse, unread
 
 SHARD_DONE = "This shard is done. The last one to finish completes the folder."
 
@@ -73,53 +74,58 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 
 def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
-    from dpt import commands
     from dpt.config.reading import parse_yaml
 
-    if parsed.command == "report":
-        return _show(commands.report(parsed.folders, parsed.out), Path(parsed.out))
     values = {key: parse_yaml(text, f"--{key}") for key, text in overrides.items()}
+    out = _out(parsed)
+    if parsed.command == "report":
+        return _show(dpt.report(parsed.folders, out), out)
     if parsed.command == "benchmark":
         models, agents = _models(parsed.model), parsed.agent or ()
-        page = commands.benchmark(parsed.out, models, agents, parsed.only, values)
-        return _show(page, Path(parsed.out))
+        return _show(dpt.benchmark(out, models, agents, parsed.only, values), out)
+    if parsed.command == "compare":
+        vary, seeds = _varied(parsed.vary), 1 if parsed.seeds is None else parsed.seeds
+        return _show(dpt.compare(parsed.recipe, vary, out, seeds, parsed.seconds, values), out)
+
+    recipe = dpt.load_recipe(parsed.recipe, values)
+    if keys := unread(parsed, overrides, recipe):
+        logging.getLogger("dpt").warning(
+            "This `dpt %s` does not read %s.", parsed.command, ", ".join(keys)
+        )
+    if parsed.command == "generate":
+        _say(f"Dataset: {out}" if dpt.generate(recipe, out) else SHARD_DONE)
+    elif parsed.command == "train":
+        dpt.train(recipe, parsed.data, out)
+        _say(f"Checkpoint: {out}")
+    elif parsed.command == "finetune":
+        dpt.finetune(recipe, out, parsed.model)
+        _say(f"Checkpoint: {out}")
+    elif parsed.command == "learn":
+        _show_learning(dpt.learn(recipe, out), out)
+    elif parsed.command == "run":
+        _show(dpt.run(recipe, out), out / "eval")
+    elif parsed.command == "replay":
+        models = _models(parsed.model)
+        _show(dpt.replay(recipe, parsed.log, out, models, parsed.actions, parsed.columns), out)
+    else:
+        function = getattr(dpt, {"eval": "evaluate"}.get(parsed.command, parsed.command))
+        _show(function(recipe, out, _models(parsed.model)), out)
+
+
+def _out(parsed: argparse.Namespace) -> Path:
+    if "recipe" not in parsed:
+        return Path(parsed.out)
     name = Path(parsed.recipe).name.removesuffix(".yaml").removesuffix(".yml")
     out = Path(parsed.out or Path("runs") / name.replace(":", "-"))
     # The trials of a W&B sweep share one command line.
-    if os.environ.get("WANDB_SWEEP_ID"):
-        out /= os.environ.get("WANDB_RUN_ID", "")
-    if parsed.command == "compare":
-        pairs = [text.partition("=")[::2] for text in parsed.vary]
-        if len(vary := dict(pairs)) < len(pairs):
-            raise InputError(
-                "--vary names a setting twice; list its values once, as in KEY=A,B"
-            )
-        seeds = 1 if parsed.seeds is None else parsed.seeds
-        return _show(
-            commands.compare(parsed.recipe, vary, out, seeds, parsed.seconds, values), out
-        )
-    recipe = commands.load_recipe(parsed.recipe, values)
-    if parsed.command == "generate":
-        _say(f"Dataset: {out}" if commands.generate(recipe, out) else SHARD_DONE)
-    elif parsed.command == "train":
-        commands.train(recipe, parsed.data, out)
-        _say(f"Checkpoint: {out}")
-    elif parsed.command == "finetune":
-        commands.finetune(recipe, out, parsed.model)
-        _say(f"Checkpoint: {out}")
-    elif parsed.command == "learn":
-        _show_learning(commands.learn(recipe, out), out)
-    elif parsed.command == "run":
-        _show(commands.run(recipe, out), out / "eval")
-    elif parsed.command == "replay":
-        models = _models(parsed.model)
-        _show(
-            commands.replay(recipe, parsed.log, out, models, parsed.actions, parsed.columns),
-            out,
-        )
-    else:
-        function = getattr(commands, {"eval": "evaluate"}.get(parsed.command, parsed.command))
-        _show(function(recipe, out, _models(parsed.model)), out)
+    return out / os.environ.get("WANDB_RUN_ID", "") if os.environ.get("WANDB_SWEEP_ID") else out
+
+
+def _varied(given: Sequence[str]) -> dict[str, str]:
+    """Read each `KEY=A,B`."""
+    if len(vary := dict(text.partition("=")[::2] for text in given)) < len(given):
+        raise InputError("--vary names a setting twice; list its values once, as in KEY=A,B")
+    return vary
 
 
 def _models(given: Sequence[str] | None) -> dict[str, str]:
@@ -147,15 +153,15 @@ def _models(given: Sequence[str] | None) -> dict[str, str]:
 
 
 def _act(parsed: argparse.Namespace) -> None:
-    from dpt import commands
     from dpt.reporting.terminal import print_advice
 
-    recipe = commands.load_recipe(parsed.recipe) if parsed.recipe else None
-    options = parsed.state, parsed.actions, parsed.episodes, recipe, parsed.trust or ()
-    more = parsed.states, parsed.horizon, parsed.features, parsed.columns
-    batching = {key: getattr(parsed, key) for key in ("traffic", "batch", "batches", "aim")}
-    advice = commands.act(parsed.model, parsed.log, *options, *more, **batching)
-    print_advice(advice, as_json=parsed.json)
+    # The other flags are named after the function's parameters.
+    given = {
+        key: value for key, value in vars(parsed).items() if key not in ("command", "json")
+    }
+    given["recipe"] = dpt.load_recipe(parsed.recipe) if parsed.recipe else None
+    given["trust"] = [parsed.trust] if parsed.trust else ()
+    print_advice(dpt.act(**given), as_json=parsed.json)
 
 
 def _show(page: Any, folder: Path) -> None:

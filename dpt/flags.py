@@ -3,12 +3,17 @@
 import argparse
 import ast
 import re
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from baselines.errors import InputError
 from data_gen.io.text import printable
 
+if TYPE_CHECKING:
+    from dpt.config.recipe import Recipe
+
+# Those that only some commands read.
+SECTIONS = ("data", "model", "train", "dream", "finetune", "learn", "eval", "offline", "shift")
 LOG = "a table, such as a CSV file, with the columns action (or arm) and reward"
 COLUMNS = "task.columns."
 NAMING = "Name a log's own columns as in --task.columns.arm=item_id."
@@ -35,6 +40,54 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]
     if "explorer" not in parsed and any(key.startswith("explorer") for key in overrides):
         raise InputError("only run and train take --explorer; pass its checkpoint as --model")
     return parsed, overrides
+
+
+def unread(parsed: argparse.Namespace, keys: Iterable[str], recipe: "Recipe") -> list[str]:
+    """Return the overrides that this command passes over, as `finetune` does `train.steps`.
+
+    They are not refused, since one list of flags may serve several commands.
+    """
+    if recipe.batching:
+        # Loading has named them.
+        return []
+    read = _read_by(parsed, recipe)
+    # The log or `offline` decides these instead.
+    replaced = {"replay": ["eval.tasks"], "offline": ["eval.tasks", "eval.temperature"]}
+    if recipe.offline.agents != recipe.eval.agents:
+        replaced["offline"].append("eval.agents")
+    return [
+        key
+        for key in map(str.lower, keys)
+        if key in replaced.get(parsed.command, ())
+        or (_overlaps(key, SECTIONS) and not _overlaps(key, read))
+    ]
+
+
+def _read_by(parsed: argparse.Namespace, recipe: "Recipe") -> list[str]:
+    has_data, has_model = (vars(parsed).get(flag) for flag in ("data", "model"))
+    training = ["model", "train", "data.episodes" if has_data else "data"]
+    if recipe.model.kind == "dream":
+        training = ["model.kind", "model.width", "train", "dream"]
+    # The run's length is the default of every other length.
+    length = ["eval.episodes", "eval.steps"]
+    # A checkpoint decides its own network, though naming its backbone trusts it.
+    network = ["model.backbone"] if has_model else []
+    return {
+        "run": [*training, "eval"],
+        "generate": ["data", *length],
+        "train": length if recipe.explorer else training + length,
+        "finetune": ["finetune", *length, *(network or ["model", "data.episodes"])],
+        "learn": ["learn"],
+        "eval": ["eval", *network],
+        "replay": ["eval", *network],
+        "offline": ["eval", "offline", *network],
+        "shift": ["eval", "shift", *network],
+    }[parsed.command]
+
+
+def _overlaps(key: str, others: Iterable[str]) -> bool:
+    """Whether it lies within one of them, or one of them within it."""
+    return any(f"{key}.".startswith(f"{o}.") or o.startswith(f"{key}.") for o in others)
 
 
 class _Once(argparse.Action):

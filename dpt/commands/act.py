@@ -30,13 +30,18 @@ def act(
     horizon: int | None = None,
     features: ArrayLike | None = None,
     columns: Columns | None = None,
-    **batching: Any,
+    *,
+    traffic: int | None = None,
+    batch: int | None = None,
+    batches: int | None = None,
+    aim: str | None = None,
 ) -> Advice:
     """Advise on the next action after this log. `states` and `horizon` are the generalist's.
 
-    Without a `model`, or with one for batches, the log may be totals, and `batching` holds
-    the `traffic`, `batch`, `batches` and `aim` of a `BatchPolicy`.
+    Without a `model`, or with one for batches, the log may be totals, and the last four
+    are those of a `BatchPolicy`.
     """
+    batching: Any = {"traffic": traffic, "batch": batch, "batches": batches, "aim": aim}
     if model is None or find_batch_explorer(model) or set(batching.values()) - {None}:
         if any(
             each is not None for each in (state, episodes, recipe, states, horizon, features)

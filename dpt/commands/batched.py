@@ -9,25 +9,23 @@ from typing import Any
 import numpy as np
 
 from baselines.batched.beliefs import PerArm, PerTask, Prior
-from baselines.batched.rules import FINEST, FITTED
+from baselines.batched.rules import FINEST
 from baselines.errors import InputError
-from data_gen.batch_rollout import CURVE
 from data_gen.io.jobs import JobFolder
-from data_gen.io.storage import CODE_VERSION
 from data_gen.seeding import stream
 from data_gen.tasks.ab_tests import ABTests
 from data_gen.tasks.past_tests import PastTests
-from dpt.commands.checkpoints import Models
+from dpt.commands.checkpoints import Models, check_rows
 from dpt.commands.claiming import claiming, refuse_sharing
 from dpt.commands.results_folder import fill_folder, write_results
 from dpt.config.batching import BatchSchedule
-from dpt.config.names import check_names
 from dpt.config.planning_networks import EXPLORER
 from dpt.config.recipe import Recipe
-from dpt.evaluation.batched import BatchSet, baseline_job, score_all, scoring_job
+from dpt.evaluation.batched import BatchSet, Entrant, rule_entrant, score, score_all
 from dpt.evaluation.results import Results
 from dpt.evaluation.summary import Summary
 from dpt.model.batch_explorer import RECORD, BatchExplorer
+from dpt.model.lineage import without_seeds
 from dpt.model.shipped import find_batch_explorer
 from dpt.runtime.resume import RESUME
 
@@ -43,10 +41,10 @@ class Experience:
     def __init__(self, recipe: Recipe) -> None:
         refuse_sharing(recipe, "a run in batches")
         assert recipe.batching
-        task, sizes, self.batching = recipe.task, recipe.eval, recipe.batching
+        task, sizes = recipe.task, recipe.eval
         if isinstance(task, PastTests):
-            self.earlier = tuning = (split := task.split())[0]
-            later = split[1]
+            self.earlier, later = task.split()
+            tuning = self.earlier
         else:
             counts: Any = {
                 "train": FAMILY_TASKS,
@@ -60,7 +58,7 @@ class Experience:
         self.is_past = isinstance(task, PastTests)
         # Only a count of successes holds the real outcomes.
         self.replays = self.is_past and later.rows.variances is None
-        common = self.batching, sizes.episodes
+        common = recipe.batching, sizes.episodes
         self.test = BatchSet(later, *common, sizes.tasks, recipe.eval_seed, ("test",))
         self.validation = replace(
             self.test, tests=tuning, runs=sizes.tuning_tasks, purpose=("validation",)
@@ -80,7 +78,7 @@ class Experience:
         arms, pulls = tests.arms[like], self.test.episodes or tests.traffic[like]
         if self.replays and rng.random() < 0.4:
             pulls = min(pulls, tests.smallest[like])
-        batches = int(self.batching.count(np.array(pulls, float)))
+        batches = int(self.test.batching.count(np.array(pulls, float)))
         # It will also be asked about other tests than these.
         if rng.random() < UNUSUAL:
             batches = round(FINEST ** rng.random())
@@ -95,7 +93,7 @@ class Experience:
 def run_batched(recipe: Recipe, out: Path) -> Summary | None:
     """A DPT chooses one pull at a time, so only an explorer is trained."""
     experience = Experience(recipe)
-    check_names([EXPLORER], recipe.eval.agents)
+    check_rows(recipe, [EXPLORER])
     with claiming(recipe, out, "run", recipe.settings("eval")):
         train_batched(recipe, out / EXPLORER, experience)
         return evaluate_batched(recipe, out / "eval", out / EXPLORER, experience)
@@ -103,7 +101,7 @@ def run_batched(recipe: Recipe, out: Path) -> Summary | None:
 
 def train_batched(recipe: Recipe, out: Path, experience: Experience | None = None) -> None:
     experience = experience or Experience(recipe)
-    batches = np.mean(experience.batching.count(experience.validation.pulls))
+    batches = np.mean(experience.test.batching.count(experience.validation.pulls))
     assert recipe.explorer
     schedule = BatchSchedule.of(recipe.explorer, batches)
     settings = recipe.settings() | {
@@ -121,9 +119,7 @@ def evaluate_batched(
 ) -> Summary | None:
     given = model if isinstance(model, Mapping) else {EXPLORER: model} if model else {}
     models = {name: _explorer_for(recipe, folder) for name, folder in given.items()}
-    check_names(list(models), recipe.eval.agents)
-    if not models and not recipe.eval.agents:
-        raise InputError("nothing to evaluate: eval.agents is empty and there is no --model")
+    check_rows(recipe, list(models))
     play = partial(_play, recipe, experience or Experience(recipe), models)
     identity = " ".join(f"{name}={each.fingerprint}" for name, each in models.items())
     return fill_folder(
@@ -144,45 +140,23 @@ def _play(
     out: Path,
     jobs: JobFolder,
 ) -> None:
-    from dpt.evaluation.predictive import predictive_check
-
-    prior, test, agents = experience.prior, experience.test, {}
-    common = {"updates": "every batch", "code_version": CODE_VERSION}
-    for name, model in models.items():
-        definition = {key: value for key, value in model.recipe.items() if key != "seed"}
-        details = {"checkpoint": model.fingerprint, "seed": model.recipe["seed"]}
-        details |= {
-            "prior": "fitted" if model.prior == prior else "its own",
-            "training": model.training,
-        }
-        agents[name] = (
-            partial(scoring_job, model.agent, record={}),
-            definition,
-            details | common,
-        )
+    prior, test = experience.prior, experience.test
+    entrants = [_entrant(name, model, prior) for name, model in models.items()]
     for label in recipe.eval.agents:
-        choice = recipe.agents[label]
-        generic = "Beta(1, 1)" if prior.is_binary else "flat"
-        details = {"prior": "fitted" if choice.kind.endswith(FITTED) else generic}
-        definition = choice.settings() | {
-            "tuning_tasks": recipe.eval.tuning_tasks * bool(choice.open)
-        }
-        job = partial(baseline_job, choice, prior, experience.validation)
-        agents[label] = job, definition, details | common
-    entries = score_all(agents, test, experience.replays, jobs)
-    pulls = round(test.pulls.mean())
+        entrants.append(rule_entrant(recipe.agents[label], prior, experience.validation))
+    entries = score_all(entrants, test, experience.replays, jobs)
     protocol = {
         "task": recipe.settings()["task"],
         "spaces": asdict(recipe.task.problem().spaces),
-        "episodes": pulls,
-        "steps": pulls,
-        "epsilons": recipe.eval.epsilons,
-        "curve_episodes": np.ceil(CURVE * pulls).astype(int).tolist(),
-        "batches": {
-            "own_traffic": not test.episodes,
-            "repeats": test.repeats,
-            "prior": prior._asdict(),
-            "check": predictive_check(prior, test.tests),
-        },
     }
-    write_results(recipe, Results(protocol, entries), out)
+    write_results(recipe, Results(protocol | test.protocol(prior), entries), out)
+
+
+def _entrant(name: str, model: BatchExplorer, prior: Prior) -> Entrant:
+    details = {
+        "checkpoint": model.fingerprint,
+        "seed": model.recipe["seed"],
+        "prior": "fitted" if model.prior == prior else "its own",
+        "training": model.training,
+    }
+    return Entrant(name, without_seeds(model.recipe), details, partial(score, model.agent))

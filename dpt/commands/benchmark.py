@@ -15,14 +15,14 @@ from data_gen.io.jobs import JobFolder
 from data_gen.io.own_code import is_import_path
 from data_gen.io.ownership import claim_output
 from data_gen.io.progress import progress_bar
-from data_gen.io.storage import CODE_VERSION, as_path, checksum, kind_of
+from data_gen.io.storage import CODE_VERSION, as_path, checksum
 from dpt.commands import capacity
 from dpt.commands.checkpoints import Checkpoints, Models, load_models, read_checkpoints
 from dpt.commands.claiming import refuse_sharing
 from dpt.commands.evaluate import online_tasks, tuned_agents
 from dpt.commands.unseen import unseen_by
 from dpt.config.agents import own_code
-from dpt.config.checking import as_section, suggest
+from dpt.config.checking import as_overrides, as_section, suggest
 from dpt.config.loading import load_recipe
 from dpt.config.reading import Settings, agent_label, nest
 from dpt.config.recipe import Recipe
@@ -59,9 +59,7 @@ def benchmark(
     from dpt.reporting.benchmark import BenchmarkReport
 
     out, names = as_path(out, "out"), _chosen(only)
-    if not isinstance(overrides, Mapping | None):
-        raise InputError(f"overrides must be a dict of settings, and is {kind_of(overrides)}")
-    settings = nest(overrides or {})
+    settings = nest(as_overrides(overrides))
     for key in settings.keys() - set(OPEN_SETTINGS):
         raise InputError(f"the suite fixes {key}; only {', '.join(OPEN_SETTINGS)} can be set")
     agents = _agents(agent, as_section(settings.pop("agents", None), "agents"))

@@ -1,6 +1,6 @@
 """Fitting a recipe's work into this machine's memory before it starts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +15,7 @@ from data_gen.tasks.base import Tasks
 from dpt.config.agents import sample_agent
 from dpt.config.networks import Network
 from dpt.config.recipe import Recipe
-from dpt.evaluation.scoring import BLOCK_TASKS
+from dpt.evaluation.scoring import BLOCK_TASKS, curve_episodes
 from dpt.runtime import distributed, memory
 from dpt.runtime.memory import held_bytes, require
 
@@ -34,7 +34,7 @@ def for_generation(recipe: Recipe) -> Recipe:
     return _with_workers(recipe, recipe.data.collectors, run, tasks, 2 * history, remedy)
 
 
-def for_evaluation(recipe: Recipe, models: Iterable[Network]) -> Recipe:
+def for_evaluation(recipe: Recipe, models: Sequence[Network]) -> Recipe:
     """The same, for a block of test or validation tasks. The models run in this process."""
     settings, problem = recipe.eval, recipe.eval_problem
     tunes = any(recipe.agents[label].open for label in settings.agents)
@@ -42,6 +42,10 @@ def for_evaluation(recipe: Recipe, models: Iterable[Network]) -> Recipe:
     remedy = "lower eval.tasks and eval.tuning_tasks, the run's length or the task's size"
     for model in models:
         check_acting(recipe, model, settings.tasks, "eval.tasks")
+    # Every row's two curves on every task are in memory at once, and copied for writing.
+    curves = 16 * len(curve_episodes(problem)) * (len(settings.agents) + len(models))
+    what = f"a table of {settings.tasks:,} tasks"
+    require(HEADROOM * settings.tasks * curves, what, "lower eval.tasks")
     return _with_workers(recipe, settings.agents, problem, tasks, 0, remedy)
 
 
@@ -50,6 +54,15 @@ def check_acting(recipe: Recipe, model: Network, tasks: int, key: str) -> None:
     steps = min(problem.steps, (recipe.eval.window or problem.steps) * problem.spaces.period)
     needed = tasks * model.acting_bytes(problem.spaces, steps)
     require(needed, f"the model on {tasks} tasks at once", f"lower {key}, or the run's length")
+
+
+def check_contexts(recipe: Recipe) -> None:
+    """An offline block holds its longest contexts whole."""
+    spaces, tasks = recipe.eval_problem.spaces, min(recipe.offline.tasks, BLOCK_TASKS)
+    each = max(recipe.offline.sizes) * spaces.period * held_bytes(History.blank(1, spaces, 1))
+    require(
+        tasks * each, f"a batch of {tasks} contexts", "lower offline.sizes or offline.tasks"
+    )
 
 
 def check_learning(recipe: Recipe, baseline: Baseline) -> None:

@@ -1,6 +1,7 @@
 """The checkpoints that a command is given: their names, their fit, and their agents."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +37,7 @@ def read_checkpoints(recipe: Recipe, model: Models, section: str = "eval") -> Ch
     else:
         given = [] if model is None else [find_record(model)]
         records = {record.kind: record for record in given}
-    baselines = getattr(recipe, section).agents
-    if not records and not baselines:
-        raise InputError(
-            f"nothing to evaluate: {section}.agents is empty and there is no --model"
-        )
-    check_names(list(records), baselines)
+    check_rows(recipe, list(records), section)
     for record in records.values():
         require_pretrainable(recipe)
         record.check_fit(recipe.task, recipe.family)
@@ -49,7 +45,20 @@ def read_checkpoints(recipe: Recipe, model: Models, section: str = "eval") -> Ch
             record.refuse_dream("read a history that it did not make")
         check_playing(recipe, record.settings)
         record.settings.require_trust(recipe.named_code)
+    if records and all(record.settings.plans for record in records.values()):
+        for key in recipe.eval.for_dpt():
+            logging.getLogger("dpt").warning("%s is not read: no model here is a DPT.", key)
     return records
+
+
+def check_rows(recipe: Recipe, models: Sequence[str], section: str = "eval") -> None:
+    """Refuse a table without rows, or with two of one name."""
+    baselines = getattr(recipe, section).agents
+    if not models and not baselines:
+        raise InputError(
+            f"nothing to evaluate: {section}.agents is empty and there is no --model"
+        )
+    check_names(models, baselines)
 
 
 def load_models(recipe: Recipe, records: Checkpoints) -> list[Model]:

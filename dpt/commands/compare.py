@@ -98,8 +98,8 @@ class Training(NamedTuple):
             data = out / "data" / f"seed-{recipe.seed}-{_digest(made_with)}"
         return cls(variant, recipe, data, _folder(variant, out) / f"seed-{recipe.seed}")
 
-    def with_steps(self, steps: int) -> "Training":
-        train = replace(self.recipe.train, steps=steps)
+    def with_train(self, **settings: Any) -> "Training":
+        train = replace(self.recipe.train, **settings)
         return self._replace(recipe=replace(self.recipe, train=train))
 
 
@@ -137,16 +137,18 @@ def _compare(
         if first.eval.agents:
             with _environment(WANDB_RUN_GROUP=group):
                 evaluate_into(first, out / "baselines", {}, reports=False)
-        with _side_by_side(trainings) as (workers, job):
+        with _side_by_side(trainings) as (workers, on_threads):
             if seconds:
                 # One at a time, or the last to be timed would have the machine to itself.
                 trials = {
-                    _name(t.variant): job(_trial, t, seconds)
+                    _name(t.variant): partial(on_threads, _trial, t, seconds)
                     for t in trainings[: len(variants)]
                 }
                 (kept := JobFolder(out / "steps", workers=1)).run(trials, "Timing")
-                trainings = [t.with_steps(int(kept.read(_name(t.variant)))) for t in trainings]
-            jobs = [job(_train_and_evaluate, training, group) for training in trainings]
+                trainings = [
+                    t.with_train(steps=int(kept.read(_name(t.variant)))) for t in trainings
+                ]
+            jobs = [partial(on_threads, _train_and_evaluate, t, group) for t in trainings]
             parts = list(in_parallel(jobs, workers, "Variants"))
         baselines = [Results.read(out / "baselines" / RESULTS)] if first.eval.agents else []
         (results := merge(parts + baselines)).write(out / RESULTS)
@@ -166,7 +168,7 @@ def _keep_all(trainings: Sequence[Training], out: Path) -> None:
 
 @contextmanager
 def _side_by_side(trainings: Sequence[Training]) -> Iterator[tuple[int, Callable[..., Any]]]:
-    """Yield how many to run at once, and what makes a job of a function and a training.
+    """Yield how many to run at once, and what calls a function on one, with its threads.
 
     Small models gain more from a process each than from threads.
     """
@@ -181,7 +183,7 @@ def _side_by_side(trainings: Sequence[Training]) -> Iterator[tuple[int, Callable
     if choose_device(first.device).type != "cpu" or own_modules.current().is_local:
         workers = 1
     try:
-        yield workers, partial(partial, _on_threads, max(threads // workers, 1), workers > 1)
+        yield workers, partial(_on_threads, max(threads // workers, 1), workers > 1)
     finally:
         torch.set_num_threads(threads)
 
@@ -213,17 +215,13 @@ def _train_and_evaluate(training: Training, group: str) -> Results:
 
 def _trial(training: Training, seconds: float) -> bytes:
     """Return the steps that fit in `seconds`, by the trainer's own clock."""
-    recipe, enough = training.recipe, min(TRIAL_SHARE * seconds, LONGEST_TRIAL)
-    # What it validates at its end is not timed, so that may as well be short.
-    recipe = replace(recipe, train=replace(recipe.train, validation_tasks=2))
+    enough = min(TRIAL_SHARE * seconds, LONGEST_TRIAL)
 
     def rate(steps: int) -> float:
+        # What it validates at its end is not timed, so that may as well be short.
+        short = training.with_train(steps=steps, validation_tasks=2)
         with TemporaryDirectory() as scratch, _environment(WANDB_MODE="disabled"):
-            train_model(
-                training._replace(recipe=recipe).with_steps(steps).recipe,
-                training.data,
-                scratch,
-            )
+            train_model(short.recipe, short.data, scratch)
             return steps / read_record(Path(scratch)).training["seconds"]
 
     # The first trial only warms up, and guesses the length of the next.

@@ -10,9 +10,9 @@ from dpt.commands.own_inputs import traces
 from dpt.commands.own_network import check_network
 from dpt.commands.train import is_trained
 from dpt.config.agents import options_of
+from dpt.config.changes import read_mix
 from dpt.config.compatibility import check_finetune
 from dpt.config.families import task_settings
-from dpt.config.mix import read_mix
 from dpt.config.recipe import Recipe
 from dpt.model.finding import find_record
 

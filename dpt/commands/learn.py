@@ -7,10 +7,8 @@ from dpt.commands import capacity
 from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_sharing
 from dpt.commands.own_inputs import traces
-from dpt.config.compatibility import (
-    learning_agent,
-)
-from dpt.config.mix import Case
+from dpt.config.changes import Case
+from dpt.config.compatibility import learning_agent
 from dpt.config.recipe import Recipe
 
 

@@ -7,6 +7,7 @@ from typing import cast
 
 from data_gen.demonstrations import as_player
 from data_gen.io.jobs import JobFolder
+from dpt.commands import capacity
 from dpt.commands.arguments import command
 from dpt.commands.checkpoints import Models, load_models, read_checkpoints
 from dpt.commands.evaluate import online_tasks, tuned_agents
@@ -26,6 +27,7 @@ def offline(recipe: Recipe, out: str | Path, model: Models = None) -> Summary:
     records = read_checkpoints(recipe, model, "offline")
     recipe = replace(recipe, task=unseen_by(records.values(), recipe.task))
     check_offline(recipe)
+    capacity.check_contexts(recipe)
 
     def fill(folder: Path, jobs: JobFolder) -> None:
         # The paper's offline protocol plays the likeliest action.

@@ -14,7 +14,7 @@ from data_gen.tasks.base import Family
 from data_gen.tasks.own import OwnFamily
 from data_gen.tasks.own_class import OwnClass
 from dpt.config.agents import own_code
-from dpt.config.mix import Case
+from dpt.config.changes import Case
 from dpt.config.recipe import Recipe
 from dpt.evaluation.scoring import TaskSet
 

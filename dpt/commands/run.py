@@ -31,23 +31,24 @@ def run(recipe: Recipe, out: str | Path) -> Summary | None:
     """
     if recipe.batching:
         return run_batched(recipe, Path(out))
-    out, is_dream = Path(out), recipe.model.kind == "dream"
-    (refuse_sharing if is_dream else refuse_shards)(recipe, "DREAM" if is_dream else "run")
-    check_run(recipe)
+    if recipe.model.kind == "dream":
+        refuse_sharing(recipe, "DREAM")
+    refuse_shards(recipe, "run")
+    out, network_traces, plan = Path(out), check_run(recipe), None
     if recipe.explorer and (cause := explorer_misfit(recipe)):
         logging.getLogger("dpt").warning("Only the DPT is trained, since %s", cause)
         recipe = replace(recipe, explorer=None)
     if recipe.explorer:
         check_names([recipe.model.kind, EXPLORER], recipe.eval.agents)
         capacity.check_acting(recipe, recipe.explorer.network, recipe.eval.tasks, "eval.tasks")
-        _, settings, inputs = plan_explorer(recipe)
-        check_output(out / EXPLORER, "train", settings, inputs)
+        plan = plan_explorer(recipe)
+        check_output(out / EXPLORER, "train", plan.settings, plan.inputs)
     with claiming(recipe, out, "run", run_settings(recipe)):
         if data := out / "data" if reads_dataset(recipe) else None:
             generate(recipe, data)
-        train_model(recipe, data, out / "model")
-        if recipe.explorer:
-            train_explorer(recipe, out / EXPLORER)
+        train_model(recipe, data, out / "model", network_traces)
+        if plan:
+            train_explorer(recipe, plan, out / EXPLORER)
         if not is_trained(out / EXPLORER):
             return evaluate(recipe, out / "eval", out / "model")
         _set_aside_without_explorer(out / "eval")
@@ -61,8 +62,8 @@ def _set_aside_without_explorer(folder: Path) -> None:
         folder.rename(folder.with_name("eval-without-explorer"))
 
 
-def check_run(recipe: Recipe) -> None:
-    """Refuse now what a later stage would."""
+def check_run(recipe: Recipe) -> Settings:
+    """Refuse now what a later stage would. Returns the traces of `check_network`."""
     refuse_batches(recipe, "a DPT")
     recipe.source()
     check_model(recipe, recipe.data.labels)
@@ -70,7 +71,7 @@ def check_run(recipe: Recipe) -> None:
     recipe.task.check_installed()
     capacity.for_generation(recipe)
     capacity.for_evaluation(recipe, [recipe.model])
-    check_network(recipe, recipe.model, recipe.train.loss)
+    return check_network(recipe, recipe.model, recipe.train.loss)
 
 
 def run_settings(recipe: Recipe) -> Settings:

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from data_gen.datasets.writing import collect_shard
+from dpt.config.changes import Case
 from dpt.config.explorer import Schedule
-from dpt.config.mix import Case
 from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
 from dpt.evaluation.scoring import TaskSet

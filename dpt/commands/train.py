@@ -4,6 +4,7 @@ import hashlib
 import logging
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
@@ -15,15 +16,22 @@ from dpt.commands.batched import train_batched
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code, traces
 from dpt.commands.own_network import check_network
+from dpt.config.changes import Case
 from dpt.config.compatibility import check_model, explorer_misfit, require_pretrainable
 from dpt.config.explorer import Schedule
 from dpt.config.families import as_trained, misfit_hint, task_difference
-from dpt.config.mix import Case
 from dpt.config.planning_networks import EXPLORER
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import RECORD, read_record
 from dpt.runtime.resume import RESUME
+
+
+class ExplorerPlan(NamedTuple):
+    schedule: Schedule
+    # Its checkpoint's recipe, and the outside code and files that it rests on.
+    settings: Settings
+    inputs: Settings
 
 
 @command
@@ -33,11 +41,21 @@ def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
         return train_model(recipe, data, out)
     if data is not None:
         raise InputError("the explorer plays its own runs; leave out --data or --explorer")
-    return (train_batched if recipe.batching else train_explorer)(recipe, Path(out))
+    if recipe.batching:
+        return train_batched(recipe, Path(out))
+    return train_explorer(recipe, plan_explorer(recipe), Path(out))
 
 
-def train_model(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
-    """Pretrain a DPT on a dataset or on fresh tasks, or meta-train DREAM."""
+def train_model(
+    recipe: Recipe,
+    data: str | Path | None,
+    out: str | Path,
+    network_traces: Settings | None = None,
+) -> None:
+    """Pretrain a DPT on a dataset or on fresh tasks, or meta-train DREAM.
+
+    A caller that has run `check_network` passes its `network_traces`.
+    """
     require_pretrainable(recipe)
     refuse_shards(recipe, "train")
     out, is_dream = Path(out), recipe.model.kind == "dream"
@@ -71,8 +89,9 @@ def train_model(recipe: Recipe, data: str | Path | None, out: str | Path) -> Non
         own_code = rests_on_own_code(settings, recipe.task)
         inputs = {"the dataset": _content(Path(data))} if own_code else {}
 
-    inputs |= check_network(recipe, recipe.model, recipe.train.loss)
-    with claiming(recipe, out, "train", identity, inputs=inputs):
+    if network_traces is None:
+        network_traces = check_network(recipe, recipe.model, recipe.train.loss)
+    with claiming(recipe, out, "train", identity, inputs=inputs | network_traces):
         if not is_trained(out):
             from dpt.commands.setups import pretraining_setup, run_training
 
@@ -80,8 +99,8 @@ def train_model(recipe: Recipe, data: str | Path | None, out: str | Path) -> Non
             run_training(setup, recipe, "train", recipe.train, out, settings)
 
 
-def train_explorer(recipe: Recipe, out: Path) -> None:
-    schedule, settings, inputs = plan_explorer(recipe)
+def train_explorer(recipe: Recipe, plan: ExplorerPlan, out: Path) -> None:
+    schedule, settings, inputs = plan
     with claiming(recipe, out, "train", settings, inputs=inputs):
         if not is_trained(out):
             from dpt.commands.setups import explorer_setup, run_training
@@ -90,8 +109,8 @@ def train_explorer(recipe: Recipe, out: Path) -> None:
             run_training(setup, recipe, EXPLORER, schedule, out, settings)
 
 
-def plan_explorer(recipe: Recipe) -> tuple[Schedule, Settings, Settings]:
-    """Check it. Returns its schedule, its checkpoint's recipe, and what that rests on."""
+def plan_explorer(recipe: Recipe) -> ExplorerPlan:
+    """Refuse an explorer that cannot be trained."""
     assert recipe.explorer
     require_pretrainable(recipe)
     refuse_sharing(recipe, "the explorer")
@@ -104,7 +123,8 @@ def plan_explorer(recipe: Recipe) -> tuple[Schedule, Settings, Settings]:
     capacity.check_acting(recipe, network, 2, "the task's size")
     schedule = recipe.explorer.schedule(recipe.task, problem)
     settings = recipe.settings() | {"model": asdict(network), EXPLORER: asdict(schedule)}
-    return schedule, settings, traces(recipe, (), [Case(recipe.family, recipe.task, problem)])
+    inputs = traces(recipe, (), [Case(recipe.family, recipe.task, problem)])
+    return ExplorerPlan(schedule, settings, inputs)
 
 
 def _on_dataset(recipe: Recipe, data: Path) -> tuple[Settings, Settings]:

@@ -1,15 +1,14 @@
 """Test tasks that checkpoints never trained on, however their own tasks were split."""
 
-import itertools
 from collections.abc import Collection, Iterator
 
 from data_gen.io.own_code import typed
 from data_gen.tasks.base import Family
 from data_gen.tasks.splits import SplitFamily, Stored
 from dpt.config.agents import FACTS
-from dpt.config.changes import dotted
+from dpt.config.changes import combinations
 from dpt.config.families import family_name
-from dpt.config.reading import merge, nest
+from dpt.config.reading import merge
 from dpt.model.folder import CheckpointRecord
 from dpt.model.lineage import Stage, stages
 
@@ -32,9 +31,7 @@ def _tasks(stage: Stage) -> Iterator[Stored]:
         yield from stage["mixed"]
         return
     # Without the mix's own records, all that is known of its tasks is their options.
-    for grid in map(dotted, stage.get("finetune", {}).get("mix") or [{}]):
-        axes = [values if isinstance(values, list) else [values] for values in grid.values()]
-        for point in itertools.product(*axes):
-            change = typed(nest(dict(zip(grid, point, strict=True))).get("task", {}))
-            task = merge({k: v for k, v in stage["task"].items() if k != FACTS}, change)
-            yield task | {"family": family_name(task["family"])} if change else stage["task"]
+    for point in combinations(stage.get("finetune", {}).get("mix")):
+        change = typed(point.get("task", {}))
+        task = merge({k: v for k, v in stage["task"].items() if k != FACTS}, change)
+        yield task | {"family": family_name(task["family"])} if change else stage["task"]

@@ -83,6 +83,7 @@ def read_batching(given: Settings, task: Family, family: str) -> tuple[Batching 
 
 
 def take_batching(task: Settings, taken: list[str]) -> Settings:
+    """Take them out of `task`, but for those whose names a user's own class has `taken`."""
     return {key: task.pop(key) for key in field_names(Batching) if key in task.keys() - taken}
 
 
@@ -91,6 +92,8 @@ def batched_eval(given: Settings, task: Family, batching: Batching) -> EvalSetti
     settings, is_past = construct(EvalSettings, given, "eval"), isinstance(task, PastTests)
     if settings.steps:
         raise InputError("a bandit's pulls are eval.episodes, not eval.steps")
+    for key in settings.for_dpt() + ["eval.epsilons"] * any(settings.epsilons):
+        raise InputError(f"{key} does not apply in batches; leave it out")
     episodes = settings.episodes or (None if is_past else task.problem().steps)
     arms, pulls = np.array(task.problem().spaces.actions), np.array(episodes or 0.0, float)
     if isinstance(task, PastTests):

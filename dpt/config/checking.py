@@ -3,7 +3,7 @@
 import dataclasses
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 import pydantic
@@ -11,6 +11,7 @@ import pydantic
 from baselines.errors import InputError
 from data_gen.io.own_code import is_import_path
 from data_gen.io.spelling import appearance
+from data_gen.io.storage import kind_of
 from data_gen.io.text import printable
 from dpt.config.limits import within_limits
 
@@ -31,13 +32,19 @@ def as_section(value: Any, key: str) -> dict[str, Any]:
     return dict(value or {})
 
 
+def as_overrides(value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping | None):
+        raise InputError(f"overrides must be a dict of settings, and is {kind_of(value)}")
+    return dict(value or {})
+
+
 def field_names(cls: type) -> list[str]:
     fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
     return [field.name for field in fields]
 
 
 def construct(cls: type[T], settings: Any, section: str, is_own: bool = False) -> T:
-    """Build the options of one section, such as `train`.
+    """Build the options of one section, such as `train`. Choices ignore letter case.
 
     A class that `is_own` gets its text as typed, and has no limits but its own.
     """
@@ -49,7 +56,9 @@ def construct(cls: type[T], settings: Any, section: str, is_own: bool = False) -
             raise InputError(printable(f"unknown setting {prefix}{key}; {hint}"))
         is_verbatim = is_own or key in getattr(cls, "verbatim", ())
         if isinstance(value, str) and not is_verbatim and not is_import_path(value):
-            values[key] = _normalise(value)
+            values[key] = _as_count(value.replace("−", "-").lower())
+        elif isinstance(value, list) and not is_verbatim:
+            values[key] = [_as_count(each) for each in value]
     try:
         made = cls(**values) if is_own else within_limits(cls(**values), section)
     except pydantic.ValidationError as error:
@@ -81,7 +90,7 @@ def construct(cls: type[T], settings: Any, section: str, is_own: bool = False) -
     return made
 
 
-def _normalise(text: str) -> str | float:
-    """Choices ignore letter case, and a count may be written as 1e5."""
-    text = text.replace("−", "-")
-    return float(text) if re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", text) else text.lower()
+def _as_count(value: Any) -> Any:
+    """A count may be written as 1e5."""
+    is_power = isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", value)
+    return float(value) if is_power else value

@@ -4,7 +4,8 @@ from baselines.deep.agents import DeepBaseline
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.tasks.base import Family
-from dpt.config.mix import Case
+from dpt.config.changes import Case
+from dpt.config.limits import check_length
 from dpt.config.networks import Network
 from dpt.config.recipe import Recipe
 from dpt.config.training_sample import with_sample
@@ -91,6 +92,7 @@ def check_offline(recipe: Recipe) -> None:
     # The tasks play the longest context, and then an episode for each size.
     sizes = recipe.offline.sizes
     problem = with_sample(recipe.task, max(sizes) + len(sizes), recipe.eval_seed)
+    check_length(problem, "offline.sizes")
     for label in recipe.offline.sources:
         if recipe.agents[label].kind == "expert" and not recipe.task.has_labels:
             raise InputError(

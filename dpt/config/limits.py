@@ -49,6 +49,8 @@ LIMITS = {
 # Sizes that multiply: a run's steps, and one task's table of transitions or arms' features.
 RUN_STEPS = 500_000_000
 TABLE_ENTRIES = 250_000_000
+# The combinations of the lists in `finetune.mix`.
+MIX_CASES = 10_000
 # Here the horizon decides the number of states.
 HORIZONS = {"deep_sea": 140, "parallel_chains": 1000}
 

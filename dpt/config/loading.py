@@ -18,7 +18,7 @@ from baselines.registry import AGENTS
 from data_gen.io.own_code import is_import_path
 from data_gen.io.own_modules import folders_for, visiting
 from data_gen.io.share import Share
-from data_gen.io.storage import as_path, kind_of
+from data_gen.io.storage import as_path
 from data_gen.labels.posteriors import posterior_for
 from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
@@ -31,7 +31,7 @@ from dpt.config.batching import (
     read_batching,
     take_batching,
 )
-from dpt.config.checking import as_section, construct, field_names, suggest
+from dpt.config.checking import as_overrides, as_section, construct, field_names, suggest
 from dpt.config.explorer import ExplorerSettings, read_explorer
 from dpt.config.families import family_name, make_family, option_names
 from dpt.config.limits import check_length
@@ -80,13 +80,11 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
     Overrides beat the file, which beats its family's built-in recipe.
     """
     folders = folders_for(as_path(source, "a recipe's name or file"))
-    if not isinstance(overrides, Mapping | None):
-        raise InputError(f"overrides must be a dict of settings, and is {kind_of(overrides)}")
     with visiting(folders):
-        return replace(_load(source, overrides), folders=folders)
+        return replace(_load(source, as_overrides(overrides)), folders=folders)
 
 
-def _load(source: str | Path, overrides: Mapping[str, Any] | None) -> Recipe:
+def _load(source: str | Path, overrides: Settings) -> Recipe:
     if Path(source).is_file() and str(source).lower() not in FAMILIES:
         folder = Path(source).parent
         settings = _read(Path(source).read_bytes(), str(source))
@@ -99,14 +97,13 @@ def _load(source: str | Path, overrides: Mapping[str, Any] | None) -> Recipe:
     else:
         hint = suggest(str(source), FAMILIES)
         raise InputError(f"{source} is neither a file nor a built-in recipe; {hint}")
-    settings = merge(settings, nest(overrides or {}))
+    settings = merge(settings, nest(overrides))
     _check_top_level_keys(settings)
 
     options = as_section(settings.get("task"), "task")
     if not options.get("family"):
         raise InputError(f"{source} sets no task.family; {suggest('', FAMILIES)}")
     family = family_name(options["family"])
-    # A user's own class may have such a setting itself.
     asked = take_batching(options, option_names(family))
     batching, task = read_batching(asked, make_family(family, options), family)
     if batching:
@@ -130,6 +127,7 @@ def _load(source: str | Path, overrides: Mapping[str, Any] | None) -> Recipe:
 
 
 def _in_batches(family: str, task: Family, batching: Batching, settings: Settings) -> Recipe:
+    """It has only an explorer, rules and an evaluation. Its other sections are placeholders."""
     read = {*field_names(_TopLevel), "task", "explorer"}
     for section in sorted(settings.keys() - read - {"agents", "eval"}):
         logging.getLogger("dpt").warning(
@@ -138,17 +136,18 @@ def _in_batches(family: str, task: Family, batching: Batching, settings: Setting
     unused = {"data": {"collectors": ["random"]}, "eval": {"agents": []}}
     own = {key: settings[key] for key in read & settings.keys()}
     if not isinstance(own.get("explorer"), dict):
+        # There is always one, so a switch is only checked.
         read_explorer(own.pop("explorer", True))
     recipe = _build(family, task, unused | {"explorer": {"minutes": MINUTES}}, own, [])
+    if recipe.explorer and recipe.explorer.general:
+        raise InputError(
+            "a generalist cannot be trained in batches; leave out explorer.general"
+        )
     given, defined = (as_section(settings.get(name), name) for name in ("eval", "agents"))
-    listed = _names(given.get("agents", ALL))
-    labels = [
-        n for name in listed for n in ([*RULES, *defined] if name.lower() == ALL else [name])
-    ]
-    agents = {
-        label: RuleChoice.read(label, defined.get(label)) for label in [*labels, *defined]
-    }
-    evaluation = batched_eval(given | {"agents": list(dict.fromkeys(labels))}, task, batching)
+    labels = _spelled_out(given.get("agents", ALL), [*RULES, *defined])
+    agents = {n: RuleChoice.read(n, defined.get(n)) for n in [*labels, *defined]}
+    given |= {"agents": labels, "epsilons": _as_list(given.get("epsilons", ()))}
+    evaluation = batched_eval(given, task, batching)
     return replace(recipe, batching=batching, agents=agents, eval=evaluation)
 
 
@@ -183,25 +182,9 @@ def _own_labels(settings: Settings) -> list[str]:
 def _build(
     family: str, task: Family, usual: Settings, own: Settings, everybody: list[str]
 ) -> Recipe:
+    """Lay the user's `own` settings over the `usual` ones. `everybody` is who `all` means."""
     settings = merge(usual, own)
-    given = {name: as_section(settings.get(name), name) for name in SECTIONS}
-    if not isinstance(given["data"]["collectors"], dict):
-        given["data"]["collectors"] = dict.fromkeys(_names(given["data"]["collectors"]), 1.0)
-    given["eval"]["agents"] = _names(given["eval"]["agents"])
-    offline = given["offline"] = {"agents": given["eval"]["agents"]} | given["offline"]
-    offline |= {key: _names(offline[key]) for key in offline.keys() & {"agents", "sources"}}
-    for section in ("eval", "offline"):
-        listed = [everybody if n.lower() == ALL else [n] for n in given[section]["agents"]]
-        given[section]["agents"] = list(dict.fromkeys(n for names in listed for n in names))
-    for section, key in (("eval", "epsilons"), ("offline", "sizes")):
-        if isinstance(given[section].get(key), str | float | int):
-            given[section][key] = [given[section][key]]
-    given["finetune"]["mix"] = _changes(given["finetune"].get("mix"), "finetune.mix")
-    if isinstance(given["learn"].get("agent"), str):
-        given["learn"]["agent"] = agent_label(given["learn"]["agent"])
-    sections: Settings = {
-        name: construct(cls, given[name], name) for name, cls in SECTIONS.items()
-    }
+    sections = _sections(settings, everybody)
 
     network, usual_network = as_section(own.get("model"), "model"), usual.get("model", {})
     sections["model"] = sections["policy"] = choose_network(network, usual_network)
@@ -211,14 +194,14 @@ def _build(
     for name in ("data", "finetune"):
         length = sections[name].episodes or evaluation.episodes or evaluation.steps
         sections[name] = replace(sections[name], episodes=length)
-    given_context = sections["offline"] = _with_sizes(sections["offline"], evaluation)
+    offline = sections["offline"] = _with_sizes(sections["offline"], evaluation)
 
     named = {
         "data.collectors": sections["data"].collectors,
         "eval.agents": evaluation.agents,
         "learn.agent": [sections["learn"].agent],
-        "offline.sources": given_context.sources,
-        "offline.agents": given_context.agents,
+        "offline.sources": offline.sources,
+        "offline.agents": offline.agents,
     }
     agents = _agents(named, as_section(settings.get("agents"), "agents"), task.problem())
     settings |= {"trust": _names(settings.get("trust"))}
@@ -229,6 +212,24 @@ def _build(
     sections["explorer"] = read_explorer(settings.get("explorer", False))
     general: Settings = asdict(top) | {"shard": _shard(top.shard)}
     return Recipe(**general, family=family, task=task, agents=agents, **sections)
+
+
+def _sections(settings: Settings, everybody: list[str]) -> Settings:
+    """Build each section, from any of the short forms in which its lists may be written."""
+    given = {name: as_section(settings.get(name), name) for name in SECTIONS}
+    data, online, offline = given["data"], given["eval"], given["offline"]
+    if not isinstance(data["collectors"], dict):
+        data["collectors"] = dict.fromkeys(_names(data["collectors"]), 1.0)
+    online["agents"] = _spelled_out(online["agents"], everybody)
+    offline["agents"] = _spelled_out(offline.get("agents", online["agents"]), everybody)
+    if "sources" in offline:
+        offline["sources"] = _names(offline["sources"])
+    online["epsilons"] = _as_list(online.get("epsilons", ()))
+    offline["sizes"] = _as_list(offline.get("sizes", ()))
+    given["finetune"]["mix"] = _changes(given["finetune"].get("mix"), "finetune.mix")
+    if isinstance(given["learn"].get("agent"), str):
+        given["learn"]["agent"] = agent_label(given["learn"]["agent"])
+    return {name: construct(cls, given[name], name) for name, cls in SECTIONS.items()}
 
 
 def _agents(
@@ -312,6 +313,15 @@ def _with_fitting_agents(recipe: Recipe, given: Settings) -> Recipe:
         eval=replace(recipe.eval, agents=fitting),
         offline=replace(recipe.offline, agents=given_context),
     )
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | float | int) else value
+
+
+def _spelled_out(value: Any, everybody: list[str]) -> list[str]:
+    listed = [everybody if name.lower() == ALL else [name] for name in _names(value)]
+    return list(dict.fromkeys(name for names in listed for name in names))
 
 
 def _names(value: Any) -> list[str]:

@@ -132,8 +132,8 @@ def agent_label(name: str) -> str:
 def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
     """Expand dotted keys, and lower-case all keys but the user's own."""
     nested: Settings = {}
-    for dotted, value in settings.items():
-        key, rest = _split(str(dotted), value, path)
+    for name, value in settings.items():
+        key, rest = _split(str(name), value, path)
         key = _spelling(key, path)
         if _is_deeper(value, DEEPEST - len(path)):
             raise InputError(f"{(*path, key)[0]} {TOO_DEEP}")
@@ -147,12 +147,23 @@ def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
     return nested
 
 
-def _split(dotted: str, value: Any, path: tuple[str, ...]) -> tuple[str, str]:
+def dotted(settings: Settings) -> Settings:
+    """Undo `nest`."""
+    flat: Settings = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": each for inner, each in dotted(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def _split(name: str, value: Any, path: tuple[str, ...]) -> tuple[str, str]:
     """A label may hold dots, as `ucb_0.5` does. No option starts with a digit."""
     is_label = path == ("agents",) and isinstance(value, Mapping) and "kind" in value
     if is_label or path == ("data", "collectors"):
-        return dotted, ""
-    key, *rest = re.split(r"\.(?!\d)" if path == ("agents",) else r"\.", dotted, maxsplit=1)
+        return name, ""
+    key, *rest = re.split(r"\.(?!\d)" if path == ("agents",) else r"\.", name, maxsplit=1)
     return key, "".join(rest)
 
 

@@ -54,7 +54,7 @@ class Recipe:
     learn: LearnSettings
     eval: EvalSettings
     offline: OfflineSettings
-    # Changes to the task, as written. `dpt.config.shifts` checks them.
+    # Changes to the task, as written. `dpt.config.changes` checks them.
     shift: tuple[Settings, ...]
     # If the task is decided in batches.
     batching: Batching | None = None

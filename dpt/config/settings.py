@@ -75,7 +75,7 @@ class FinetuneSettings(TrainSettings):
     budget: bool = True
     # Length of a rollout (in steps, without resets); by default the evaluation's.
     episodes: PositiveInt | None = None
-    # Changes to the task and that length. `dpt.config.mix` checks them.
+    # Changes to the task and that length. `dpt.config.changes` checks them.
     mix: tuple[dict[str, Any], ...] = ()
     # A round plays so many tasks in each of so many cases of the mix, and then takes steps.
     tasks: AtLeastTwo = 256
@@ -141,6 +141,11 @@ class EvalSettings:
     each_step: bool = False
     # Fix this to give several training seeds the same test tasks. By default, `seed`.
     seed: NonNegativeInt | None = None
+
+    def for_dpt(self) -> list[str]:
+        """Name those that are set, and that change only how a DPT plays."""
+        usual = {"temperature": 1, "window": None, "each_step": False}
+        return [f"eval.{key}" for key, value in usual.items() if getattr(self, key) != value]
 
 
 @options

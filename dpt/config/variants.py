@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from baselines.errors import InputError
 from data_gen.io.storage import kind_of
+from dpt.config.checking import as_overrides
 from dpt.config.loading import load_recipe
 from dpt.config.names import TUNED, clashes
 from dpt.config.reading import parse_yaml
@@ -32,8 +33,7 @@ def read_variants(
     """Load and check a recipe for every combination of the values."""
     if not isinstance(vary, Mapping) or not vary:
         raise InputError('vary must map settings to values, as in {"model.width": [24, 48]}')
-    if not isinstance(overrides, Mapping | None):
-        raise InputError(f"overrides must be a dict of settings, and is {kind_of(overrides)}")
+    fixed = as_overrides(overrides)
     keys = [str(key).strip().lower() for key in vary]
     axes = [_axis(key, values) for key, values in zip(keys, vary.values(), strict=True)]
     if twice := [key for key in keys if keys.count(key) > 1]:
@@ -47,7 +47,7 @@ def read_variants(
         typed = dict(zip(keys, point, strict=True))
         values = {key: axis[typed[key]] for key, axis in zip(keys, axes, strict=True)}
         try:
-            check(recipe := load_recipe(source, {**(overrides or {}), **values}))
+            check(recipe := load_recipe(source, fixed | values))
         except InputError as error:
             raise InputError(f"with {_spelled(typed)}: {error}") from None
         variants.append(Variant(", ".join(point), typed, recipe))

@@ -1,10 +1,10 @@
 """Tuning and scoring agents that decide in batches."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -13,6 +13,7 @@ from baselines.batched.beliefs import PerTask, Prior, generic_belief
 from baselines.batched.rules import FITTED, Agent
 from data_gen.batch_rollout import CURVE, Played, play_batches
 from data_gen.io.jobs import JobFolder
+from data_gen.io.storage import CODE_VERSION
 from data_gen.seeding import stream
 from data_gen.tasks.ab_tests import ABTests
 from dpt.config.agents import AgentChoice
@@ -21,6 +22,7 @@ from dpt.evaluation.results import Entry
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.search import Values, rounds, search
 from dpt.evaluation.statistics import FRESH
+from dpt.evaluation.tuning import Record, record_of
 
 # The arms that are played at once. Changing it changes every result.
 BLOCK_ARMS = 4000
@@ -51,6 +53,24 @@ class BatchSet:
     def pulls(self) -> PerTask:
         pulls = self.episodes + 0 * self.tests.traffic if self.episodes else self.tests.traffic
         return np.minimum(pulls, self.tests.smallest) if self.replays else pulls
+
+    def protocol(self, prior: Prior) -> dict[str, Any]:
+        """Describe the runs, as results record them, and how well the prior fits the tests."""
+        from dpt.evaluation.predictive import predictive_check
+
+        pulls = round(self.pulls.mean())
+        return {
+            "episodes": pulls,
+            "steps": pulls,
+            "epsilons": (0.0,),
+            "curve_episodes": np.ceil(CURVE * pulls).astype(int).tolist(),
+            "batches": {
+                "own_traffic": not self.episodes,
+                "repeats": self.repeats,
+                "prior": prior._asdict(),
+                "check": predictive_check(prior, self.tests),
+            },
+        }
 
     def play(self, agent: Agent) -> Played:
         """Return each test's mean over its runs."""
@@ -94,68 +114,84 @@ class BatchSet:
             )
 
 
-def rule_agent(choice: AgentChoice, prior: Prior, values: Values) -> Agent:
+class Entrant(NamedTuple):
+    name: str
+    # As in its `Entry`, less what tuning will find.
+    definition: dict[str, Any]
+    details: dict[str, Any]
+    # Tunes it, if it has open options, and returns what `score` does.
+    job: Callable[[BatchSet], bytes]
+
+
+def rule_entrant(choice: AgentChoice, prior: Prior, validation: BatchSet) -> Entrant:
+    generic = "Beta(1, 1)" if prior.is_binary else "flat"
+    return Entrant(
+        choice.label,
+        choice.settings() | {"tuning_tasks": validation.runs if choice.open else 0},
+        {"prior": "fitted" if choice.kind.endswith(FITTED) else generic},
+        partial(_tune_and_score, choice, prior, validation),
+    )
+
+
+def _rule_agent(choice: AgentChoice, prior: Prior, values: Values) -> Agent:
     rule: Any = choice.make(values)
     return Agent(prior.belief if choice.kind.endswith(FITTED) else generic_belief, rule.shares)
 
 
-def tuning_record(choice: AgentChoice, prior: Prior, validation: BatchSet) -> dict[str, Any]:
-    parts = [validation.sampled(runs, n) for n, runs in enumerate(rounds(validation.runs))]
+def _tune_and_score(
+    choice: AgentChoice, prior: Prior, validation: BatchSet, test: BatchSet
+) -> bytes:
+    """A rule is tuned apart for each score that it is given, unless the aim is neither."""
+    make = partial(_rule_agent, choice, prior)
+    if not choice.open:
+        return score(make({}), test)
+    tuning = replace(validation, replays=test.replays and test.batching.aim == "reward")
+    parts = [tuning.sampled(runs, n) for n, runs in enumerate(rounds(tuning.runs))]
 
     def prepare(values: Values) -> Callable[[int], PerTask]:
-        agent = rule_agent(choice, prior, values)
+        agent = make(values)
         return lambda part: parts[part].costs(agent)
 
     trials = search(choice.open, prepare, len(parts))
-    tried = [
-        each.values | {"validation_cost": each.cost, "tasks": each.tasks} for each in trials
-    ]
-    return {"tuned": trials[0].values, "candidates": tried}
+    return score(make(trials[0].values), test, record_of(trials, "validation_cost"))
 
 
-def baseline_job(
-    choice: AgentChoice, prior: Prior, validation: BatchSet, test: BatchSet
-) -> bytes:
-    """A baseline is tuned apart for each score that it is given, unless the aim is neither."""
-    tuning = replace(validation, replays=test.replays and test.batching.aim == "reward")
-    record = tuning_record(choice, prior, tuning) if choice.open else {}
-    return scoring_job(rule_agent(choice, prior, record.get("tuned", {})), test, record)
-
-
-def scoring_job(agent: Agent, test: BatchSet, record: Mapping[str, Any]) -> bytes:
+def score(agent: Agent, test: BatchSet, record: Record | None = None) -> bytes:
     columns = {k: np.ascontiguousarray(v) for k, v in test.play(agent)._asdict().items()}
-    text = np.frombuffer(json.dumps(record).encode(), np.uint8)
+    text = np.frombuffer(json.dumps(record or {}).encode(), np.uint8)
     return safetensors.numpy.save(columns | {"record": text})
 
 
 def score_all(
-    agents: Mapping[str, tuple[Callable[[BatchSet], bytes], dict[str, Any], dict[str, Any]]],
-    test: BatchSet,
-    replays: bool,
-    jobs: JobFolder,
+    entrants: Sequence[Entrant], test: BatchSet, replays: bool, jobs: JobFolder
 ) -> list[Entry]:
-    """Each agent comes as its job, its definition and its details."""
-    sets = [test, *[replace(test, replays=True)] * replays]
+    """If it `replays`, each is scored a second time, on real outcomes, for its gain."""
+    sets = [test, replace(test, replays=True)] if replays else [test]
     due = {
-        f"agent-{number}-score-{score}": partial(job, each)
-        for number, (job, _, _) in enumerate(agents.values())
-        for score, each in enumerate(sets)
+        f"agent-{number}-score-{index}": partial(entrant.job, each)
+        for number, entrant in enumerate(entrants)
+        for index, each in enumerate(sets)
     }
     jobs.run(due, "Tuning and scoring")
     finished, entries = (safetensors.numpy.load(jobs.read(name)) for name in due), []
     count, cluster = len(test.tests.arms), test.tests.cluster
-    for name, (_, definition, details) in agents.items():
+    unmeasured = np.full((count, len(CURVE)), np.nan)
+    for name, definition, details, _ in entrants:
         own = next(finished)
-        details = details | json.loads(own["record"].tobytes())
+        details = details | {"updates": "every batch", "code_version": CODE_VERSION}
+        details |= json.loads(own["record"].tobytes())
         more = {key: own[key] for key in ("simple_regret", "picks_best")}
         if replays:
             replayed = next(finished)
             record, more["gain"] = json.loads(replayed["record"].tobytes()), replayed["gain"]
             details |= {f"{key}_for_gain": value for key, value in record.items()}
-        unmeasured = np.full((count, len(CURVE)), np.nan)
         scores = Scores(
-            *(own["curve"].T, own["returns"], unmeasured[:, 0], own["mistakes"][:, None]),
-            *(unmeasured, np.full(count, FRESH) if cluster is None else cluster),
+            curve=own["curve"].T,
+            returns=own["returns"],
+            kl=unmeasured[:, 0],
+            mistakes=own["mistakes"][:, None],
+            episode_returns=unmeasured,
+            cluster=np.full(count, FRESH) if cluster is None else cluster,
         )
         entries.append(Entry(name, test.seed, definition, details, scores, more))
     return entries

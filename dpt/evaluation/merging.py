@@ -14,6 +14,7 @@ from data_gen.io.own_code import is_import_path
 from data_gen.io.storage import first_difference
 from dpt.config.agents import FACTS
 from dpt.config.names import TUNED
+from dpt.config.reading import dotted
 from dpt.evaluation.results import Entry, Results
 
 # Text with a folder or a suffix.
@@ -80,7 +81,7 @@ def _distinction(own: dict[str, Any], namesakes: Sequence[dict[str, Any]]) -> st
     for each in namesakes:
         if all(first_difference(each, kind) for kind in kinds):
             kinds.append(each)
-    flat = [_flat(in_full(kind)) for kind in kinds]
+    flat = [dotted(in_full(kind)) for kind in kinds]
     keys = dict.fromkeys(
         k for start in (*TELLING, "") for f in flat for k in f if k.startswith(start)
     )
@@ -94,12 +95,6 @@ def _distinction(own: dict[str, Any], namesakes: Sequence[dict[str, Any]]) -> st
         telling += [key] * (count([*telling, key]) > count(telling))
     values = next(f for f, k in zip(flat, kinds, strict=True) if not first_difference(own, k))
     return f"[{', '.join(f'{key}={values.get(key)}' for key in telling)}]" if telling else ""
-
-
-def _flat(settings: Any, key: str = "") -> dict[str, Any]:
-    if not isinstance(settings, dict):
-        return {key[1:]: settings}
-    return {k: v for n, part in settings.items() for k, v in _flat(part, f"{key}.{n}").items()}
 
 
 def _is_copy(one: Entry, other: Entry) -> bool:

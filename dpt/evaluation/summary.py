@@ -1,7 +1,6 @@
 """From per-task results to means and standard errors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -39,7 +38,9 @@ COSTS = {"parameters": "parameters", "training_steps": "step", "training_seconds
 
 def pooled(entries: Sequence[Entry]) -> Scores:
     """Average training seeds on the same tasks, and join different tasks end to end."""
-    return Scores.join([Scores.average(group) for group in _by_eval_seed(entries)])
+    return Scores.join(
+        [Scores.average([e.scores for e in group]) for group in _by_eval_seed(entries)]
+    )
 
 
 def summarise_all(cases: Sequence[Results], network_of: NetworkOf) -> Summary:
@@ -125,11 +126,7 @@ def _statistics(
     measured = partial(estimate, clusters=scores.cluster)
     has_long_episodes = (spaces.horizon or 1) > 1 and not spaces.actors
     # Each seed has its own worst tasks, which averaging first would hide.
-    tails = [
-        np.mean([tail_terms(seed.regret) for seed in group], axis=0)
-        for group in _by_eval_seed(entries)
-    ]
-    worst = measured(np.concatenate(tails))
+    worst = measured(_pooled_column(entries, lambda entry: tail_terms(entry.scores.regret)))
     if worst and (count_clusters(scores.cluster) or len(scores.regret)) < 100:
         # A tail of fewer than five tasks says nothing of its own spread.
         worst["stderr"] = None
@@ -156,9 +153,8 @@ def _statistics(
 
 
 def _more(entries: Sequence[Entry], reference: Sequence[Entry]) -> dict[str, Any]:
-    def values(group: Sequence[Entry], key: str) -> Any:
-        as_returns = [replace(e, scores=e.scores._replace(returns=e.more[key])) for e in group]
-        return pooled(as_returns).returns
+    def values(group: Sequence[Entry], key: str) -> np.ndarray:
+        return _pooled_column(group, lambda entry: entry.more[key])
 
     found, clusters = {}, pooled(entries).cluster
     for key in entries[0].more:
@@ -236,6 +232,13 @@ def _by_size(scores: Scores, model: Scores | None, sizes: Sequence[int]) -> dict
     }
 
 
-def _by_eval_seed(entries: Sequence[Entry]) -> list[list[Scores]]:
+def _pooled_column(entries: Sequence[Entry], of: Callable[[Entry], np.ndarray]) -> np.ndarray:
+    """As `pooled`, for any other value of each task."""
+    return np.concatenate(
+        [np.mean([*map(of, same)], axis=0) for same in _by_eval_seed(entries)]
+    )
+
+
+def _by_eval_seed(entries: Sequence[Entry]) -> list[list[Entry]]:
     seeds = sorted({entry.eval_seed for entry in entries})
-    return [[e.scores for e in entries if e.eval_seed == seed] for seed in seeds]
+    return [[entry for entry in entries if entry.eval_seed == seed] for seed in seeds]

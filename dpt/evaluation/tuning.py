@@ -1,7 +1,7 @@
 """Choosing the baselines' options and the model's temperature, on validation tasks only."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -34,13 +34,16 @@ def baseline_with(choice: AgentChoice, values: Values) -> AgentFactory:
     return choice.make(values).build
 
 
+def record_of(trials: Sequence[Trial], key: str, sign: int = 1) -> Record:
+    tried = [each.values | {key: sign * each.cost, "tasks": each.tasks} for each in trials]
+    return {"tuned": trials[0].values, "candidates": tried}
+
+
 def _record(ranges: Ranges, make: Make, task_set: TaskSet) -> bytes:
-    trials = ranked_trials(ranges, make, task_set)
-    key, sign = (
+    measure = (
         ("validation_regret", 1) if task_set.family.has_gaps else ("validation_return", -1)
     )
-    tried = [each.values | {key: sign * each.cost, "tasks": each.tasks} for each in trials]
-    return json.dumps({"tuned": trials[0].values, "candidates": tried}).encode()
+    return json.dumps(record_of(ranked_trials(ranges, make, task_set), *measure)).encode()
 
 
 def ranked_trials(ranges: Ranges, make: Make, task_set: TaskSet) -> list[Trial]:

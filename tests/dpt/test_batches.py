@@ -95,6 +95,9 @@ def test_the_latest_tests_are_held_out_and_never_reach_the_prior(form):
         ({}, {"task.batch": 5, "task.batches": 5}, "not both"),
         ({}, {"task.batch": 1, "eval.episodes": 10**6}, "1,000,000 batches"),
         ({}, {"eval.agents": "psrl"}, "not an agent for batches"),
+        ({}, {"eval.temperature": 0.5}, "eval.temperature does not apply"),
+        ({}, {"eval.epsilons": 0.1}, "eval.epsilons does not apply"),
+        ({}, {"explorer.general": True}, "leave out explorer.general"),
     ],
 )
 def test_unclear_tables_and_settings_are_refused(change, settings, cause):
@@ -108,6 +111,20 @@ def test_only_plain_bandits_and_three_commands_take_batches(tmp_path):
             dpt.load_recipe(family, {"task.batch": 10})
     with pytest.raises(InputError, match="one pull at a time"):
         dpt.generate(past(history()), tmp_path)
+    with pytest.raises(InputError, match="replay takes one pull at a time"):
+        dpt.replay(dpt.load_recipe("bernoulli_bandit", {"task.batch": 10}), "log", tmp_path)
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_a_stored_recipe_in_batches_takes_another_seed_and_merges_with_intervals(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    history().to_csv(file := tmp_path / "tests.csv", index=False)
+    parts = [dpt.evaluate(past(str(file), **QUICK, **{"eval.agents": "even"}), first)]
+    parts += [dpt.evaluate(dpt.load_recipe(first / "recipe.yaml", {"seed": 1}), second)]
+    merged = dpt.report([first, second], tmp_path / "both")
+    regrets = [part["agents"]["even"]["regret"]["mean"] for part in parts]
+    assert merged["agents"]["even"]["regret"]["mean"] == pytest.approx(np.mean(regrets))
+    assert "Regret, 95%" in repr(merged)
 
 
 @pytest.mark.slow

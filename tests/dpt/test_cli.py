@@ -11,6 +11,9 @@ import pytest
 from baselines.errors import InputError
 from dpt import commands
 from dpt.cli import main
+from dpt.commands.checkpoints import read_checkpoints
+from dpt.config.reading import parse_yaml
+from dpt.flags import parse, unread
 from dpt.model.finding import NAMED
 from dpt.model.shipped import AB_TESTS
 from tests.helpers import ROOT, flags, snapshot
@@ -83,6 +86,59 @@ def refusal(*arguments):
 def test_bad_settings_are_refused_before_anything_is_written(arguments, cause, tmp_path):
     assert cause in refusal("run", *arguments.split(), "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (
+            "shift river --task.horizon=1000 --shift=[{eval.episodes:\t1e7}]",
+            "a shift's eval.ep",
+        ),
+        ("offline river --task.horizon=1000 --offline.sizes=1e7", "offline.sizes × the steps"),
+        ("finetune river --task.horizon=1000 --finetune.episodes=1e7", "finetune.episodes ×"),
+        ("finetune river --finetune.mix=[{task.states:\tN,task.horizon:\tN}]", "combinations"),
+        ("offline river --offline.sizes=1e7", "lower offline.sizes"),
+        ("eval river --eval.tasks=1e7", "a table of 10,000,000 tasks"),
+    ],
+)
+def test_every_command_refuses_what_multiplies_to_too_much(line, cause, tmp_path, monkeypatch):
+    monkeypatch.setattr("dpt.runtime.memory.free_memory", lambda: 16e9)
+    line = line.replace("N", str(list(range(100, 201))).replace(" ", "\t"))
+    words = (word.replace("\t", " ") for word in line.split(" "))
+    assert cause in refusal(*words, "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("finetune river --train.steps=5 --finetune.steps=5 --model.width=8", "train.steps"),
+        ("finetune river --model=M --model.width=8 --eval.episodes=5", "model.width"),
+        ("train river --explorer.width=8 --train.steps=5", "train.steps"),
+        ("train river --data=D --data.tasks=9 --train={steps:\t5}", "data.tasks"),
+        ("run bus_map --model.heads=2 --model.width=8 --dream.latent=4", "model.heads"),
+        ("run river --explorer --seed=1 --data.tasks=9 --eval.tasks=9", ""),
+        ("offline river --eval.tasks=9 --eval.agents=psrl", "eval.tasks eval.agents"),
+        ("offline drifting_bandit --offline.tasks=9 --eval.agents=random", ""),
+        ("replay river LOG --eval.tasks=9 --eval.tuning_tasks=9", "eval.tasks"),
+    ],
+)
+def test_flags_that_a_command_does_not_read_are_found(line, expected):
+    parsed, given = parse([word.replace("\t", " ") for word in f"{line} --out=O".split(" ")])
+    recipe = commands.load_recipe(
+        parsed.recipe, {k: parse_yaml(v, k) for k, v in given.items()}
+    )
+    assert unread(parsed, given, recipe) == expected.split()
+
+
+def test_settings_without_effect_are_named(tmp_path, caplog):
+    main(["generate", "river", "--data.tasks=4", "--train.steps=5", f"--out={tmp_path}"])
+    read_checkpoints(commands.load_recipe("river", {"eval.temperature": 0.5}), "generalist")
+    assert caplog.messages == [
+        "This `dpt generate` does not read train.steps.",
+        "eval.temperature is not read: no model here is a DPT.",
+    ]
 
 
 def test_a_million_pulls_are_within_the_limits():

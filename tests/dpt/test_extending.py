@@ -13,7 +13,7 @@ from data_gen.datasets.reading import load_dataset, load_examples
 from data_gen.tasks import digits
 from dpt import Policy, commands
 from dpt.config.agents import sample_agent
-from dpt.config.mix import read_mix
+from dpt.config.changes import read_mix
 from tests.helpers import score, tiny
 
 pytestmark = pytest.mark.usefixtures("without_figures")
