@@ -39,7 +39,7 @@ def read_checkpoints(recipe: Recipe, model: Models, section: str = "eval") -> Ch
         records = {record.kind: record for record in given}
     check_rows(recipe, list(records), section)
     for record in records.values():
-        require_pretrainable(recipe)
+        require_pretrainable(recipe.family, recipe.task)
         record.check_fit(recipe.task, recipe.family)
         if section == "offline":
             record.refuse_dream("read a history that it did not make")

@@ -56,7 +56,7 @@ def train_model(
 
     A caller that has run `check_network` passes its `network_traces`.
     """
-    require_pretrainable(recipe)
+    require_pretrainable(recipe.family, recipe.task)
     refuse_shards(recipe, "train")
     out, is_dream = Path(out), recipe.model.kind == "dream"
     if is_dream:
@@ -112,7 +112,7 @@ def train_explorer(recipe: Recipe, plan: ExplorerPlan, out: Path) -> None:
 def plan_explorer(recipe: Recipe) -> ExplorerPlan:
     """Refuse an explorer that cannot be trained."""
     assert recipe.explorer
-    require_pretrainable(recipe)
+    require_pretrainable(recipe.family, recipe.task)
     refuse_sharing(recipe, "the explorer")
     if cause := explorer_misfit(recipe):
         raise InputError(cause)

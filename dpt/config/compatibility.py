@@ -11,8 +11,12 @@ from dpt.config.recipe import Recipe
 from dpt.config.training_sample import with_sample
 
 
-def require_pretrainable(recipe: Recipe) -> None:
-    _require_pretrainable(recipe.family, recipe.task)
+def require_pretrainable(family: str, task: Family) -> None:
+    if cause := task.baselines_only:
+        raise InputError(
+            f"{family} is for baselines only, because {cause}; "
+            f"`dpt eval {family} --out DIR` compares them"
+        )
 
 
 def check_playing(recipe: Recipe, model: Network) -> None:
@@ -103,15 +107,7 @@ def check_offline(recipe: Recipe) -> None:
         recipe.agents[label].check_fit(problem, recipe.family)
 
 
-def _require_pretrainable(family: str, task: Family) -> None:
-    if cause := task.baselines_only:
-        raise InputError(
-            f"{family} is for baselines only, because {cause}; "
-            f"`dpt eval {family} --out DIR` compares them"
-        )
-
-
 def _require_fit(model: Network, family: str, task: Family, spaces: Spaces) -> None:
-    _require_pretrainable(family, task)
+    require_pretrainable(family, task)
     if cause := model.misfit(task, spaces):
         raise InputError(f"the model does not fit {family}: {cause}")

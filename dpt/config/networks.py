@@ -52,7 +52,9 @@ class Network(ABC):
         """Say why it cannot be trained on this family, if it cannot."""
 
     def serves(self, made_for: Spaces, exchangeable: bool, spaces: Spaces) -> bool:
-        return made_for == spaces
+        """A tally of exchangeable actions takes any number of them."""
+        is_any = exchangeable and self.context == "tally"
+        return made_for == (replace(spaces, actions=made_for.actions) if is_any else spaces)
 
     def acting_bytes(self, spaces: Spaces, steps: int) -> int:
         """Return roughly what it holds for each task, over a run of so many steps."""
@@ -96,11 +98,6 @@ class TallyNetwork(Attention):
         if spaces.observation_kind != "index" or shows_features:
             return "a tally cannot count what it shows; use model.encoding=transitions"
         return None
-
-    def serves(self, made_for: Spaces, exchangeable: bool, spaces: Spaces) -> bool:
-        return made_for == (
-            replace(spaces, actions=made_for.actions) if exchangeable else spaces
-        )
 
     def acting_bytes(self, spaces: Spaces, steps: int) -> int:
         pairs = spaces.states * spaces.actions

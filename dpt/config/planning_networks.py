@@ -1,7 +1,6 @@
 """The networks that predict the task for a planner: their options, fit and costs."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from pydantic import PositiveInt
@@ -49,10 +48,6 @@ class ExplorerNetwork(Network):
             return "it cannot count what the arms' features show"
         return "its counts cannot show that the means change" if problem.drifts else None
 
-    def serves(self, made_for: Spaces, exchangeable: bool, spaces: Spaces) -> bool:
-        actions = made_for.actions if exchangeable else spaces.actions
-        return made_for == replace(spaces, actions=actions)
-
     def acting_bytes(self, spaces: Spaces, steps: int) -> int:
         # The tally, the beliefs and the plan.
         return spaces.states * (
@@ -75,15 +70,10 @@ class GeneralistNetwork(ExplorerNetwork):
     kind: str = GENERALIST
 
     def misfit(self, task: Family, spaces: Spaces) -> str | None:
-        return super().misfit(task, spaces) or self.too_large(spaces)
-
-    def too_large(self, spaces: Spaces) -> str | None:
-        fits = spaces.states <= MOST_STATES and spaces.actions <= MOST_ACTIONS
-        return (
-            None
-            if fits
-            else f"it takes at most {MOST_STATES} states and {MOST_ACTIONS} actions"
-        )
+        cause = super().misfit(task, spaces)
+        if not cause and (spaces.states > MOST_STATES or spaces.actions > MOST_ACTIONS):
+            return f"it takes at most {MOST_STATES} states and {MOST_ACTIONS} actions"
+        return cause
 
     def serves(self, made_for: Spaces, exchangeable: bool, spaces: Spaces) -> bool:
         return True

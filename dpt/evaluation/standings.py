@@ -1,5 +1,6 @@
 """The suite's summary: each agent's regret as a ratio to the best rivals', and its mean."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,7 +30,7 @@ def standings(
     """`played` and `skipped` are by benchmark and then by agent."""
     rows: dict[str, Any] = {}
     single = rivals.get("best_one_setting")
-    pairs: dict[str, dict[str, dict[str, Paired]]] = {}
+    pairs: dict[str, dict[str, dict[str, Paired]]] = defaultdict(lambda: defaultdict(dict))
     for name, agents in played.items():
         benchmark, theirs = SUITE[name], rivals["benchmarks"].get(name, {})
         best = _best_rivals(theirs, single)
@@ -52,13 +53,11 @@ def standings(
         for agent, runs in agents.items():
             for key, rival in best.items():
                 paired = np.array([runs["regret"], rival["regret"]])
-                pairs.setdefault(agent, {}).setdefault(key, {})[name] = paired
+                pairs[agent][key][name] = paired
                 rows[name]["agents"][agent]["ratio"][key] = float(_ratio(paired))
         if not any(played.values()) and len(best) == 2:
             paired = np.array([best["one_setting"]["regret"], best["tuned"]["regret"]])
-            pairs.setdefault(f"{single}, one setting", {}).setdefault("tuned", {})[name] = (
-                paired
-            )
+            pairs[f"{single}, one setting"]["tuned"][name] = paired
     aggregates = {
         agent: {key: _by_half(each) for key, each in against.items()}
         for agent, against in pairs.items()
