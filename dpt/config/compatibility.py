@@ -4,14 +4,19 @@ from baselines.deep.agents import DeepBaseline
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.tasks.base import Family
-from dpt.config.mix import Case
+from dpt.config.changes import Case
+from dpt.config.limits import check_length
 from dpt.config.networks import Network
 from dpt.config.recipe import Recipe
 from dpt.config.training_sample import with_sample
 
 
-def require_pretrainable(recipe: Recipe) -> None:
-    _require_pretrainable(recipe.family, recipe.task)
+def require_pretrainable(family: str, task: Family) -> None:
+    if cause := task.baselines_only:
+        raise InputError(
+            f"{family} is for baselines only, because {cause}; "
+            f"`dpt eval {family} --out DIR` compares them"
+        )
 
 
 def check_playing(recipe: Recipe, model: Network) -> None:
@@ -91,6 +96,7 @@ def check_offline(recipe: Recipe) -> None:
     # The tasks play the longest context, and then an episode for each size.
     sizes = recipe.offline.sizes
     problem = with_sample(recipe.task, max(sizes) + len(sizes), recipe.eval_seed)
+    check_length(problem, "offline.sizes")
     for label in recipe.offline.sources:
         if recipe.agents[label].kind == "expert" and not recipe.task.has_labels:
             raise InputError(
@@ -101,15 +107,7 @@ def check_offline(recipe: Recipe) -> None:
         recipe.agents[label].check_fit(problem, recipe.family)
 
 
-def _require_pretrainable(family: str, task: Family) -> None:
-    if cause := task.baselines_only:
-        raise InputError(
-            f"{family} is for baselines only, because {cause}; "
-            f"`dpt eval {family} --out DIR` compares them"
-        )
-
-
 def _require_fit(model: Network, family: str, task: Family, spaces: Spaces) -> None:
-    _require_pretrainable(family, task)
+    require_pretrainable(family, task)
     if cause := model.misfit(task, spaces):
         raise InputError(f"the model does not fit {family}: {cause}")
