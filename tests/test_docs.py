@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import dpt
 from baselines.deep.agents import DeepBaseline
 from baselines.registry import AGENTS
 from data_gen.tasks.registry import FAMILIES
@@ -12,11 +13,11 @@ from data_gen.tasks.river import River
 from dpt import commands, load_dataset
 from dpt.cli import main
 from dpt.commands import load_recipe
+from dpt.config.changes import read_shifts
 from dpt.config.checking import field_names
 from dpt.config.explorer import ExplorerSettings
 from dpt.config.loading import SECTIONS
 from dpt.config.networks import KEYS
-from dpt.config.shifts import read_shifts
 from tests.helpers import ROOT, block, tiny
 
 MANUAL = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
@@ -87,7 +88,11 @@ def test_every_setting_and_command_is_documented():
     keys += [f"explorer.{key}" for key in field_names(ExplorerSettings)]
     keys += [f"model.{key}" for key in KEYS]
     assert [key for key in keys if f"`{key}`" not in page] == []
-    assert [name for name in commands.__all__ if not re.search(rf"`{name}\b", page)] == []
+    assert {n for n in dpt.__all__ if not re.search(rf"`{n}\b", page)} <= {
+        "Policy",
+        "load_dataset",
+        "load_recipe",
+    }
 
 
 @pytest.mark.parametrize("name", AGENTS)

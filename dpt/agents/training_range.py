@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 from dpt.agents.assumed_task import AssumedTask
 from dpt.config.agents import FACTS
-from dpt.config.changes import dotted
 from dpt.config.checking import field_names
 from dpt.config.families import family_class, family_name
 from dpt.config.planning_networks import EXPLORER, GENERALIST
-from dpt.config.reading import Settings
+from dpt.config.reading import Settings, dotted
 from dpt.model.folder import CheckpointRecord
 
 # For each setting, the values that it took. Any number between them counts as trained on.

@@ -12,7 +12,7 @@ from data_gen.labels.base import Labeller, Labels, Run
 from data_gen.seeding import stream
 from dpt.agents.base import PredictorAgent
 from dpt.agents.players import player
-from dpt.config.mix import Case
+from dpt.config.changes import Case
 from dpt.config.settings import FinetuneSettings
 from dpt.model.checkpoint import Predictor
 from dpt.training.contexts import inputs

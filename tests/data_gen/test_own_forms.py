@@ -17,8 +17,8 @@ from data_gen.tasks.endless import average_reward_gaps
 from data_gen.tasks.own import OwnFamily
 from data_gen.tasks.tabular import TabularTasks
 from dpt.commands import load_recipe
+from dpt.config.changes import read_shifts
 from dpt.config.families import make_family, task_settings
-from dpt.config.shifts import read_shifts
 from tests.helpers import assert_mean, play, score
 
 RNG = np.random.default_rng

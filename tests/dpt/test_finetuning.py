@@ -10,7 +10,7 @@ from baselines.errors import InputError
 from dpt import commands
 from dpt.agents.model_agent import ModelAgent
 from dpt.commands.setups import finetuning_setup
-from dpt.config.mix import read_mix
+from dpt.config.changes import read_mix
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record

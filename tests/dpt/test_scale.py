@@ -22,7 +22,7 @@ from dpt import commands
 from dpt.cli import main
 from dpt.commands import capacity
 from dpt.commands.setups import finetuning_setup, pretraining_setup
-from dpt.config.mix import read_mix
+from dpt.config.changes import read_mix
 from dpt.model.folder import read_record
 from dpt.runtime import memory
 from dpt.runtime.resume import RESUME
