@@ -131,8 +131,7 @@ def _varied(given: Sequence[str]) -> dict[str, str]:
 def _models(given: Sequence[str] | None) -> dict[str, str]:
     """Read each `[NAME=]DIR`. Several without names are named by their folders."""
     from dpt.config.names import check_names
-    from dpt.model.finding import find_record
-    from dpt.model.shipped import find_batch_explorer
+    from dpt.model.finding import decides_in_batches, find_record
 
     pairs: list[tuple[str | None, str]] = []
     for text in given or ():
@@ -143,7 +142,7 @@ def _models(given: Sequence[str] | None) -> dict[str, str]:
     unnamed = {folder: Path(folder).resolve().name for name, folder in pairs if name is None}
     if len(unnamed) == 1:
         unnamed = {
-            f: "explorer" if find_batch_explorer(f) else find_record(f).kind for f in unnamed
+            f: "explorer" if decides_in_batches(f) else find_record(f).kind for f in unnamed
         }
     elif len(set(unnamed.values())) < len(unnamed):
         unnamed = {folder: str(Path(folder)) for folder in unnamed}
@@ -189,7 +188,7 @@ def _show_learning(summary: dict[str, Any], folder: Path) -> None:
 
 
 def _list() -> None:
-    from baselines.batched.rules import EITHER_PRIOR
+    from baselines.batched.rules import FITTED, RULES
     from baselines.registry import AGENTS
     from data_gen.demonstrations import DEMONSTRATORS
     from data_gen.tasks.registry import FAMILIES
@@ -198,7 +197,9 @@ def _list() -> None:
     registries: dict[str, dict[str, Any]] = {
         "Recipes and their families (options: --task.OPTION=VALUE)": FAMILIES,
         "Agents (options: --agents.NAME.OPTION=VALUE)": AGENTS,
-        "Agents in batches (--task.batch=N; NAME_fitted has the fitted prior)": EITHER_PRIOR,
+        "Agents in batches (--task.batch=N; all but thompson also have NAME_fitted)": {
+            name: rule for name, rule in RULES.items() if not name.endswith(FITTED)
+        },
         "Demonstrators, which only collect data (options as for agents)": DEMONSTRATORS,
     }
     for title, registry in registries.items():

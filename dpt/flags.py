@@ -18,9 +18,9 @@ LOG = "a table, such as a CSV file, with the columns action (or arm) and reward"
 COLUMNS = "task.columns."
 NAMING = "Name a log's own columns as in --task.columns.arm=item_id."
 ACTIONS: dict[str, Any] = {
-    "type": lambda text: [name.strip() for name in text.split(",")],
+    "type": lambda text: int(text) if text.isdecimal() else [*map(str.strip, text.split(","))],
     "metavar": "A,B,...",
-    "help": "every action's name, in the model's order",
+    "help": "every action's name, in the model's order, or their number",
 }
 MODELS: dict[str, Any] = {
     "action": "append",
@@ -138,7 +138,7 @@ def _parser() -> argparse.ArgumentParser:
         "run": "generate, train and evaluate",
         "compare": "train and evaluate variants of a recipe, and put them in one table",
         "generate": "roll out the collectors, and write a dataset",
-        "train": "pretrain a DPT on a dataset, or meta-train DREAM",
+        "train": "pretrain a DPT on a dataset, or train an explorer or DREAM",
         "finetune": "train a model on its own runs: a checkpoint if given, or random weights",
         "learn": "train one deep agent on one task, with checkpoints",
         "eval": "measure the regret of the baselines, and of any models given",

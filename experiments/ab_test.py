@@ -13,7 +13,7 @@ from baselines.batched.beliefs import BROAD, PerArm, PerTask
 from baselines.batched.rules import FINEST
 from dpt.config.batching import Batching, BatchSchedule
 from dpt.model.batch_explorer import RECORD, WEIGHTS
-from dpt.model.shipped import AB_TESTS
+from dpt.model.finding import AB_TESTS
 from dpt.training.batch_exploring import train_batch_explorer
 from experiments.pages import ROOT, chosen_parts
 

@@ -91,7 +91,6 @@ def test_every_setting_and_command_is_documented():
     assert {n for n in dpt.__all__ if not re.search(rf"`{n}\b", page)} <= {
         "Policy",
         "load_dataset",
-        "load_recipe",
     }
 
 

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Bool, Float
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
 from baselines.choice import categorical
 from data_gen.tasks.mixed_moves import Moves, draw_moves, log_uniform
@@ -217,4 +216,5 @@ def _depths(moves: Moves, start: Marks, tries: bool = False) -> Float[np.ndarray
     """Return the fewest steps to each state, or else the fewest tries that those would take."""
     chances = moves.max(axis=1)
     lengths = (chances > 0) / (chances.clip(0.005) if tries else 1)
-    return dijkstra(csr_array(lengths), indices=np.flatnonzero(start), min_only=True)
+    graph = scipy.sparse.csr_array(lengths)
+    return scipy.sparse.csgraph.dijkstra(graph, indices=np.flatnonzero(start), min_only=True)

@@ -15,7 +15,7 @@ from data_gen.io.tables import Columns, Tabular
 from data_gen.seeding import stream
 from dpt.agents.actions import listed, name_key, number_below, places
 from dpt.agents.running_totals import RunningTotals
-from dpt.model.shipped import AB_TESTS, find_batch_explorer
+from dpt.model.finding import AB_TESTS, find_batch_explorer
 
 PerArm = Float[np.ndarray, " arm"]
 TRAINED_ARMS, MOST_ARMS, LEAST_RATE = 50, 200, 0.001
@@ -48,11 +48,9 @@ class BatchPolicy:
         if aim not in (None, *AIMS):
             raise InputError(f"aim cannot be {aim!r}: it is reward or best")
         given = AB_TESTS[aim or "reward"] if checkpoint is None else checkpoint
-        if not (explorer := find_batch_explorer(given)):
-            raise InputError(
-                f"{given} is not an explorer that was trained on batches, so it cannot "
-                "split traffic; leave it out, and the shipped one answers"
-            )
+        explorer = find_batch_explorer(
+            given, ", so it cannot split traffic; leave it out, and the shipped one answers"
+        )
         if aim not in (None, explorer.aim):
             raise InputError(f"{given} was trained with task.aim={explorer.aim}, not {aim}")
         for name, value, least in (

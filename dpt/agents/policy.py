@@ -16,8 +16,7 @@ from dpt.agents.adviser import Adviser
 from dpt.agents.assumed_task import AssumedTask, Outline, can_pay, pays
 from dpt.agents.batch_policy import BatchPolicy
 from dpt.config.loading import load_recipe
-from dpt.model.finding import find_record
-from dpt.model.shipped import find_batch_explorer
+from dpt.model.finding import decides_in_batches, find_record
 
 FLAGS = {flag: np.array([flag]) for flag in (False, True)}
 
@@ -39,7 +38,7 @@ class Policy:
 
     def __new__(cls, checkpoint: str | Path | None = None, **options: Any) -> Any:
         is_batched = options.keys() & {"totals", "traffic", "batch", "batches", "aim"}
-        if is_batched or checkpoint is None or find_batch_explorer(checkpoint):
+        if is_batched or checkpoint is None or decides_in_batches(checkpoint):
             return BatchPolicy(checkpoint, **options)
         return super().__new__(cls)
 

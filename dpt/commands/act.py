@@ -13,8 +13,7 @@ from dpt.agents.assumed_task import AssumedTask, Outline
 from dpt.agents.batch_policy import BatchPolicy
 from dpt.commands.arguments import command
 from dpt.config.recipe import Recipe
-from dpt.model.finding import find_record
-from dpt.model.shipped import find_batch_explorer
+from dpt.model.finding import decides_in_batches, find_record
 
 
 @command
@@ -42,7 +41,7 @@ def act(
     are those of a `BatchPolicy`.
     """
     batching: Any = {"traffic": traffic, "batch": batch, "batches": batches, "aim": aim}
-    if model is None or find_batch_explorer(model) or set(batching.values()) - {None}:
+    if model is None or decides_in_batches(model) or set(batching.values()) - {None}:
         if any(
             each is not None for each in (state, episodes, recipe, states, horizon, features)
         ):

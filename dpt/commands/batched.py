@@ -10,7 +10,6 @@ import numpy as np
 
 from baselines.batched.beliefs import PerArm, PerTask, Prior
 from baselines.batched.rules import FINEST
-from baselines.errors import InputError
 from data_gen.io.jobs import JobFolder
 from data_gen.seeding import stream
 from data_gen.tasks.ab_tests import ABTests
@@ -25,8 +24,8 @@ from dpt.evaluation.batched import BatchSet, Entrant, rule_entrant, score, score
 from dpt.evaluation.results import Results
 from dpt.evaluation.summary import Summary
 from dpt.model.batch_explorer import RECORD, BatchExplorer
+from dpt.model.finding import find_batch_explorer
 from dpt.model.lineage import without_seeds
-from dpt.model.shipped import find_batch_explorer
 from dpt.runtime.resume import RESUME
 
 # A prior is fitted to the latest so many tests. A family gives so many tasks to learn from.
@@ -118,19 +117,14 @@ def evaluate_batched(
     recipe: Recipe, out: Path, model: Models, experience: Experience | None = None
 ) -> Summary | None:
     given = model if isinstance(model, Mapping) else {EXPLORER: model} if model else {}
-    models = {name: _explorer_for(recipe, folder) for name, folder in given.items()}
+    is_binary = recipe.task.problem().binary_rewards
+    models = {name: find_batch_explorer(f).for_outcomes(is_binary) for name, f in given.items()}
     check_rows(recipe, list(models))
     play = partial(_play, recipe, experience or Experience(recipe), models)
     identity = " ".join(f"{name}={each.fingerprint}" for name, each in models.items())
     return fill_folder(
         recipe, out, "eval", recipe.settings("eval"), {}, play, explorers=identity
     )
-
-
-def _explorer_for(recipe: Recipe, folder: str | Path) -> BatchExplorer:
-    if not (explorer := find_batch_explorer(folder)):
-        raise InputError(f"{folder} is not an explorer that was trained on batches")
-    return explorer.for_outcomes(recipe.task.problem().binary_rewards)
 
 
 def _play(

@@ -27,7 +27,7 @@ def replay(
     log: Tabular,
     out: str | Path,
     model: Models = None,
-    actions: Sequence[str] | None = None,
+    actions: int | Sequence[str] | None = None,
     columns: Columns | None = None,
 ) -> Summary:
     """Estimate the agents' rewards from a log of pulls, uniform or with their propensities."""

@@ -35,15 +35,17 @@ def family_name(text: Any) -> str:
     return name if is_import_path(name) else name.lower()
 
 
+def suggest_family(name: str) -> str:
+    others = "your own is my_file:my_function, and Gymnasium's are gym:ID"
+    return f"{suggest(name, FAMILIES)} ({others})"
+
+
 def family_class(name: str) -> type[Family]:
     """It imports nothing, so it serves for a record. `OwnFamily` stands for any own code."""
     if is_import_path(name):
         return GymFamily if name.startswith(PREFIX) else OwnFamily
     if name not in FAMILIES:
-        raise InputError(
-            f"unknown family {name}; {suggest(name, FAMILIES)} "
-            "(your own is my_file:my_function, and Gymnasium's are gym:ID)"
-        )
+        raise InputError(f"unknown family {name}; {suggest_family(name)}")
     return FAMILIES[name]
 
 
@@ -64,6 +66,9 @@ def make_family(name: str, settings: dict[str, Any]) -> Family:
             )
         arguments = typed(as_section(options.get("arguments"), "task.arguments"))
         options |= {"family": name, "arguments": arguments}
+    # Where None is not a default's stand-in, it is how a family says "no resets".
+    if str(options.get("horizon")).lower() == "inf" and not issubclass(cls, SplitFamily):
+        options["horizon"] = None
     check_task(name, task := construct(cls, options, "task"))
     for doubt in task.doubts() if isinstance(task, OwnFamily) else ():
         logging.getLogger("dpt").warning("%s: %s.", name, doubt)

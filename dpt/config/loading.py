@@ -33,7 +33,7 @@ from dpt.config.batching import (
 )
 from dpt.config.checking import as_overrides, as_section, construct, field_names, suggest
 from dpt.config.explorer import ExplorerSettings, read_explorer
-from dpt.config.families import family_name, make_family, option_names
+from dpt.config.families import family_name, make_family, option_names, suggest_family
 from dpt.config.limits import check_length
 from dpt.config.networks import KEYS, choose_network, has_backbone
 from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
@@ -85,6 +85,10 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
 
 
 def _load(source: str | Path, overrides: Settings) -> Recipe:
+    if Path(source).suffix == ".py" and not is_import_path(str(source)):
+        raise InputError(
+            f"{source} is code; name a function or class in it, as in {Path(source).stem}:sample"
+        )
     if Path(source).is_file() and str(source).lower() not in FAMILIES:
         folder = Path(source).parent
         settings = _read(Path(source).read_bytes(), str(source))
@@ -95,7 +99,7 @@ def _load(source: str | Path, overrides: Settings) -> Recipe:
     elif str(source).lower() in FAMILIES or is_import_path(str(source)):
         settings = {"task": {"family": str(source)}}
     else:
-        hint = suggest(str(source), FAMILIES)
+        hint = suggest_family(str(source))
         raise InputError(f"{source} is neither a file nor a built-in recipe; {hint}")
     settings = merge(settings, nest(overrides))
     _check_top_level_keys(settings)

@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 from baselines.errors import InputError
 from baselines.protocol import Situation
 from data_gen.io.tables import Columns, Table, Tabular, read_table
+from dpt.agents.actions import listed
 from dpt.agents.logs import (
     NUMBERED,
     PROPENSITY,
@@ -68,7 +69,7 @@ def effective_size(weights: Float[np.ndarray, " row"]) -> float:
 
 
 def read_bandit_log(
-    log: Tabular, recipe: Recipe, given: Sequence[str] | None, columns: Columns | None
+    log: Tabular, recipe: Recipe, named: int | Sequence[str] | None, columns: Columns | None
 ) -> BanditLog:
     problem, family, facts = recipe.eval_problem, recipe.family, recipe.task.facts()
     spaces, arms, known = problem.spaces, problem.spaces.actions, facts.get("action_names")
@@ -81,13 +82,15 @@ def read_bandit_log(
     required = STEP | vectors.headings | (NUMBERED if is_numbered else {})
     optional = TASK | PROPENSITY | ({} if "context" in required else CONTEXT)
     table = read_table(log, required, optional, columns)
-    if known and given and list(given) != known:
+    given = listed(named) if named else None
+    if known and given and given != known:
         raise InputError(f"{family} knows its arms by name: {', '.join(known)}")
     names = name_actions(table, arms, known or given, recipe.task.exchangeable_actions)
     actions, rewards = number_actions(table, names), read_rewards(table, family, facts)
     for found in (len(names), len(np.unique(actions))):
         if found != arms:
-            raise InputError(f"{table.path} has {found} arms, and the recipe has {arms}")
+            hint = f"; try --task.arms={found}" * hasattr(recipe.task, "arms")
+            raise InputError(f"{table.path} has {found} arms, and the recipe has {arms}{hint}")
 
     contexts, remark = np.zeros(len(table), int), ""
     if vectors.context:

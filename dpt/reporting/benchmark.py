@@ -46,7 +46,15 @@ def _agents(summary: Summary) -> list[str]:
 
 
 def _aggregates(summary: Summary) -> Section:
-    header = ["Agent", "Against", "Benchmarks", "Regret ratio", "95%", "Wins", "Worst ratio"]
+    header = [
+        "Agent",
+        "Against",
+        "Benchmarks",
+        "Regret ratio",
+        "95%",
+        "Lower on",
+        "Worst ratio",
+    ]
     rows = [
         [
             *(agent, AGAINST[key], part, f"{each['ratio']:.2f}"),
@@ -60,7 +68,9 @@ def _aggregates(summary: Summary) -> Section:
     ]
     note = (
         "The ratio is a geometric mean over the benchmarks that both sides ran, in which none "
-        f"counts as less than {LEAST_RATIO}. Its interval resamples runs."
+        f"counts as less than {LEAST_RATIO}. Its interval resamples runs. "
+        '"Lower on" counts ratios below one, however slightly. The best tuned rival is each '
+        "benchmark's own, and the best with one setting is the whole suite's."
     )
     return Section("The benchmark suite", [(header, rows)], [note])
 

@@ -132,7 +132,9 @@ def _differences(axes: Axes, summary: Summary) -> None:
 def _styles(summary: Summary) -> dict[str, dict[str, Any]]:
     """Return those to draw, in rank. A long table's figures keep to the best baselines."""
     models, styles = models_of(summary), {}
-    best = [name for name in ranking(summary) if name not in models][:MOST_BASELINES]
+    others = [name for name in ranking(summary) if name not in models]
+    # An even split is what an A/B test would otherwise do.
+    best = [name for rank, name in enumerate(others) if rank < MOST_BASELINES or name == "even"]
     seen: Counter[str] = Counter()
     for name in sorted([*models, *best]):
         styles[name] = style(name, name in models)

@@ -190,4 +190,4 @@ def mistake_rows(summary: Summary) -> Cells:
         [name, *map(with_error, summary["agents"][name]["mistakes"].values())]
         for name in ranking(summary)
     ]
-    return ["Agent", *(f"Steps with gap > {e:g}" for e in summary["epsilons"])], rows
+    return ["Agent", *(f"Steps with gap > {e:.3g}" for e in summary["epsilons"])], rows

@@ -18,7 +18,7 @@ from data_gen.tasks.ab_tests import Group
 from dpt.cli import main
 from dpt.commands.batched import Experience
 from dpt.model.batch_explorer import shares_of
-from dpt.model.shipped import find_batch_explorer
+from dpt.model.finding import find_batch_explorer
 from tests.helpers import assert_mean, block
 
 RNG = np.random.default_rng

@@ -14,8 +14,7 @@ from dpt.cli import main
 from dpt.commands.checkpoints import read_checkpoints
 from dpt.config.reading import parse_yaml
 from dpt.flags import parse, unread
-from dpt.model.finding import NAMED
-from dpt.model.shipped import AB_TESTS
+from dpt.model.finding import AB_TESTS, NAMED
 from tests.helpers import ROOT, flags, snapshot
 
 

@@ -1,6 +1,7 @@
 """The generalist: its symmetries, its prior, and how users reach it."""
 
 import copy
+import shutil
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +22,7 @@ from dpt.commands import load_recipe
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.analogies import alongside, analogies, links
 from dpt.model.checkpoint import load_model
-from dpt.model.finding import find_record
+from dpt.model.finding import find_batch_explorer, find_record
 from dpt.training import general_tuning
 from experiments.pretrain import FOLDER
 from tests.helpers import assert_mean, stderr, tiny
@@ -199,3 +200,18 @@ def test_a_hub_id_is_downloaded_and_a_slip_in_a_folder_is_not(tmp_path, monkeypa
     with pytest.raises(InputError, match="is not a checkpoint"):
         find_record("runs/rivr")
     assert asked == ["owner/name"]
+
+
+def test_a_folder_comes_before_a_shipped_name_of_any_kind(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(FOLDER / "river", "ab_test")
+    shutil.copytree(FOLDER / "ab_test_best", "river")
+    assert Policy("ab_test").source == "dpt"
+    assert find_batch_explorer("river").aim == "best"
+
+
+@pytest.mark.parametrize("find", [find_record, find_batch_explorer])
+def test_a_runs_folder_is_answered_with_its_checkpoints(find, tmp_path):
+    shutil.copytree(FOLDER / "ab_test", tmp_path / "explorer")
+    with pytest.raises(InputError, match=r"did you mean .*explorer\?"):
+        find(tmp_path)

@@ -104,3 +104,9 @@ def test_unclear_recipes_are_refused(text, cause, tmp_path):
     (tmp_path / "bad.yaml").write_text(text)
     with pytest.raises(InputError, match=cause):
         load_recipe(tmp_path / "bad.yaml")
+
+
+@pytest.mark.parametrize("spelling", ["inf", "Inf", float("inf"), None])
+def test_a_built_in_family_loses_its_resets_as_an_own_one_does(spelling):
+    settings = {"task.horizon": spelling, "eval.episodes": None, "eval.steps": 40}
+    assert load_recipe("river", settings).eval_problem.spaces.horizon is None
