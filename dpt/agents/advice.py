@@ -44,7 +44,7 @@ def advise(
     table, spaces = read_log(log, assumed, headings), assumed.problem.spaces
     # The actions that the model itself would offer.
     usual = None if assumed.is_outlined else assumed.names
-    names = listed(actions) if actions else on_offer(table, assumed)
+    names = on_offer(table, assumed) if actions is None else listed(actions)
     try:
         assumed = assumed.with_actions(names)
     except InputError as error:
@@ -80,7 +80,7 @@ def advise(
         notes.append(f"The model plans for {left:,} more; --episodes sets the run's length.")
     if has_prior:
         notes.append(f"{posterior.name} assumes {posterior.assumption()}.")
-    if not actions and assumed.offered_names != usual:
+    if actions is None and assumed.offered_names != usual:
         notes.append("Only the log's actions are on offer; --actions lists untried ones too.")
     return Advice(assumed.offered_names, columns, notes)
 

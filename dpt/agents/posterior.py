@@ -201,7 +201,7 @@ class MDPPosterior(Posterior):
     def _outcomes_shown(self) -> tuple[int, ...]:
         """This changes with any move or 0-or-1 reward that could be impossible outright."""
         counts, sums, _, moves = self.tally
-        kinds = map(np.count_nonzero, (moves, sums, counts - sums))
+        kinds = (int(np.count_nonzero(x)) for x in (moves, sums, counts - sums))
         return *kinds, int(counts.sum()) // UNTESTED_STEPS
 
     def probabilities(self, situation: Situation) -> Chances:

@@ -86,9 +86,8 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
 
 def _load(source: str | Path, overrides: Settings) -> Recipe:
     if Path(source).suffix == ".py" and not is_import_path(str(source)):
-        raise InputError(
-            f"{source} is code; name a function or class in it, as in {Path(source).stem}:sample"
-        )
+        example = f"{Path(source).stem}:sample"
+        raise InputError(f"{source} is code; name a function or class in it, as in {example}")
     if Path(source).is_file() and str(source).lower() not in FAMILIES:
         folder = Path(source).parent
         settings = _read(Path(source).read_bytes(), str(source))

@@ -82,7 +82,7 @@ def read_bandit_log(
     required = STEP | vectors.headings | (NUMBERED if is_numbered else {})
     optional = TASK | PROPENSITY | ({} if "context" in required else CONTEXT)
     table = read_table(log, required, optional, columns)
-    given = listed(named) if named else None
+    given = None if named is None else listed(named)
     if known and given and given != known:
         raise InputError(f"{family} knows its arms by name: {', '.join(known)}")
     names = name_actions(table, arms, known or given, recipe.task.exchangeable_actions)
