@@ -19,6 +19,6 @@ train:
   save_every: 1000
 eval:
   tasks: 2000
-  agents: [psrl_true_prior, psrl_refuted, random]
+  agents: [psrl_true_prior, psrl_each_step, psrl_refuted, random]
 offline:
   sizes: [0, 1]
