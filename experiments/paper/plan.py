@@ -66,7 +66,7 @@ EXPERIMENTS = {
     **{f"share_{percent}": _share(percent) for percent in SHARES[:-1]},
     **{f"share_{percent}_optimal": _share(percent, "optimal") for percent in SHARES[:-1]},
     "share_100": Experiment("thompson_share"),
-    # A variant whose steps cost more or less takes as many as fit in the same time.
+    # A variant whose steps cost more or less takes fewer or more of them.
     "bandit_tally": _variant(
         "thompson_share", {"model.encoding": "tally", "train.contexts": 8, "train.steps": 4200}
     ),

@@ -1,4 +1,4 @@
-# The shipped river model, under the built-in shifts.
+# A larger river model, under the built-in shifts.
 task: {family: river}
 data: {tasks: 50000}
 model: {width: 48, heads: 4, query_layers: 2}
