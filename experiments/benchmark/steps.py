@@ -38,16 +38,17 @@ def stepper(
     # Collecting new tasks is no part of a step.
     setup.source.windows.steps = sys.maxsize
     network, place = setup.network, choose_device(device)
-    network.to(place)
+    weights = list(network.to(place).parameters())
     optimizers = make_optimizers(network, setup.model.matrices(), settings.train)
 
     def step() -> None:
-        network.zero_grad()
+        for optimizer in optimizers:
+            optimizer.zero_grad()
         (histories,) = setup.source.draw(next(steps))
         with torch.autocast(device, torch.bfloat16, enabled=mixes_precision(settings, place)):
             loss = setup.evaluate(histories)
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
         for optimizer in optimizers:
             optimizer.step()
 
@@ -86,8 +87,8 @@ def kernels() -> Iterator[list[str]]:
     """The rate counts only matrix products."""
     square = torch.randn(2048, 2048)
     peak = 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(10))
-    for recipe in ("river", "gaussian_bandit"):
-        step = stepper(recipe, "cpu", "float32")
+    for recipe, width in (("river", 32), ("gaussian_bandit", 32), ("river", 128)):
+        step = stepper(recipe, "cpu", "float32", {"model.width": width})
         taken = step_seconds(step, 100)
         # The counter cannot see into the fused kernel.
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
@@ -95,7 +96,7 @@ def kernels() -> Iterator[list[str]]:
                 step()
         rate = counter.get_total_flops() / 10 / taken
         yield [
-            f"`{recipe}`, a training step",
+            f"`{recipe}`, a training step at width {width}",
             f"{1e3 * taken:.1f} ms, {rate / 1e9:.0f} GFLOP/s",
             f"{peak / 1e9:.0f} GFLOP/s, multiplying 2,048 × 2,048 matrices",
             f"{rate / peak:.0%}",
