@@ -148,7 +148,7 @@ class AssumedTask:
     def vectors(self) -> Vectors:
         return Vectors.of(self.task, self.problem.spaces, self.record.config["reads_features"])
 
-    @property
+    @cached_property
     def logged_states(self) -> int:
         """The number of states that a user can name."""
         return self.problem.spaces.states - self.facts.get("end_state", False)
