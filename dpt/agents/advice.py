@@ -46,7 +46,7 @@ def advise(
     usual = None if assumed.is_outlined else assumed.names
     names = on_offer(table, assumed) if actions is None else listed(actions)
     try:
-        assumed = assumed.with_actions(names)
+        assumed = assumed.offering(names if actions is None else actions)
     except InputError as error:
         hint = "list all that are on offer, untried ones too, as in --actions=a,b,c"
         raise InputError(f"{error} (given: {', '.join(names[:20])}); {hint}") from None

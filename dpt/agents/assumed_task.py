@@ -1,7 +1,7 @@
 """The task that a checkpoint is asked to act in, when there is no simulator to ask."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from baselines.errors import InputError
 from baselines.protocol import Problem, Situation, Spaces
 from data_gen.tasks.base import Facts
-from dpt.agents.actions import places
+from dpt.agents.actions import listed, places
 from dpt.agents.vectors import Vectors, typed_vector
 from dpt.config.agents import FACTS
 from dpt.config.families import family_class, make_family, task_settings
@@ -195,6 +195,18 @@ class AssumedTask:
     def check_features(self, features: ArrayLike | None) -> None:
         if features is not None and not self.vectors.features:
             raise InputError("this checkpoint sees no features of its arms")
+
+    def offering(self, actions: int | Sequence[str]) -> Self:
+        """A count never picks among arms that differ in kind, as their names can."""
+        names = listed(actions)
+        if not isinstance(actions, Sized):
+            if actions == len(self.names):
+                return self
+            if not self.count_setting:
+                raise InputError(
+                    f"{self.family} needs {len(self.names)} actions, not {actions}"
+                )
+        return self.with_actions(names)
 
     def with_actions(self, names: Sequence[str]) -> Self:
         """Name all the actions in order, or pick among arms that differ in kind."""

@@ -158,7 +158,8 @@ class BatchPolicy:
             notes.append(f"The explorer was trained on up to {TRAINED_ARMS} arms.")
         rarer = min(self._seen.sums.sum(), (self._seen.trials - self._seen.sums).sum())
         if prior == BROAD[True] and rarer + 3 < LEAST_RATE * self._seen.trials.sum():
-            notes.append("These rates are more extreme than the explorer's training tests'.")
+            covered = f"{LEAST_RATE:.1%} to {1 - LEAST_RATE:.1%}"
+            notes.append(f"These rates lie outside the {covered} that the explorer covers.")
         if prior not in BROAD.values() and prior.is_far_from(totals):
             notes.append(
                 "This test's outcomes are unlike those that the model learned from; "

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
 from data_gen.seeding import stream
-from dpt.agents.actions import listed, number_below
+from dpt.agents.actions import number_below
 from dpt.agents.adviser import Adviser
 from dpt.agents.assumed_task import AssumedTask, Outline, can_pay, pays
 from dpt.agents.batch_policy import BatchPolicy
@@ -38,7 +38,8 @@ class Policy:
 
     def __new__(cls, checkpoint: str | Path | None = None, **options: Any) -> Any:
         is_batched = options.keys() & {"totals", "traffic", "batch", "batches", "aim"}
-        if is_batched or checkpoint is None or decides_in_batches(checkpoint):
+        # Copying and unpickling come here too, with no arguments.
+        if is_batched or (options if checkpoint is None else decides_in_batches(checkpoint)):
             return BatchPolicy(checkpoint, **options)
         return super().__new__(cls)
 
@@ -65,7 +66,7 @@ class Policy:
         )
         if assumed.is_outlined and actions is None:
             raise InputError("the generalist needs the number of actions, as in actions=4")
-        self._assumed = assumed = assumed if actions is None else _offering(assumed, actions)
+        self._assumed = assumed = assumed if actions is None else assumed.offering(actions)
         self._spaces, self._time = assumed.problem.spaces, 0
         self._rng = np.random.default_rng() if seed is None else stream(seed, "policy")
         self._adviser = Adviser(assumed, self._rng)
@@ -160,15 +161,3 @@ class Policy:
         if state is None and self._spaces.states > 1:
             raise InputError("in an MDP, act needs the state, and observe also the next_state")
         return number_below(self._assumed.logged_states, 0 if state is None else state, "state")
-
-
-def _offering(assumed: AssumedTask, actions: int | Sequence[str]) -> AssumedTask:
-    names = listed(actions)
-    if not isinstance(actions, Sized):
-        if actions == len(assumed.names):
-            return assumed
-        if not assumed.count_setting:
-            raise InputError(
-                f"{assumed.family} needs {len(assumed.names)} actions, not {actions}"
-            )
-    return assumed.with_actions(names)

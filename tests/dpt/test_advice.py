@@ -1,6 +1,8 @@
 """Advice comes from the model within its training, from the posterior outside it, or not."""
 
+import copy
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -255,3 +257,22 @@ def test_advice_says_when_untried_actions_are_not_on_offer(log):
     logged, counted = commands.act(BANDIT, path), commands.act(BANDIT, path, actions=5)
     assert (logged.actions, counted.actions) == ([*"12"], [*"01234"])
     assert ["--actions" in each.notes[-1] for each in (logged, counted)] == [True, False]
+
+
+def test_a_count_does_not_pick_among_arms_that_differ_in_kind(log):
+    linear, path = FOLDER / "linear_bandit", log({0: [0.1]})
+    for ask in (
+        lambda: commands.act(linear, path, actions=3),
+        lambda: Policy(linear, actions=3),
+    ):
+        with pytest.raises(InputError, match="needs 10 actions, not 3"):
+            ask()
+    assert commands.act(linear, path, actions=[*"012"]).actions == [*"012"]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda p: pickle.loads(pickle.dumps(p))])
+def test_a_copy_of_a_policy_goes_on_alike(duplicate):
+    policy = Policy(GAUSSIAN, seed=0)
+    policy.observe(0, 0.5)
+    twin = duplicate(policy)
+    assert [twin.act() for _ in range(20)] == [policy.act() for _ in range(20)]

@@ -255,3 +255,9 @@ def test_an_mdps_log_is_not_taken_for_a_bandits(model, remedy):
     log = pd.DataFrame({"state": 0, "arm": [0, 1], "reward": [0, 1], "next_state": 0})
     with pytest.raises(InputError, match=f"next_state column.*{remedy}"):
         dpt.act(model, log)
+
+
+@pytest.mark.parametrize(("successes", "is_told"), [([0, 1], True), ([5, 6], False)])
+def test_advice_says_when_rates_are_lower_than_it_covers(successes, is_told):
+    notes = dpt.act(None, today(5000, successes), traffic=20_000).notes
+    assert any("outside the 0.1% to 99.9%" in note for note in notes) == is_told
