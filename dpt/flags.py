@@ -211,6 +211,8 @@ def _parser() -> argparse.ArgumentParser:
     act.add_argument("--recipe", help="the task, if not the one that the model trained on")
     act.add_argument("--states", type=int, metavar="N", help="for the generalist, in an MDP")
     act.add_argument("--horizon", type=int, metavar="H", help="its episodes' length, if any")
+    what = "the least and the most that its steps pay, if known, as in --rewards=-1,10"
+    act.add_argument("--rewards", type=_numbers, metavar="LEAST,MOST", help=what)
     own = "your own backbone, which the checkpoint may then import"
     act.add_argument("--trust", metavar="MODULE:CLASS", help=own)
     act.add_argument("--json", action="store_true", help="print the table as JSON")

@@ -18,7 +18,7 @@ from dpt.agents.vectors import Vectors, typed_vector
 from dpt.config.agents import FACTS
 from dpt.config.families import family_class, make_family, task_settings
 from dpt.config.limits import check_length
-from dpt.config.planning_networks import GENERALIST, MOST_ACTIONS, MOST_STATES
+from dpt.config.planning_networks import GENERALIST, GeneralistNetwork
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import CheckpointRecord
@@ -39,8 +39,9 @@ class Outline(NamedTuple):
         for name, size in sizes.items():
             if size is not None and not (isinstance(size, int | np.integer) and size > 0):
                 raise InputError(f"{name} must be a positive whole number, not {size!r}")
-        if (states := self.states or 1) > MOST_STATES:
-            raise InputError(f"states cannot be {states:,}: the limit is {MOST_STATES:,}")
+        states = self.states or 1
+        if cause := GeneralistNetwork.too_large(states, actions=2):
+            raise InputError(cause)
         if self.states is None and (self.horizon or 1) > 1:
             raise InputError("a task with a horizon needs its number of states too")
         spaces = Spaces((int(states),), 2, int(self.horizon or states == 1) or None)
@@ -213,10 +214,9 @@ class AssumedTask:
         spaces, count, keys = self.problem.spaces, len(names), places(names)
         if count < 2:
             raise InputError(f"a choice needs at least 2 actions, not {count}")
-        if self.is_outlined and count > MOST_ACTIONS:
-            raise InputError(
-                f"the generalist takes at most {MOST_ACTIONS} actions, not {count:,}"
-            )
+        is_general = self.record.kind == GENERALIST
+        if is_general and (cause := GeneralistNetwork.too_large(spaces.states, count)):
+            raise InputError(cause)
         known = places(self.names)
         picked = [known[key] for key in keys if key in known]
         are_some = spaces.is_bandit and len(picked) == count < spaces.actions

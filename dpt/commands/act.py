@@ -30,12 +30,15 @@ def act(
     features: ArrayLike | None = None,
     columns: Columns | None = None,
     *,
+    rewards: tuple[float, float] | None = None,
     traffic: int | None = None,
     batch: int | None = None,
     batches: int | None = None,
     aim: str | None = None,
 ) -> Advice:
-    """Advise on the next action after this log. `states` and `horizon` are the generalist's.
+    """Advise on the next action after this log.
+
+    `states`, `horizon` and `rewards` are the generalist's.
 
     Without a `model`, or with one for batches, the log may be totals, and the last four
     are those of a `BatchPolicy`.
@@ -43,7 +46,8 @@ def act(
     batching: Any = {"traffic": traffic, "batch": batch, "batches": batches, "aim": aim}
     if model is None or decides_in_batches(model) or set(batching.values()) - {None}:
         if any(
-            each is not None for each in (state, episodes, recipe, states, horizon, features)
+            each is not None
+            for each in (state, episodes, recipe, states, horizon, features, rewards)
         ):
             raise InputError(
                 "a test in batches takes only --traffic, --batch, --batches, --aim and "
@@ -52,6 +56,6 @@ def act(
         policy = BatchPolicy(model, totals=log, actions=actions, columns=columns, **batching)
         return Advice(policy.action_names, *policy.advice())
     assumed = AssumedTask.of(
-        find_record(model), recipe, episodes, trust, Outline(states, horizon)
+        find_record(model), recipe, episodes, trust, Outline(states, horizon, rewards)
     )
     return advise(assumed, log, state, actions, features, columns)

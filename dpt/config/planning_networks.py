@@ -14,6 +14,8 @@ from dpt.config.networks import Network, choose_network, require_whole_heads
 EXPLORER, GENERALIST = "explorer", "generalist"
 # The generalist's.
 MOST_STATES, MOST_ACTIONS = 1000, 100
+# A reading holds some dozens of tables, each with a row of next states for every pair.
+MOST_PAIRS = 10_000
 # Beyond so many multiplications, it does without the costlier of its analogies.
 MOST_ANALOGY_WORK = 3e8
 
@@ -70,10 +72,19 @@ class GeneralistNetwork(ExplorerNetwork):
     kind: str = GENERALIST
 
     def misfit(self, task: Family, spaces: Spaces) -> str | None:
-        cause = super().misfit(task, spaces)
-        if not cause and (spaces.states > MOST_STATES or spaces.actions > MOST_ACTIONS):
-            return f"it takes at most {MOST_STATES} states and {MOST_ACTIONS} actions"
-        return cause
+        return super().misfit(task, spaces) or self.too_large(spaces.states, spaces.actions)
+
+    @staticmethod
+    def too_large(states: int, actions: int) -> str | None:
+        """Say which limit these sizes exceed, if any."""
+        for name, size, limit in (
+            ("states", states, MOST_STATES),
+            ("actions", actions, MOST_ACTIONS),
+            ("states × actions", states * actions, MOST_PAIRS),
+        ):
+            if size > limit:
+                return f"{name} cannot be {size:,}: the generalist's limit is {limit:,}"
+        return None
 
     def serves(self, made_for: Spaces, exchangeable: bool, spaces: Spaces) -> bool:
         return True
