@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
+from dpt.runtime.threads import limit_spinning
+
 if TYPE_CHECKING:
     from data_gen.datasets.reading import load_dataset
     from dpt.agents.policy import Policy
@@ -35,6 +37,9 @@ _HOMES = {
     "load_dataset": "data_gen.datasets.reading",
     "load_recipe": "dpt.config.loading",
 }
+
+# OpenMP reads its settings as it loads, so this cannot wait for a command.
+limit_spinning()
 
 
 def __getattr__(name: str) -> Any:

@@ -17,6 +17,7 @@ from dpt.agents.assumed_task import AssumedTask, Outline, can_pay, pays
 from dpt.agents.batch_policy import BatchPolicy
 from dpt.config.loading import load_recipe
 from dpt.model.finding import decides_in_batches, find_record
+from dpt.runtime.threads import on_one_blas_thread
 
 FLAGS = {flag: np.array([flag]) for flag in (False, True)}
 
@@ -91,14 +92,17 @@ class Policy:
             return self._adviser.limit()
         return self._adviser.objection(self._situation or self._at(0))
 
+    @on_one_blas_thread
     def probabilities(
         self, state: ArrayLike | None = None, features: ArrayLike | None = None
     ) -> Float[np.ndarray, " action"]:
         return self._adviser.probabilities(self._at(state, features)).copy()
 
+    @on_one_blas_thread
     def act(self, state: ArrayLike | None = None, features: ArrayLike | None = None) -> int:
         return self._adviser.act(self._at(state, features))
 
+    @on_one_blas_thread
     def observe(
         self,
         action: int,

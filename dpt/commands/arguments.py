@@ -11,6 +11,7 @@ from data_gen.io.own_modules import visiting
 from data_gen.io.storage import as_path, kind_of
 from dpt.commands.own_inputs import is_own
 from dpt.config.recipe import Recipe
+from dpt.runtime.threads import on_one_blas_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,4 +50,4 @@ def command(function: Callable[P, T]) -> Callable[P, T]:
                 call.arguments["recipe"] = replace(recipe, task=replace(recipe.task))
             return function(*call.args, **call.kwargs)
 
-    return checked
+    return on_one_blas_thread(checked)

@@ -31,6 +31,7 @@ from dpt.config.suite import HALVES, SUITE
 from dpt.evaluation.standings import standings
 from dpt.evaluation.suite import Runs, digest, measure, read_rivals, stamp, warm_up
 from dpt.evaluation.summary import Summary
+from dpt.runtime.threads import on_one_blas_thread
 
 # The other settings are the suite's own.
 OPEN_SETTINGS = ("agents", "device", "trust")
@@ -44,6 +45,7 @@ class Player(NamedTuple):
     records: Checkpoints
 
 
+@on_one_blas_thread
 def benchmark(
     out: str | Path,
     model: Models = None,

@@ -37,6 +37,7 @@ from dpt.evaluation.results import RESULTS, Results
 from dpt.evaluation.summary import Summary
 from dpt.model.folder import read_record
 from dpt.runtime import memory
+from dpt.runtime.threads import on_one_blas_thread
 
 T = TypeVar("T")
 # A worker's libraries, its model and its activations.
@@ -45,6 +46,7 @@ TRAINER_BYTES = 1e9
 TRIAL_SHARE, LONGEST_TRIAL = 0.1, 10
 
 
+@on_one_blas_thread
 def compare(
     source: str | Path,
     vary: Mapping[str, str | Sequence[Any]],
