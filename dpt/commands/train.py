@@ -121,7 +121,9 @@ def plan_explorer(recipe: Recipe) -> ExplorerPlan:
     recipe.task.check_installed()
     problem, network = recipe.eval_problem, recipe.explorer.network
     capacity.check_acting(recipe, network, 2, "the task's size")
-    schedule = recipe.explorer.schedule(recipe.task, problem)
+    schedule = recipe.explorer.schedule(
+        recipe.task, problem, recipe.eval.tuning_tasks, recipe.eval_seed
+    )
     settings = recipe.settings() | {"model": asdict(network), EXPLORER: asdict(schedule)}
     inputs = traces(recipe, (), [Case(recipe.family, recipe.task, problem)])
     return ExplorerPlan(schedule, settings, inputs)

@@ -56,10 +56,15 @@ class ExplorerNetwork(Network):
             12 * spaces.actions * (spaces.states + 6) + 16 * spaces.states + 1600
         )
 
+    @property
+    def relative_size(self) -> float:
+        """The cost of reading a token, where that of the default network is one."""
+        return self.layers / 2 * (self.width / 32) ** 1.5
+
     def microseconds(self, spaces: Spaces) -> float:
         """Estimate how long one core takes to read one tally."""
-        size = self.layers / 2 * (self.width / 32) ** 1.5
-        return spaces.states * spaces.actions * (1.3 * size + 0.015 * spaces.states)
+        token = 1.3 * self.relative_size + 0.015 * spaces.states
+        return spaces.states * spaces.actions * token
 
     def most_readings(self, problem: Problem) -> float:
         return max(self.allowance / self.microseconds(problem.spaces), 8)

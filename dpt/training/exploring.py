@@ -1,19 +1,19 @@
 """Training the explorer: it plays fresh tasks, and learns to predict them from its tallies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 import torch
-from jaxtyping import Float
 
-from baselines.protocol import Problem
+from baselines.protocol import AgentFactory, Problem
 from data_gen.seeding import stream
-from data_gen.tasks.base import Family, Split, Tasks
+from data_gen.tasks.base import Family, Tasks
 from dpt.agents.explorer_agent import ExplorerAgent
 from dpt.config.explorer import Schedule
 from dpt.evaluation.scoring import TaskSet
-from dpt.evaluation.statistics import standard_error
+from dpt.evaluation.search import Values, rounds
+from dpt.evaluation.tuning import ranked_trials
 from dpt.model.explorer import Explorer
 from dpt.model.tensors import tensor
 from dpt.training.runs import READINGS, Batch, Runs, draw_bonuses, play, predicting
@@ -21,8 +21,8 @@ from dpt.training.trainer import Setup
 from dpt.training.truth import Truth, TruthLoss
 
 VALIDATION_BATCHES = 16
-# Tuning moves the bonus by this factor, at most so often, while it gains so many errors.
-BONUS_STEP, MOST_MOVES, NOTICEABLE = 2**0.5, 3, 1.0
+# The bonus is scaled to the Gittins index, so its best weight is near one, which wins ties.
+BONUSES = (1.0, 0.7, 1.4)
 
 
 @dataclass
@@ -40,7 +40,7 @@ class OwnRuns:
     def draw(self, step: int) -> list[Batch]:
         rng = stream(self.seed, "train", "explorer", step)
         if step % self.resumes_every == 0:
-            self.runs = self.play(self.sample("train", rng), rng)
+            self.runs = self.play(self.sample(rng), rng)
         batch = self._batch(self.runs, rng)
         if self.runs.pooled:
             batch.told.copy_(torch.from_numpy(rng.random(batch.rows) < 0.5))
@@ -50,14 +50,27 @@ class OwnRuns:
         named = self.model.config.identities
         return [batch._replace(told=named * batch.told) for batch in self._validation]
 
+    @property
+    def tuning_tasks(self) -> TaskSet:
+        """The validation tasks that the baselines tune on."""
+        seed = self.schedule.tuning_seed
+        assert seed is not None
+        return TaskSet(
+            self.family, self.problem, seed, "validation", self.schedule.tuning_tasks
+        )
+
     @cached_property
     def _validation(self) -> list[Batch]:
+        """From the first of the tuning tasks, since their loss may decide an option."""
+        first_round = rounds(self.schedule.tuning_tasks)[0]
+        count = min(first_round, self.schedule.tasks)
+        tasks, *_ = replace(self.tuning_tasks, tasks=count).draw_block(0)
         rng = stream(self.seed, "validation", "explorer")
-        runs = self.play(self.sample("validation", rng), rng)
+        runs = self.play(tasks, rng)
         return [self._batch(runs, rng) for _ in range(VALIDATION_BATCHES)]
 
-    def sample(self, split: Split, rng: np.random.Generator) -> Tasks:
-        return self.family.sample_split(split, self.schedule.tasks, rng)
+    def sample(self, rng: np.random.Generator) -> Tasks:
+        return self.family.sample_split("train", self.schedule.tasks, rng)
 
     def play(self, tasks: Tasks, rng: np.random.Generator) -> Runs:
         bonus = draw_bonuses(len(tasks), rng)
@@ -72,12 +85,15 @@ class OwnRuns:
 def setup(source: OwnRuns) -> Setup:
     model = source.model
     _survey(source)
+    # The survey has turned identities off if tasks come from a pool.
+    is_pooled = not model.config.identities
 
     @torch.no_grad()
     def choose() -> None:
-        if source.runs.pooled:
+        if is_pooled:
             model.config.identities = min((True, False), key=validation_error)
-        model.config.bonus = _best_bonus(source)
+        if source.schedule.tunes_bonus:
+            model.config.bonus = _tuned_bonus(source)
 
     def validation_error(identities: bool) -> float:
         model.config.identities = identities
@@ -90,7 +106,7 @@ def setup(source: OwnRuns) -> Setup:
 def _survey(source: OwnRuns) -> None:
     """Give the network the family's averages, from which its predictions then start."""
     model, problem, rng = source.model, source.problem, stream(source.seed, "train", "survey")
-    tasks = source.sample("train", rng)
+    tasks = source.sample(rng)
     units = problem.reward_origin, problem.reward_span, problem.ends_early
     if tables := tasks.tables():
         truth = Truth.exact(tables, *units)
@@ -122,23 +138,9 @@ def _survey(source: OwnRuns) -> None:
         model.exemplars.fill(means, None if problem.binary_rewards else softened, rows)
 
 
-def _best_bonus(source: OwnRuns) -> float:
-    """Start from one, which suits most families, and move only for a noticeable gain."""
-    if not (count := source.schedule.tuning_tasks):
-        return 1.0
-    tasks = TaskSet(source.family, source.problem, source.seed, "validation", count, (), False)
+def _tuned_bonus(source: OwnRuns) -> float:
+    def make(values: Values) -> AgentFactory:
+        return partial(ExplorerAgent, source.model, bonus=values["bonus"])
 
-    def costs(moves: int) -> Float[np.ndarray, " task"]:
-        scores = tasks.score(partial(ExplorerAgent, source.model, bonus=BONUS_STEP**moves))
-        return scores.regret if source.family.has_gaps else -scores.returns
-
-    best, least = 0, costs(0)
-    for direction in (-1, 1):
-        for moves in range(direction, direction * (MOST_MOVES + 1), direction):
-            gain = least - (found := costs(moves))
-            if gain.mean() <= NOTICEABLE * standard_error(gain):
-                break
-            best, least = moves, found
-        if best:
-            break
-    return round(BONUS_STEP**best, 3)
+    best, *_ = ranked_trials({"bonus": BONUSES}, make, source.tuning_tasks)
+    return best.values["bonus"]

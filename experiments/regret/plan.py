@@ -127,6 +127,8 @@ def trained_explorer(name: str, seed: int, minutes: float | None = None) -> Path
     """Train one for a suite, by default with the default effort, unless it is there."""
     out = WORK / name / f"trained-seed{seed}{f'-{minutes}min' if minutes else ''}"
     explorer = {"minutes": minutes} if minutes else True
-    recipe = SUITES[name].recipe({"seed": seed, "explorer": explorer, "eval.agents": []})
+    # Whatever its training seed, it tunes on the baselines' validation tasks.
+    settings = {"seed": seed, "eval.seed": 0, "explorer": explorer, "eval.agents": []}
+    recipe = SUITES[name].recipe(settings)
     commands.train(recipe, None, out)
     return out

@@ -14,6 +14,8 @@ from dpt.reporting.table import ranking, with_error
 from experiments.pages import fill, markdown_table
 
 WORK = Path("runs/distributions")
+# The explorer and its rivals tune on the same validation tasks.
+TUNING = {"eval.tuning_tasks": 300}
 WITH_BBRL_PRIOR = {
     name: {"kind": kind, "prior": "experiments.suite.distributions:BBRLPrior"} | options
     for name, kind, options in [
@@ -55,9 +57,10 @@ class BBRLPrior:
 
 
 def row(name: str) -> list[str]:
-    commands.train(suite_recipe(name, {"explorer": True}), None, model := WORK / name / "model")
+    model = WORK / name / "model"
+    commands.train(suite_recipe(name, TUNING | {"explorer": True}), None, model)
     agents = {rival: each for rival, each in WITH_BBRL_PRIOR.items() if rival in RIVALS[name]}
-    settings = {"eval.agents": RIVALS[name], "agents": agents, "eval.tuning_tasks": 300}
+    settings = TUNING | {"eval.agents": RIVALS[name], "agents": agents}
     summary = commands.evaluate(suite_recipe(name, settings), WORK / name / "eval", model)
     rival = next(each for each in ranking(summary) if each != "explorer")
     explorer, best = (summary["agents"][each] for each in ("explorer", rival))

@@ -262,7 +262,7 @@ def test_a_run_stopped_while_it_tunes_ends_as_an_undisturbed_one(tmp_path, monke
     commands.train(recipe, None, tmp_path / "whole")
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(
-            exploring, "_best_bonus", lambda _: (_ for _ in ()).throw(KeyboardInterrupt)
+            exploring, "_tuned_bonus", lambda _: (_ for _ in ()).throw(KeyboardInterrupt)
         )
         commands.train(recipe, None, tmp_path / "stopped")
     assert not read_record(tmp_path / "stopped").finished
