@@ -1,45 +1,224 @@
-"""Putting a column of dates in order."""
+"""Putting a column of dates in order, and grouping its rows by day.
+
+Python and dateutil parse single cells. What a cell such as 03/04/24 means depends on the
+rest of its column, so every possible reading of the column is tried.
+"""
 
 import re
-import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from dateutil import parser
 from jaxtyping import Int
 
+from data_gen.io.spelling import appearance
 from data_gen.io.tables.table import Table
 
-# Such as 201446, 2014-11-20 14:05, 2014/1/5 and 2014-W46.
-YEAR_FIRST = re.compile(r"\d+|\d{4}[-/. ]?[WQ]?\d[-/.:+ TZUC\d]*")
+ADVICE = "write dates like 2024-01-31"
+CLOCK = re.compile(
+    r"(?:(?<=\d)T|\bat )?(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp]\.?[Mm]\.?)?)"
+    r"(?: ?(?:GMT|UTC)?(?P<offset>[+-]\d\d?(?::?\d\d)?)(?: (?:UTC|\(.*\)))?"
+    r"| ?(?P<zone>Z|[A-Z]{1,4}T|UTC)\b)?"
+)
+THREE_NUMBERS = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?")
+MONTH_AND_NUMBER = re.compile(r"([A-Za-z]{3,9})[-/. ']+(\d\d)")
+QUARTER = re.compile(r"(?=.*(\d{4}))(?:\d{4}[- ]?)?Q([1-4])(?:[- ]?\d{4})?")
+NUMBER = re.compile(r"\d{1,19}([.,]\d+)?")
+# Such as 7, "Week 12", or 2014-46 for a year and a week.
+COUNTER = re.compile(r"(?i)(|day|week|wk|w|month|batch|period|round|\d{4}[-/. ]) ?#?(\d{1,7})")
+# Hours ahead of UTC. Names that several zones share, such as CST and IST, are left out.
+ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+# A leap year, for dates that have none.
+NO_YEAR = 4
+EXCEL_EPOCH = datetime(1899, 12, 30)
+UNIX_EPOCH = datetime(1970, 1, 1)
+
+
+class Moment(NamedTuple):
+    local: datetime
+    # The offset from UTC, or else the name of a zone whose offset is unknown, if any.
+    zone: timedelta | str = ""
+
+
+Reading = dict[str, Moment | None]
 
 
 def read_dates(table: Table, column: str) -> Int[np.ndarray, " row"]:
-    """Return each row's rank in time."""
-    cells = table.columns[column]
-    table.require(np.array(cells) != "", column, "is missing")
-    if all(map(YEAR_FIRST.fullmatch, set(cells))):
-        parts = {cell: [int(n) for n in re.findall(r"\d+", cell)] for cell in set(cells)}
-        return _ranks([" ".join(f"{n:020}" for n in parts[cell]) for cell in cells])
-
-    import pandas as pd
-
-    # A named month is clear by itself. Otherwise, all must have the first one's form.
-    form = "mixed" if all(re.search("[a-z]{2}", cell) for cell in set(cells)) else None
-    with warnings.catch_warnings(action="ignore"):
-        readings = [
-            pd.to_datetime(cells, "coerce", dayfirst=first, utc=True, format=form)
-            for first in (False, True)
-        ]
-    readings.sort(key=lambda dates: dates.isna().sum())
-    table.require(
-        readings[0].notna(), column, "is not a date like the others; write 2024-01-31"
-    )
-    first, second = (_ranks(dates.asi8) for dates in readings)
-    if readings[1].notna().all():
-        table.require(
-            first == second, column, "may have the day or the month first; write 2024-01-31"
-        )
+    """Return each row's rank in time. Refuse a column that can be read in two orders."""
+    cells = _cells(table, column)
+    if (counted := _counters(cells)) is not None:
+        return _ranks(cells, counted)
+    readings = _readings(cells)
+    is_date = np.array([readings[0][cell] is not None for cell in cells], bool)
+    table.require(is_date, column, f"is not a date like the others; {ADVICE}")
+    whole = [{cell: moment for cell, moment in each.items() if moment} for each in readings]
+    whole = [each for each in whole if len(each) == len(readings[0])]
+    # Days that are mistaken for years spread over decades.
+    whole = [each for each in whole if _days_spanned(each) < 3653] or whole
+    first, *others = (_ranks(cells, _universal(each, 0)) for each in whole)
+    for other in others:
+        cause = "may have the day or the month first, or a year of two digits"
+        table.require(first == other, column, f"{cause}; {ADVICE}")
+    moments = whole[0]
+    if _days_spanned(moments) > 183:
+        has_year = np.array([moments[cell].local.year != NO_YEAR for cell in cells])
+        table.require(has_year, column, f"has no year, so its order is unclear; {ADVICE}")
+    _require_zones(table, column, cells, moments)
     return first
 
 
-def _ranks(values: list[str]) -> Int[np.ndarray, " row"]:
-    return np.unique(values, return_inverse=True)[1]
+def read_periods(table: Table, column: str) -> list[str]:
+    """Return each row's calendar day, as in 2024-01-31, or else its label, such as Fri."""
+    cells = _cells(table, column)
+    if _counters(cells) is not None:
+        return [str(int(cell)) if cell.isdigit() else cell for cell in cells]
+    # Any reading groups the rows alike, and none needs the time of day.
+    days = {cell: _without_clock(cell) or cell for cell in dict.fromkeys(cells)}
+    spellings: dict[str, str] = {}
+    keys = {}
+    for day, moment in _readings(list(days.values()))[0].items():
+        if moment and moment.local.year != NO_YEAR and not MONTH_AND_NUMBER.fullmatch(day):
+            keys[day] = moment.local.date().isoformat()
+        else:
+            keys[day] = spellings.setdefault(day.casefold(), day)
+    return [keys[days[cell]] for cell in cells]
+
+
+def _cells(table: Table, column: str) -> list[str]:
+    table.require(~table.is_missing(column), column, "is missing")
+    # Tools that keep integers as floats write 2 as 2.0.
+    tidied = {
+        cell: re.sub(r"^(\d+)[.,]0$", r"\1", appearance(cell))
+        for cell in set(table.columns[column])
+    }
+    return [tidied[cell] for cell in table.columns[column]]
+
+
+def _counters(cells: Sequence[str]) -> dict[str, float] | None:
+    """Return the cells' order, if they all count something, such as weeks."""
+    values, units = {}, set()
+    for cell in set(cells):
+        if not (found := COUNTER.fullmatch(cell)):
+            return None
+        unit = found[1].lower()
+        year = int(unit[:4]) if unit[:4].isdigit() else 0
+        units.add("year" if year else unit)
+        values[cell] = year * 1e7 + int(found[2])
+    return values if len(units) <= 1 else None
+
+
+def _readings(cells: Sequence[str]) -> list[Reading]:
+    """Return the column under each order of day, month and year, the most complete first."""
+    distinct = list(dict.fromkeys(cells))
+    days = {_without_clock(cell) for cell in distinct}
+    orders = ["dmy"]
+    if any(map(THREE_NUMBERS.fullmatch, days)):
+        orders += ["mdy", "ymd"]
+    elif named := [found for day in days if (found := MONTH_AND_NUMBER.fullmatch(day))]:
+        # Nov-23 is a month of 2023 if the months change faster than the numbers.
+        months, numbers = ({found[part] for found in named} for part in (1, 2))
+        orders += ["mdy"] if len(months) <= len(numbers) else []
+    readings = [{cell: _moment(cell, order) for cell in distinct} for order in orders]
+    return sorted(readings, key=lambda reading: list(reading.values()).count(None))
+
+
+def _without_clock(cell: str) -> str:
+    return CLOCK.sub("", cell).strip(" ,")
+
+
+def _moment(cell: str, order: str) -> Moment | None:
+    with suppress(ValueError, OverflowError):
+        if NUMBER.fullmatch(cell):
+            return _from_number(cell)
+        if not (clock := CLOCK.search(cell)):
+            return Moment(_day(cell, order))
+        local = datetime.combine(_day(_without_clock(cell), order), _time(clock["time"]).time())
+        if clock["offset"]:
+            return Moment(local, _time(f"12:00{clock['offset']}").utcoffset() or timedelta())
+        zone = clock["zone"] or ""
+        return Moment(local, timedelta(hours=ZONES[zone]) if zone in ZONES else zone)
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _time(text: str) -> datetime:
+    with suppress(ValueError):
+        return datetime.fromisoformat(f"2000-01-01T{text}")
+    return parser.parse(text)
+
+
+@lru_cache(maxsize=4096)
+def _day(text: str, order: str) -> datetime:
+    """Raise a ValueError if the text is no day in this order, such as "dmy"."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    if found := QUARTER.fullmatch(text):
+        return datetime(int(found[1]), 3 * int(found[2]) - 2, 1)
+    # Where dateutil cannot keep to an order, it takes another without saying so.
+    if found := THREE_NUMBERS.fullmatch(text):
+        fields = {"d": "%d", "m": "%m", "y": "%Y" if len(found[4]) == 4 else "%y"}
+        form = " ".join(fields[field] for field in order)
+        return datetime.strptime(f"{found[1]} {found[3]} {found[4]}", form)
+    if (found := MONTH_AND_NUMBER.fullmatch(text)) and order == "dmy":
+        return datetime.strptime(f"{found[1][:3]} {found[2]}", "%b %y")
+    if not re.search(r"[A-Za-z]{3}|^\d{4}\D|^\d\d?[-/.]\d{4}$", text):
+        raise ValueError(text)
+    # What the text leaves out comes from the default, and it must not leave out the month.
+    day, other = (
+        parser.parse(text, default=datetime(NO_YEAR, month, 1), ignoretz=True)
+        for month in (1, 3)
+    )
+    if day != other:
+        raise ValueError(text)
+    return day
+
+
+def _from_number(text: str) -> Moment:
+    """Read 20240131 with or without a time, Excel's serial days, or Unix time."""
+    value = float(text.replace(",", "."))
+    if re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", text):
+        with suppress(ValueError):
+            return Moment(datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}"))
+    if 20_000 <= value < 80_000:
+        return Moment(EXCEL_EPOCH + timedelta(days=value))
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if 5e8 <= value / per_second < 5e9:
+            return Moment(UNIX_EPOCH + timedelta(seconds=value / per_second), timedelta())
+    raise ValueError(text)
+
+
+def _require_zones(
+    table: Table, column: str, cells: Sequence[str], moments: Mapping[str, Moment]
+) -> None:
+    """Cells whose offset is unknown must keep their places, whatever it is."""
+    zones = {moment.zone for moment in moments.values()}
+    for zone in sorted(zone for zone in zones if isinstance(zone, str)):
+        west, east = (_ranks(cells, _universal(moments, hours, zone)) for hours in (-12, 14))
+        is_known = np.array([moments[cell].zone != zone for cell in cells])
+        cause = "has no clear time zone, and its order depends on that"
+        table.require(is_known | (west == east), column, f"{cause}; add one, as in +01:00")
+
+
+def _universal(moments: Mapping[str, Moment], hours: int, zone: str = "") -> dict[str, Any]:
+    """Return times since 1970 in UTC, if the unknown `zone` is so many hours ahead."""
+    times = {}
+    for cell, moment in moments.items():
+        assumed = timedelta(hours=hours if moment.zone == zone else 0)
+        offset = assumed if isinstance(moment.zone, str) else moment.zone
+        times[cell] = moment.local - UNIX_EPOCH - offset
+    return times
+
+
+def _days_spanned(moments: Mapping[str, Moment]) -> int:
+    days: list[date] = [moment.local for moment in moments.values()]
+    return (max(days) - min(days)).days
+
+
+def _ranks(cells: Sequence[str], values: Mapping[str, Any]) -> Int[np.ndarray, " row"]:
+    rank = {value: place for place, value in enumerate(sorted(set(values.values())))}
+    return np.array([rank[values[cell]] for cell in cells], int)

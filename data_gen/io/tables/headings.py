@@ -1,13 +1,15 @@
 """Finding the wanted columns in a header."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
 from baselines.errors import InputError
+from data_gen.io.tables.table import Table
 from data_gen.io.text import printable
 
 # For each column, the headings that stand for it.
@@ -16,6 +18,19 @@ Headings = Mapping[str, Sequence[str]]
 Columns = Mapping[str, str | Sequence[str]]
 # How far down a header may stand, under titles and notes.
 TITLE_LINES = 50
+
+
+class Aliased(list[str]):
+    """A column's own headings, and what other programs call it.
+
+    Each group of aliases is tried only if nothing before it is in the header. None is tried
+    if the header has the column `unless`, which marks another kind of table.
+    """
+
+    def __init__(self, own: Sequence[str], *aliases: Sequence[str], unless: str = "") -> None:
+        super().__init__(own)
+        self.aliases = aliases
+        self.unless = unless
 
 
 @dataclass(frozen=True)
@@ -49,9 +64,10 @@ class Wanted:
             given[name] = each
         return cls({**required, **{name: usual[name] for name in given}}, optional, given)
 
-    def count(self, header: Sequence[str]) -> int:
-        """Return how many of the required columns a row would name, if it were the header."""
-        return len(self._matches(header).keys() & self.required.keys())
+    def count(self, header: Sequence[str]) -> tuple[int, int]:
+        """Return how many required columns, and how many in all, a row names as a header."""
+        found = self._matches(header)
+        return len(found.keys() & self.required.keys()), len(found)
 
     def places(self, path: Path, header: Sequence[str]) -> dict[str, int]:
         """A vector's parts are keyed by its name, a space and their headings."""
@@ -77,9 +93,24 @@ class Wanted:
                     raise InputError(printable(f"in {path}, {cause}"))
                 if key in taken.values():
                     both = printable(" and ".join(f"'{header[place]}'" for place in places))
-                    raise InputError(f"in {path}, {both} could each be the {name}; rename one")
+                    remedy = f"rename one, or choose with --task.columns.{name}=NAME"
+                    raise InputError(f"in {path}, {both} could each be the {name}; {remedy}")
                 taken[place] = key
         return {key: place for place, key in taken.items()}
+
+    def table(
+        self,
+        path: Path,
+        header: Sequence[str],
+        cells: Callable[[int], list[str]],
+        rows: Sequence[int],
+        separator: str | None = None,
+    ) -> Table:
+        """`cells` returns the column at a place in the header."""
+        places = self.places(path, header)
+        columns = {name: cells(place) for name, place in places.items()}
+        headings = {name: header[place] for name, place in places.items()}
+        return Table(path, columns, rows, separator, frozenset(self.given), headings)
 
     def _matches(self, header: Sequence[str]) -> dict[str, list[int]]:
         found = {
@@ -90,6 +121,15 @@ class Wanted:
             if name not in self.given:
                 places = [i for h in each for i in _like(header, h) if i not in taken]
                 found[name] = places if _is_vector(each) else sorted(set(places))
+        taken = {place for places in found.values() for place in places}
+        for name, each in {**self.required, **self.optional}.items():
+            if not isinstance(each, Aliased) or name in self.given:
+                continue
+            if found.get(each.unless) or _like(header, each.unless):
+                continue
+            for aliases in each.aliases:
+                places = [i for h in aliases for i in _like(header, h) if i not in taken]
+                found[name] = found[name] or sorted(set(places))
         return {name: places for name, places in found.items() if places}
 
 
@@ -105,11 +145,14 @@ def _own(header: Sequence[str], heading: str) -> list[int]:
 def _like(header: Sequence[str], heading: str) -> list[int]:
     """Several are in the order of the numbers in them, and then in the header's."""
     pattern = "*".join(map(_plain, heading.split("*")))
+    if "*" not in pattern:
+        return [i for i, cell in enumerate(header) if pattern and _plain(cell) == pattern]
     found = [
         i for i, cell in enumerate(header) if pattern and fnmatchcase(_plain(cell), pattern)
     ]
     return sorted(found, key=lambda i: [float(n) for n in re.findall(r"\d+", header[i])])
 
 
+@lru_cache(maxsize=4096)
 def _plain(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading).lower()

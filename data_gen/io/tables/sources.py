@@ -7,12 +7,15 @@ import json
 import os
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from baselines.errors import InputError
@@ -101,28 +104,30 @@ def _read_pandas(path: Path, frame: "pd.DataFrame", wanted: Wanted) -> Table:
     # After a groupby, the task and the arm are in the index.
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(levels)
-    places = wanted.places(path, list(map(str, frame.columns)))
     filled = frame.notna().any(axis=1).to_numpy()
-    columns = {
-        name: frame.iloc[filled, place].astype("string").fillna("").str.strip().tolist()
-        for name, place in places.items()
-    }
-    return Table(path, columns, (filled.nonzero()[0] + 1).tolist())
+
+    def cells(place: int) -> list[str]:
+        column = frame.iloc[filled, place]
+        # Through NumPy, a float32 keeps its own digits.
+        values = column.to_numpy() if column.dtype.kind == "f" else column
+        present = zip(values, column.notna(), strict=True)
+        return [_text(value) if is_present else "" for value, is_present in present]
+
+    rows = (filled.nonzero()[0] + 1).tolist()
+    return wanted.table(path, list(map(str, frame.columns)), cells, rows)
 
 
 def _read_arrow(path: Path, table: pa.Table, wanted: Wanted) -> Table:
-    columns = {}
-    for name, place in wanted.places(path, table.column_names).items():
-        cells = table[place]
-        if pa.types.is_dictionary(cells.type):
-            # Arrow cannot expand Polars' categories as they come.
-            cells = cells.cast(pa.dictionary(pa.int32(), pa.string()))
-        texts = cells.cast(pa.string())
-        if pa.types.is_timestamp(cells.type):
-            # A task that is named by its day keeps the name that it has in a CSV file.
-            texts = pc.replace_substring_regex(texts, r"( 00:00:00)?\.0+$| 00:00:00$", "")
-        columns[name] = [(cell or "").strip() for cell in texts.to_pylist()]
-    return Table(path, columns, range(1, len(table) + 1))
+    def cells(place: int) -> list[str]:
+        column = table[place]
+        if pa.types.is_nested(column.type):
+            cause = f"'{table.column_names[place]}' holds several values in each row"
+            raise InputError(printable(f"in {path}, {cause}; give each its own column"))
+        if pa.types.is_floating(column.type):
+            return ["" if np.isnan(value) else _text(value) for value in column.to_numpy()]
+        return list(map(_text, column.to_pylist()))
+
+    return wanted.table(path, table.column_names, cells, range(1, len(table) + 1))
 
 
 def _read_workbook(path: Path, content: bytes, wanted: Wanted) -> Table:
@@ -140,15 +145,20 @@ def _read_workbook(path: Path, content: bytes, wanted: Wanted) -> Table:
         name: [wanted.count(list(map(_text, cells))) for cells in sheet[:TITLE_LINES]]
         for name, sheet in sheets.items()
     }
-    if len(fit := [name for name in sheets if len(wanted.required) in counts[name]]) > 1:
+    fit = [name for name in sheets if max(counts[name])[0] == len(wanted.required)]
+    # Where one column is required, its heading alone does not make a sheet a table.
+    if len(fit := [name for name in fit if max(counts[name])[1] > 1]) > 1:
         both = printable(" and ".join(f"'{name}'" for name in fit))
         raise InputError(f"in {path}, the sheets {both} could each be the table; keep one")
     best = max(sheets, key=lambda name: max(counts[name]))
     sheet, above = sheets[best], counts[best].index(max(counts[best]))
-    places = wanted.places(path, list(map(_text, sheet[above])))
     rows = [row for row in range(above + 1, len(sheet)) if any(map(_text, sheet[row]))]
-    columns = {name: [_text(sheet[row][at]) for row in rows] for name, at in places.items()}
-    return Table(path, columns, [row + 1 for row in rows])
+    return wanted.table(
+        path,
+        list(map(_text, sheet[above])),
+        lambda place: [_text(sheet[row][place]) for row in rows],
+        [row + 1 for row in rows],
+    )
 
 
 def _cells(book: "CalamineWorkbook", name: str, merges: bool) -> list[list[Any]]:
@@ -180,53 +190,76 @@ def _read_json(path: Path, text: str, wanted: Wanted) -> Table:
         if not isinstance(record, dict):
             table.refuse(index, "this is not a JSON object, with a value for each column")
     header = list({key: None for record in records.values() for key in record})
-    for name, place in wanted.places(path, header).items():
-        cells = [record.get(header[place]) for record in records.values()]
-        for index, cell in enumerate(cells):
-            if isinstance(cell, dict | list):
-                table.refuse(index, f"{name} holds several values; write an object per row")
-        table.columns[name] = list(map(_text, cells))
-    return table
+
+    def cells(place: int) -> list[str]:
+        values = [record.get(header[place]) for record in records.values()]
+        for index, value in enumerate(values):
+            if isinstance(value, dict | list):
+                cause = f"{header[place]} holds several values"
+                table.refuse(index, f"{cause}; write an object per row")
+        return list(map(_text, values))
+
+    return wanted.table(path, header, cells, table.rows)
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+    """Write a stored value as a CSV file would, so that a name is the same in every format."""
+    if isinstance(cell, float | np.floating):
+        is_whole = float(cell).is_integer() and abs(float(cell)) < 1e21
+        return str(int(cell)) if is_whole else str(cell)
+    if isinstance(cell, datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace").strip()
     return "" if cell is None else str(cell).strip()
 
 
 def _read_csv(path: Path, text: str, wanted: Wanted) -> Table:
-    lines = io.StringIO(text, newline="")
-    top = list(islice(lines, TITLE_LINES))
-    if top and "\0" in top[0]:
+    if "\0" in text.partition("\n")[0]:
         raise InputError(f"{path} is not {FORMATS}, or is UTF-16 without a byte-order mark")
-    candidates = [
-        (next(csv.reader([line], delimiter=separator, skipinitialspace=True)), above, separator)
-        for above, line in enumerate(top)
-        for separator in SEPARATORS
-    ]
+    # The header is the record, under any separator, that names the most wanted columns.
+    candidates = []
+    for separator in SEPARATORS:
+        with suppress(csv.Error):
+            for above, record in enumerate(islice(_records(text, separator), TITLE_LINES)):
+                candidates.append((record, above, separator))
     header, above, separator = max(
-        candidates, key=lambda c: wanted.count(c[0]), default=([], 0, ",")
+        candidates, key=lambda c: (wanted.count(c[0]), -c[1]), default=([], 0, ",")
     )
-    places = wanted.places(path, header)
+    wanted.places(path, header)
     # Spreadsheets pad the header with empty cells, under which nothing may stand.
     width = max(place for place, cell in enumerate(header) if cell.strip()) + 1
-    table = Table(path, {name: [] for name in places}, rows := [], separator)
-    lines.seek(0)
-    records = csv.reader(
-        islice(lines, above + 1, None), delimiter=separator, skipinitialspace=True
-    )
-    for row, cells in enumerate(records, start=above + 2):
-        if not (content := "".join(cells)).strip():
+    records = {}
+    below = islice(_records(text, separator), above + 1, None)
+    for row, record in enumerate(below, start=above + 2):
+        if not "".join(record).strip():
             continue
-        rows.append(row)
-        if "".join(cells[width:]).strip():
-            cause = f"there are more cells than the header's {width}"
-            table.refuse(-1, f"{cause}; a value that holds '{separator}' needs quotes")
-        if "\n" in content and any(
-            line.count(separator) >= width - 1 for line in content.splitlines()[1:]
-        ):
-            table.refuse(-1, "a quote that opens here swallows the rows after it")
-        for name, place in places.items():
-            table.columns[name].append(cells[place].strip() if place < len(cells) else "")
-    return table
+        if "".join(record[width:]).strip():
+            cause = f"{path}, row {row}: there are more cells than the header's {width}"
+            raise InputError(f"{cause}; a value that holds '{separator}' needs quotes")
+        records[row] = record + [""] * (width - len(record))
+    if any("\n" in cell or "\r" in cell for record in records.values() for cell in record):
+        _require_closed_quotes(path, text, separator)
+    return wanted.table(
+        path,
+        header,
+        lambda place: [record[place].strip() for record in records.values()],
+        list(records),
+        separator,
+    )
+
+
+def _records(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _require_closed_quotes(path: Path, text: str, separator: str) -> None:
+    """A cell may hold a line break, but only between quotes that are properly closed."""
+    read = 0
+    try:
+        for _ in _records(text, separator, strict=True):
+            read += 1
+    except csv.Error:
+        cause = "a quote that opens here is not closed, and swallows the rows after it"
+        raise InputError(f"{path}, row {read + 1}: {cause}") from None

@@ -1,32 +1,31 @@
 """A table's cells, as names, numbers and truth values."""
 
-import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NoReturn, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from baselines.errors import InputError
 from data_gen.io.spelling import appearance, tidy
+from data_gen.io.tables.numerals import OTHER_MARK, TRUTH, Numeral, parse, proven_marks
 from data_gen.io.text import printable
 
-T = TypeVar("T")
-
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
-SPACED = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
+# Sums of squares of larger numbers would overflow in single precision.
+LARGEST = 1e15
+# The columns whose cells show how the others in the table write their numbers.
+COUNTS = ("trials", "successes")
+AMOUNTS = (*COUNTS, "mean", "sd", "variance", "reward", "propensity")
 # As R, pandas, databases, spreadsheets and people mark an empty cell. "None" may be an arm.
 MISSING = re.compile(
     r"|NA|na|NaT|\\N|[-–—?]+|(?i:-?nan|n/a|n\.a\.|<na>|\(?null\)?|\(blank\)|undefined)"
     r"|#(N/?A|NV|NAME\?|[A-Z/]+0?!)"
 )
-TRUTH = dict.fromkeys(("true", "t", "yes", "y"), 1.0)
-TRUTH |= dict.fromkeys(("false", "f", "no", "n"), 0.0)
 
 
 @dataclass(frozen=True)
@@ -38,9 +37,19 @@ class Table:
     rows: Sequence[int]
     # None if the source stores numbers as numbers, whose point is always a decimal one.
     separator: str | None = None
+    # The columns that the user chose by name, with --task.columns.
+    named: frozenset[str] = frozenset()
+    # What the source calls each column.
+    headings: Mapping[str, str] = field(default_factory=dict)
+    # A sentence for the user about each kind of row that was left out.
+    left_out: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def take(self, kept: Bool[np.ndarray, " row"]) -> Self:
+        columns = {name: list(compress(cells, kept)) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, rows=list(compress(self.rows, kept)))
 
     def refuse(self, index: int, cause: str) -> NoReturn:
         raise InputError(printable(f"{self.path}, row {self.rows[index]}: {cause}"))
@@ -54,13 +63,15 @@ class Table:
         """Return the columns that make up a vector, in order."""
         return [column for column in self.columns if column.startswith(f"{vector} ")]
 
+    def is_missing(self, column: str) -> Bool[np.ndarray, " row"]:
+        cells = self.columns[column]
+        missing = {text for text in set(cells) if MISSING.fullmatch(tidy(text))}
+        return np.array([text in missing for text in cells], bool)
+
     def is_text(self, column: str) -> bool:
         """Whether most of its distinct cells are words. A few among numbers are mistakes."""
         cells = [text for text in set(self.columns[column]) if not MISSING.fullmatch(text)]
-        digits = (SPACED.sub("", _numeral(text)) for text in cells)
-        words = sum(
-            not (re.fullmatch(r"[\d.,eE+-]*\d\.?", t) or t.lower() in TRUTH) for t in digits
-        )
+        words = sum(parse(text) is None and text.lower() not in TRUTH for text in cells)
         return 2 * words > len(cells)
 
     def names(self, column: str) -> list[str]:
@@ -80,66 +91,90 @@ class Table:
                 self.refuse(cells.index(text), f"{cause}; spell them alike, or rename one")
             plainest[look] = min(name, plainest.get(look, name))
         spelt = {text: plainest[appearance(name)] for text, name in spelt.items()}
-        names = [spelt[text] for text in cells]
-        if names and TOTAL.fullmatch(names[-1]) and names.count(names[-1]) == 1:
-            self.refuse(-1, f"'{names[-1]}' looks like a row of totals; remove it")
-        return names
+        return [spelt[text] for text in cells]
 
     def flags(self, column: str) -> Bool[np.ndarray, " row"]:
-        values = TRUTH | {"1": 1, "1.0": 1, "1,0": 1, "0": 0, "0.0": 0, "0,0": 0}
-        flags = self._convert(column, lambda text: values.get(text.lower()), "true or false")
-        return np.array(flags, bool)
+        values = self.numbers_or_nan(column)
+        self._require_read(np.isin(values, (0, 1)), column, "true or false")
+        return values == 1
 
     def numbers(self, column: str, whole: bool = False) -> Float[np.ndarray, " row"]:
         """True and yes are 1, and false and no are 0, except as a count or a state."""
-        thousands = self._thousands_mark(column, whole)
-        if thousands == "." and self.separator is None:
-            thousands = ""
+        values = self.numbers_or_nan(column, whole)
+        is_read = values % 1 == 0 if whole else ~np.isnan(values)
+        self._require_read(is_read, column, "a whole number" if whole else "a number")
+        limit = f"is too large; numbers may be up to {LARGEST:.0e} in size"
+        self.require(np.abs(values) <= LARGEST, column, limit)
+        return values
 
-        def parse(text: str) -> float | None:
-            text = SPACED.sub("", text)
-            if thousands and GROUPED.fullmatch(text.partition(",."[thousands == ","])[0]):
-                text = text.replace(thousands, "")
-            if not NUMBER.fullmatch(text):
-                return None if whole else TRUTH.get(text.lower())
-            value = float(text.replace(",", "."))
-            return value if math.isfinite(value) and not (whole and value % 1) else None
+    def numbers_or_nan(self, column: str, whole: bool = False) -> Float[np.ndarray, " row"]:
+        """`whole` says that the column holds counts, which helps to tell what 1.234 means."""
+        cells = self.columns[column]
+        parsed = {text: parse(text) for text in dict.fromkeys(cells)}
+        numerals = {text: numeral for text, numeral in parsed.items() if numeral}
+        self._require_one_unit(column, numerals, whole)
+        mark = self._decimal_mark(column, numerals, whole)
+        values = {} if whole else {text: TRUTH.get(text.lower(), np.nan) for text in parsed}
+        for text, numeral in numerals.items():
+            values[text] = numeral.values[mark if mark in numeral.values else OTHER_MARK[mark]]
+        return np.array([values.get(text, np.nan) for text in cells], float)
 
-        kind = "a whole number" if whole else "a number"
-        return np.array(self._convert(column, parse, kind), float)
+    def _require_read(self, is_read: Bool[np.ndarray, " row"], column: str, kind: str) -> None:
+        if not is_read.all() and not self.columns[column][index := int(is_read.argmin())]:
+            self.refuse(index, f"{column} is missing")
+        self.require(is_read, column, f"is not {kind}")
 
-    def _thousands_mark(self, column: str, whole: bool) -> str:
-        """Settle what 1,234 or 1.234 means from the rest of its column, if that can be done."""
-        usual, other = ",." if self.separator == ";" else ".,"
-        texts = [
-            text for text in dict.fromkeys(self.columns[column]) if "." in text or "," in text
-        ]
-        grouped = {t: found[1] for t in texts if (found := GROUPED.fullmatch(_numeral(t)))}
-        decimals = {",."[t.rfind(".") > t.rfind(",")] for t in texts if t not in grouped}
-        if len(decimals) == 1:
-            return ",."[decimals == {","}]
-        for text, mark in grouped.items():
-            # No count is 1.234, and no number has two decimal marks.
-            if text.count(mark) > 1 or (whole and not _numeral(text).endswith("000")):
-                return mark
-        for text, mark in grouped.items():
-            if mark == other or (whole and self.separator != ","):
+    def _require_one_unit(self, column: str, numerals: dict[str, Numeral], whole: bool) -> None:
+        """A bare number beside $2 is in dollars, but beside 2% its unit is unclear."""
+        examples = {n.unit: text for text, n in numerals.items() if any(n.values.values())}
+        if "%" not in examples:
+            examples.pop("", None)
+        texts = list(examples.values())
+        if whole and any(examples):
+            self.refuse(
+                self.columns[column].index(texts[0]),
+                f"{column} '{texts[0]}' is a rate or an amount of money, not a count",
+            )
+        if len(texts) > 1:
+            cause = f"{column} '{texts[1]}' and '{texts[0]}' are in different units"
+            self.refuse(self.columns[column].index(texts[1]), f"{cause}; write them alike")
+
+    def _decimal_mark(self, column: str, numerals: dict[str, Numeral], whole: bool) -> str:
+        """Settle whether 1,234 and 1.234 have decimals, or refuse to guess."""
+        unclear = {text: numeral for text, numeral in numerals.items() if numeral.is_ambiguous}
+        if not unclear or (self.separator is None and "," not in "".join(numerals)):
+            return "."
+        marks = proven_marks(numerals.values())
+        if whole and not marks:
+            marks = self._marks_of_counts(column)
+        if not marks:
+            others = (set(cells) for name, cells in self.columns.items() if name in AMOUNTS)
+            marks = proven_marks(parse(text) for cells in others for text in cells)
+        if len(marks) == 1:
+            return marks.pop()
+        usual = "," if self.separator == ";" else "."
+        for text in unclear:
+            # A count with the usual mark is unclear too: 1.000 may be one or a thousand.
+            if marks or whole or OTHER_MARK[usual] in text:
                 self.refuse(
                     self.columns[column].index(text),
-                    f"'{mark}' in {column} '{text}' may mark thousands or decimals; "
-                    f"write numbers without grouping, and decimals with '{usual}'",
+                    f"'{'.' if '.' in text else ','}' in {column} '{text}' may mark thousands "
+                    f"or decimals; write numbers without grouping, and decimals with '{usual}'",
                 )
-        return ""
+        return usual
 
-    def _convert(self, column: str, parse: Callable[[str], T | None], kind: str) -> list[T]:
-        cells, values = self.columns[column], {}
-        for text in dict.fromkeys(cells):
-            if (value := parse(_numeral(text))) is None:
-                cause = f"{column} '{text}' is not {kind}" if text else f"{column} is missing"
-                self.refuse(cells.index(text), cause)
-            values[text] = value
-        return [values[text] for text in cells]
-
-
-def _numeral(text: str) -> str:
-    return text if text.isascii() else appearance(text)
+    def _marks_of_counts(self, column: str) -> set[str]:
+        """Return the decimal marks that the table's counts imply. No count is 41.250."""
+        cells = {text for name in {column, *COUNTS} for text in self.columns.get(name, ())}
+        marks = set()
+        for numeral in map(parse, cells):
+            if numeral and numeral.is_ambiguous and any(v % 1 for v in numeral.values.values()):
+                marks |= {mark for mark, value in numeral.values.items() if value % 1 == 0}
+        # A program that wrote 1.000 for one would not write a bare 950 beside it.
+        own = [text for text in self.columns[column] if text]
+        grouping = {mark for mark in ".," if any(mark in text for text in own)}
+        if not marks and (
+            any(map(str.isdigit, own)) or (grouping == {","} == {self.separator})
+        ):
+            return {OTHER_MARK[mark] for mark in grouping}
+        return marks
