@@ -15,6 +15,8 @@ FEW_STATES = 20
 TOLERANCE = 1e-3
 # Only a discount very near one needs more. The next plan goes on from where this one stops.
 MAX_SWEEPS = 1000
+# Value iteration extrapolates if that should leave at most this share of a sweep's step.
+STEADY = 0.5
 
 Values = Float[np.ndarray, " state"]
 
@@ -164,10 +166,38 @@ def solve(
         for left in range(1, len(values)):
             sweep(mdp, states, values[left - 1], values[left], policy[left], 1.0, outside)
         return
+    row = values[0]
+    last_step = np.zeros_like(row)
     for _ in range(MAX_SWEEPS):
-        change = sweep(mdp, states, values[0], values[0], policy[0], discount, outside)
-        if change <= (1 - discount) * noticeable(mdp, values[0]):
+        before = row.copy()
+        change = sweep(mdp, states, row, row, policy[0], discount, outside)
+        if change <= (1 - discount) * noticeable(mdp, row):
             break
+        step = row - before
+        ratio = _steady_ratio(step, last_step, discount)
+        if ratio > 0:
+            row += step * (ratio / (1 - ratio))
+            step[:] = 0
+        last_step = step
+
+
+@njit(fastmath=True, forceinline=True)
+def _steady_ratio(step: Values, last_step: Values, discount: float) -> float:
+    """Return ρ if step ≈ ρ·last_step with 0 < ρ ≤ γ, and otherwise zero.
+
+    The steps to come then sum to step·ρ/(1 − ρ), which is Aitken's extrapolation.
+    """
+    product = now = before = 0.0
+    for s in range(len(step)):
+        product += step[s] * last_step[s]
+        now += step[s] ** 2
+        before += last_step[s] ** 2
+    if product <= 0:
+        return 0.0
+    ratio = min(product / before, discount)
+    misfit = now - 2 * ratio * product + ratio**2 * before
+    # The extrapolation multiplies what does not fit by 1/(1 − ρ).
+    return ratio if misfit < (STEADY * (1 - ratio)) ** 2 * now else 0.0
 
 
 @njit()
