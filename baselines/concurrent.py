@@ -13,8 +13,9 @@ from baselines.learner import TallyLearner
 from baselines.options import options
 from baselines.priors.base import Model, SeededPrior
 from baselines.protocol import Agent, Baseline, Problem, Situation
+from baselines.ranges import Ranges
 from baselines.tabular.conjugate import ConjugateBaseline
-from baselines.tabular.planner import posterior_sampler
+from baselines.tabular.planner import Discount, posterior_sampler
 
 Rule = Literal["seed", "hold", "optimism", "resample"]
 
@@ -49,12 +50,18 @@ class ThompsonResampling(ConjugateBaseline):
 
     tuned_by_default: ClassVar[bool] = False
 
+    discount: Discount = None
+
+    def ranges(self, problem: Problem) -> Ranges:
+        return super().ranges(problem) | problem.discounts()
+
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         if problem.spaces.actors:
             problem.require(self == ThompsonResampling(), "one actor for its prior options")
             return _Team(problem, tasks, rng, "resample")
         problem.require_mdp()
-        return posterior_sampler(problem, tasks, rng, self.belief(problem), every_step=True)
+        belief = self.belief(problem)
+        return posterior_sampler(problem, tasks, rng, belief, self.discount, every_step=True)
 
 
 class _Team(TallyLearner):

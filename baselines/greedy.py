@@ -10,7 +10,7 @@ from baselines.options import Share, options
 from baselines.planning import MDPs
 from baselines.protocol import Agent, Baseline, Problem
 from baselines.ranges import Range, Ranges
-from baselines.tabular.planner import ModelPlanner
+from baselines.tabular.planner import Discount, ModelPlanner
 from baselines.tally import Tally
 
 
@@ -20,13 +20,18 @@ class Greedy(Baseline):
 
     # For bandits, as in RL²: start each arm with one success and one failure instead.
     pseudo_counts: bool = False
+    # For MDPs.
+    discount: Discount = None
+
+    def ranges(self, problem: Problem) -> Ranges:
+        return problem.discounts()
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         if problem.spaces.is_bandit or self.pseudo_counts:
             return UCB1(bonus=0, pseudo_counts=self.pseudo_counts).build(problem, tasks, rng)
         problem.require_mdp()
         model = partial(empirical_mdps, nothing=problem.reward_origin)
-        return ModelPlanner(problem, tasks, rng, model)
+        return ModelPlanner(problem, tasks, rng, model, self.discount)
 
 
 @options
@@ -37,7 +42,8 @@ class EpsilonGreedy(Greedy):
 
     def ranges(self, problem: Problem) -> Ranges:
         mix = 0, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7
-        return {"epsilon": Range(low=0.002, high=0.5, scale="logit", mix=mix)}
+        epsilon = Range(low=0.002, high=0.5, scale="logit", mix=mix)
+        return {"epsilon": epsilon, **super().ranges(problem)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         greedy = super().build(problem, tasks, rng)

@@ -26,7 +26,7 @@ from baselines.errors import InputError
 from baselines.options import not_own_code
 from baselines.priors.base import Prior
 from baselines.priors.sampled import TaskSample
-from baselines.ranges import DISCOUNTS, Ranges
+from baselines.ranges import DISCOUNTS, Range, Ranges
 from baselines.tally import Tally
 
 P = TypeVar("P", bound=Prior)
@@ -146,9 +146,9 @@ class Problem:
         """Name an agent's prior for a table, and say if it is the true one."""
         return f"true: {belief}" if belief == self.prior else str(belief)
 
-    def discounts(self) -> Ranges:
+    def discounts(self, within: Range = DISCOUNTS) -> Ranges:
         """A task without resets is planned with a discount, which is then worth tuning."""
-        return {} if self.spaces.horizon else {"discount": DISCOUNTS}
+        return {} if self.spaces.horizon else {"discount": within}
 
     def require(self, condition: object, what: str) -> None:
         """Refuse this problem, unless `condition` holds, by saying what is needed."""
@@ -251,5 +251,8 @@ class Baseline(ABC):
         """Return fresh learners, or raise `InputError` if the problem does not fit."""
 
     def ranges(self, problem: Problem) -> Ranges:
-        """Return where to tune each option that a recipe leaves open."""
+        """Return where to tune each option that a recipe leaves open.
+
+        `self` holds the options that the recipe fixes.
+        """
         return {}

@@ -15,7 +15,7 @@ from baselines.deep.settings import (
 )
 from baselines.options import options
 from baselines.protocol import Baseline, Problem
-from baselines.ranges import Range, Ranges
+from baselines.ranges import DISCOUNTS, Range, Ranges
 
 if TYPE_CHECKING:
     from baselines.deep.learner import DeepLearner
@@ -26,6 +26,10 @@ Levels = Annotated[int, Field(ge=2, le=64)]
 @options
 class DeepBaseline(DeepSettings, Baseline):
     tuned_by_default: ClassVar[bool] = False
+
+    def ranges(self, problem: Problem) -> Ranges:
+        """It discounts within episodes too, unless they have only one step."""
+        return {} if problem.spaces.horizon == 1 else {"discount": DISCOUNTS}
 
     def build(
         self, problem: Problem, tasks: int, rng: np.random.Generator, device: str = "cpu"
@@ -46,7 +50,7 @@ class DQN(DeepBaseline):
     """Deep Q-learning with replay and a target network, exploring by ε."""
 
     def ranges(self, problem: Problem) -> Ranges:
-        return {"epsilon": Range(low=0.01, high=0.3, scale="logit")}
+        return {"epsilon": Range(low=0.01, high=0.3, scale="logit"), **super().ranges(problem)}
 
     def learner(self) -> "type[DeepLearner]":
         from baselines.deep.learner import DeepLearner
@@ -59,7 +63,7 @@ class BootstrappedDQN(BootstrapSettings, DeepBaseline):
     """Follow one member of an ensemble per episode; each has its own random prior."""
 
     def ranges(self, problem: Problem) -> Ranges:
-        return {"prior_scale": Range(low=1, high=10)}
+        return {"prior_scale": Range(low=1, high=10), **super().ranges(problem)}
 
     def learner(self) -> "type[DeepLearner]":
         from baselines.deep.bootstrapped import BootstrappedLearner
@@ -72,7 +76,7 @@ class BayesianDQN(BayesianSettings, DeepBaseline):
     """Thompson sampling on the last layer, by Bayesian linear regression."""
 
     def ranges(self, problem: Problem) -> Ranges:
-        return {"noise_variance": Range(low=0.01, high=1)}
+        return {"noise_variance": Range(low=0.01, high=1), **super().ranges(problem)}
 
     def learner(self) -> "type[DeepLearner]":
         from baselines.deep.bayesian import BayesianLearner
@@ -83,7 +87,7 @@ class BayesianDQN(BayesianSettings, DeepBaseline):
 @options
 class BonusBaseline(BonusSettings, DeepBaseline):
     def ranges(self, problem: Problem) -> Ranges:
-        return {"bonus": Range(low=0.1, high=3)}
+        return {"bonus": Range(low=0.1, high=3), **super().ranges(problem)}
 
     def learner(self) -> "type[DeepLearner]":
         from baselines.deep.optimistic import OptimisticLearner

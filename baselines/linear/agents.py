@@ -31,6 +31,9 @@ class LinUCB(Baseline):
     form: Form | None = None
 
     def ranges(self, problem: Problem) -> Ranges:
+        if self.alpha == "ellipsoid":
+            # Tuning would shrink the √λ in its radius, and the regret bound needs λ ≥ 1.
+            return {}
         alpha = Range(low=0.1, high=2.5, mix=(0.1, 0.25, 0.5, 0.75, 1, 1.5, 2.5))
         return {"alpha": alpha, "ridge": Range(low=0.1, high=2.5)}
 

@@ -1,6 +1,7 @@
 """Bayes-adaptive Monte-Carlo planning (Guez, Silver and Dayan 2012)."""
 
 import math
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from baselines.choice import argmax
 from baselines.compiling import njit
 from baselines.options import ProperShare, Share, options
 from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
-from baselines.ranges import Range, Ranges
+from baselines.ranges import DISCOUNTS, Range, Ranges
 from baselines.tabular.planner import DEFAULT_DISCOUNT, planning_discount
 from baselines.tabular.q_learning import q_update
 from baselines.tabular.sparse import SparseLearner, SparseMDP
@@ -35,15 +36,22 @@ class BAMCP(Baseline):
     simulations: PositiveInt = 1000
     # UCT's c, in units of the rewards' range.
     bonus: NonNegativeFloat = 3.0
-    # What the prior is worth, to moves (the Dirichlet total) and to rewards.
-    prior_visits: PositiveFloat = 1.0
+    # What the prior is worth, to moves (the Dirichlet total) and to rewards. The default is
+    # about as sparse as the paper's prior on grids (Friedman and Singer 1999): under either,
+    # a pair repeats its first move with a chance near 0.9.
+    prior_visits: PositiveFloat = 0.1
     # The share of random actions in a rollout.
     epsilon: Share = 0.5
     # By default, episodic tasks are planned to their horizon, and others with γ = 0.95.
     discount: ProperShare | None = None
 
     def ranges(self, problem: Problem) -> Ranges:
-        return {"bonus": Range(low=0.3, high=5), "prior_visits": Range(low=0.1, high=2.5)}
+        ranges: Ranges = {
+            "bonus": Range(low=0.3, high=5),
+            "prior_visits": Range(low=0.01, high=1),
+        }
+        # A simulation's length, and so its cost, grows as 1/(1 − γ).
+        return ranges | problem.discounts(replace(DISCOUNTS, high=0.98, most=0.99))
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()

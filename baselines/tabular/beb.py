@@ -11,7 +11,7 @@ from baselines.protocol import Agent, Problem
 from baselines.ranges import Range, Ranges
 from baselines.tabular.bonus_planner import BonusModel, BonusPlanner
 from baselines.tabular.conjugate import ConjugateBaseline
-from baselines.tabular.planner import ModelPlanner
+from baselines.tabular.planner import Discount, ModelPlanner
 from baselines.tally import Tally
 
 
@@ -23,15 +23,16 @@ class BEB(ConjugateBaseline):
     bonus: NonNegativeFloat = 1.0
     # Replan after every step of an episode. Without resets it always does.
     each_step: bool = False
+    discount: Discount = None
 
     def ranges(self, problem: Problem) -> Ranges:
         bonus = Range(low=0.2, high=5, mix=(0, 0.1, 0.3, 0.6, 1, 2, 3, 5, 10))
         if self.is_large(problem):
             # Any concentration that is allowed would outweigh a short run's data.
             low = 0.003 if problem.ends_early else 0.03
-            sharpness = Range(low=1, high=1000)
-            return {"bonus": replace(bonus, low=low, high=100 * low), "sharpness": sharpness}
-        return {"bonus": bonus, **self.prior_ranges()}
+            bonus = replace(bonus, low=low, high=100 * low)
+            return {"bonus": bonus, "sharpness": Range(low=1, high=1000), **problem.discounts()}
+        return {"bonus": bonus, **self.prior_ranges(), **problem.discounts()}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
@@ -46,7 +47,7 @@ class BEB(ConjugateBaseline):
                 return means + beta / (1 + prior_total + tally.counts)
 
             sparse = BonusModel(paid, prior_total / sharpness)
-            planner = BonusPlanner(problem, tasks, rng, sparse, every_step=self.each_step)
+            planner = BonusPlanner(problem, tasks, rng, sparse, self.discount, self.each_step)
             planner.prior = problem.describe(belief)
             return planner
 
@@ -56,6 +57,6 @@ class BEB(ConjugateBaseline):
 
         # Refuse a prior that has no mean now, and not at the first step.
         model(Tally.empty(1, problem.spaces.states, problem.spaces.actions))
-        agent = ModelPlanner(problem, tasks, rng, model, every_step=self.each_step)
+        agent = ModelPlanner(problem, tasks, rng, model, self.discount, self.each_step)
         agent.prior = problem.describe(belief)
         return agent

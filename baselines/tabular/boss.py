@@ -35,6 +35,7 @@ class BOSS(Baseline):
             "draws": Range(low=4, high=16, whole=True, most=16),
             "visits": Range(low=1, high=9, whole=True),
             "prior_visits": Range(low=1e-5, high=0.1),
+            **problem.discounts(),
         }
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:

@@ -32,6 +32,9 @@ class MBIEEB(Baseline):
     delta: ProperShare = 0.05
 
     def ranges(self, problem: Problem) -> Ranges:
+        if self.bonus == "theory":
+            # The guarantee is for the family's Rmax, and for the discount that was asked for.
+            return {}
         bonus = Range(
             low=0.03, high=0.75, mix=(0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.6)
         )
@@ -59,6 +62,11 @@ class MBIEEB(Baseline):
         if self.max_reward is not None:
             if self.max_reward <= problem.min_reward:
                 raise InputError(f"its max_reward must exceed Rmin, {problem.min_reward:g}")
+            if self.bonus == "theory" and self.max_reward < problem.max_reward:
+                raise InputError(
+                    f"bonus=theory needs a max_reward of at least {problem.max_reward:g}, "
+                    "the family's Rmax; set max_reward to none"
+                )
             problem = replace(problem, max_reward=self.max_reward)
         timing = self.discount, self.update == "step", self.max_samples
         return optimistic_planner(problem, tasks, rng, self.beta(problem), 1, *timing)

@@ -152,18 +152,23 @@ def posterior_sampler(
     tasks: int,
     rng: np.random.Generator,
     belief: MDPPrior,
+    discount: float | None = None,
     every_step: bool = False,
 ) -> Agent:
-    """Follow one draw for a step, an episode or, without resets, until a count doubles."""
+    """Follow one draw for a step, an episode or, without resets, until a count doubles.
+
+    A draw that lasts until a count doubles is by default solved for its average reward.
+    """
     draw = partial(belief.sample, rng=rng)
 
-    def maximise_average_reward(tally: Tally) -> Float[np.ndarray, "task state action"]:
-        return planning.discounted(draw(tally), planning.BLACKWELL_DISCOUNT)
+    def solve(tally: Tally) -> Float[np.ndarray, "task state action"]:
+        gamma = planning.BLACKWELL_DISCOUNT if discount is None else discount
+        return planning.discounted(draw(tally), gamma)
 
     agent: Agent
     if problem.spaces.horizon or every_step:
-        agent = ModelPlanner(problem, tasks, rng, draw, every_step=every_step)
+        agent = ModelPlanner(problem, tasks, rng, draw, discount, every_step)
     else:
-        agent = DoublingPlanner(problem, tasks, rng, maximise_average_reward)
+        agent = DoublingPlanner(problem, tasks, rng, solve)
     agent.prior = problem.describe(belief)
     return agent

@@ -17,7 +17,7 @@ from baselines.sample_agent import SampleAgent
 from baselines.tabular.bus_sampling import BusSampler
 from baselines.tabular.conjugate import ConjugateBaseline
 from baselines.tabular.informed import InformedBaseline
-from baselines.tabular.planner import EnsemblePlanner, posterior_sampler
+from baselines.tabular.planner import Discount, EnsemblePlanner, posterior_sampler
 from baselines.tabular.room_sampling import Redraw, RoomSampler
 from baselines.tabular.sampled_planner import SampledPlanner
 
@@ -35,25 +35,34 @@ class PSRL(ConjugateBaseline):
     tuned_by_default: ClassVar[bool] = False
 
     # For large MDPs: a draw adds at most so many successors to those that a pair has led to.
-    # Without resets it then plans with γ = 0.95. By default, draws are exact and dense.
+    # By default, draws are exact and dense.
     atoms: PositiveInt | None = None
+    # Without resets, the default is the average reward or, with `atoms`, γ = 0.95.
+    discount: Discount = None
 
     def ranges(self, problem: Problem) -> Ranges:
         if self.atoms and self.is_large(problem):
-            return {"sharpness": Range(low=1, high=1000)}
-        return super().ranges(problem)
+            return {"sharpness": Range(low=1, high=1000), **problem.discounts()}
+        return super().ranges(problem) | problem.discounts()
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
         if self.atoms is None:
-            return posterior_sampler(problem, tasks, rng, self.belief(problem))
+            return posterior_sampler(problem, tasks, rng, self.belief(problem), self.discount)
         if self.prior:
             raise InputError("atoms describes the conjugate prior; with prior, set it to none")
         belief, sharpness = self.conjugate(problem), self.sharpness or 1
         rewards = partial(belief.rewards.sample, rng=rng)
         weight = belief.weight(problem.spaces.states)
         agent = SampledPlanner(
-            problem, tasks, rng, rewards, weight, self.atoms, sharpness=sharpness
+            problem,
+            tasks,
+            rng,
+            rewards,
+            weight,
+            self.atoms,
+            sharpness=sharpness,
+            discount=self.discount,
         )
         agent.prior = f"{self.belief(problem)}, {self.atoms} atoms"
         return agent
@@ -82,14 +91,23 @@ class TruePriorPSRL(InformedBaseline):
 
     # Draw again within an episode: at every step or, in rooms and bus grids, once refuted.
     redraw: Redraw = None
+    # Without resets, the default is the average reward or, with a draw at every step, γ = 0.95.
+    discount: Discount = None
+
+    def ranges(self, problem: Problem) -> Ranges:
+        is_discounted = self.redraw == "step" and not self.uses_sample(problem)
+        return problem.discounts() if is_discounted else {}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        if not self.prior and (sampler := ELIMINATING.get(type(problem.known))):
+        sampler = None if self.prior else ELIMINATING.get(type(problem.known))
+        if self.discount is not None and (sampler or self.uses_sample(problem)):
+            raise InputError("with this prior it plans without a discount; set that to none")
+        if sampler:
             return sampler(problem, tasks, rng, self.redraw)
         problem.require_mdp()
         problem.require(self.redraw != "refuted", "a room or a bus grid to redraw once refuted")
         if self.uses_sample(problem):
             return SampleAgent(problem, tasks, rng, every_step=self.redraw == "step")
         return posterior_sampler(
-            problem, tasks, rng, self.belief(problem), self.redraw == "step"
+            problem, tasks, rng, self.belief(problem), self.discount, self.redraw == "step"
         )

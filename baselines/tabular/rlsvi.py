@@ -29,6 +29,7 @@ class RLSVI(Baseline):
             "noise": Range(low=0.01, high=0.25),
             "prior_scale": Range(low=0.04, high=1),
             "optimism": Range(low=0.04 * unit, high=4 * unit),
+            **problem.discounts(),
         }
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:

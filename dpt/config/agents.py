@@ -54,12 +54,10 @@ class AgentChoice:
         if is_import_path(kind):
             defaults, given = {}, typed(given)
         elif (kind := kind.lower()) in KINDS:
-            # With a prior of the user's, ours has nothing to tune.
-            priors = own_code({"prior": given.get("prior")})
-            usual = _baseline(kind, {"prior": priors[0]} if priors else {}, section)
+            usual = _baseline(kind, {}, section)
             declared, tune = usual.ranges(problem), given.pop("tune", usual.tuned_by_default)
             tunes = construct(_Tuning, {"tune": tune}, section).tune
-            defaults = declared if tunes else {}
+            defaults = _left_open(kind, given, problem, section) if tunes else {}
         else:
             raise InputError(f"unknown agent {kind}; {suggest(kind, KINDS)}")
         read = {k: read_option(v, declared.get(k), f"{section}.{k}") for k, v in given.items()}
@@ -152,6 +150,21 @@ def _baseline(kind: str, values: dict[str, Any], section: str) -> Baseline:
     if paths := own_code({"prior": values.get("prior")}):
         values = values | {"prior": OwnPrior(paths[0])}
     return construct(KINDS[kind], values, section)
+
+
+def _left_open(kind: str, given: Mapping[str, Any], problem: Problem, section: str) -> Ranges:
+    """Return what a baseline tunes beside the options that are given.
+
+    A named setting, such as `bonus=theory` or a prior of the user's, can leave less to tune.
+    If it is one of a list, the whole list leaves less.
+    """
+    lists = {key: value for key, value in given.items() if isinstance(value, list | tuple)}
+    fixed = {k: v for k, v in given.items() if not isinstance(v, list | tuple | dict)}
+    named = [{k: v} for k, values in lists.items() for v in values if isinstance(v, str)]
+    first, *others = (
+        _baseline(kind, fixed | setting, section).ranges(problem) for setting in [*named, {}]
+    )
+    return {key: axis for key, axis in first.items() if all(key in each for each in others)}
 
 
 def sample_agent(baseline: Baseline, problem: Problem) -> Agent:

@@ -19,6 +19,7 @@ from baselines.tabular.psrl import PSRL
 from baselines.tabular.rlsvi import RLSVI
 from baselines.tabular.rmax import RMax
 from baselines.tabular.sampled_planner import draw_rows
+from baselines.tabular.sparse import SparseMDP, solve
 from baselines.tabular.uncertainty import EUBRL, VBRB, Posterior
 from baselines.tally import Tally
 from data_gen.gym.family import FrozenLake
@@ -141,7 +142,7 @@ def test_bamcp_values_a_draw_and_not_the_mean_model():
     """State 1 pays. Having stayed in state 0 once, it is likelier to stay there again."""
     problem = DoubleLoop(horizon=3).problem(1)
     spaces = replace(problem.spaces, observation_shape=(2,), actions=1)
-    agent = BAMCP(simulations=200).build(
+    agent = BAMCP(simulations=200, prior_visits=1).build(
         replace(problem, spaces=spaces), 300, np.random.default_rng(0)
     )
     agent.tally.reward_sums[:, 0] = -2
@@ -166,3 +167,23 @@ def test_bamcp_finds_the_optimal_values_of_a_known_mdp():
 def test_samplers_find_the_better_loop(baseline):
     # The other loop earns 200.
     assert score(DoubleLoop(), baseline, 10).returns.mean() > 300
+
+
+@pytest.mark.parametrize("discount", [0.9, 0.9999])
+def test_value_iteration_converges_however_near_one_the_discount(discount):
+    rng, states = np.random.default_rng(0), 30
+    chances, rewards = rng.dirichlet(np.ones(states), (states, 2)), rng.random((states, 2))
+    order = np.arange(states, dtype=np.uint32)
+    rows = np.full((states, 2), states, np.uint32), np.tile(order, (states, 2, 1)), chances
+    mdp = SparseMDP(rewards, np.zeros((states, 2)), *rows, np.zeros(states, bool))
+    values = np.zeros((1, states + 1))
+    solve(mdp, order, values, np.zeros(values.shape, np.int32), discount, None)
+    exact = planning.discounted(MDPs(chances[None], rewards[None]), discount).max(axis=-1)
+    assert values[:, :states] == pytest.approx(exact, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_bamcp_nears_its_authors_score_on_grid5():
+    # Guez et al. (2012) have 72.9 ± 3. A run's deviation is about 5, and a prior that is worth
+    # a whole visit scores 41.
+    assert score(Grid(), BAMCP(), 2, 1000).returns.mean() > 60

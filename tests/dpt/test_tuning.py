@@ -205,3 +205,40 @@ def test_a_replay_of_a_handful_of_clicks_ranks_nothing(clicks, tmp_path):
     assert "ranks nothing" in summary["replay"]
     for agent in summary["agents"].values():
         assert agent["return"]["stderr"] >= 1 / summary["tasks"]
+
+
+@pytest.mark.parametrize("family", ["chain", "grid"])
+def test_every_tuned_rival_that_plans_with_a_discount_tunes_it(family):
+    recipe = load_recipe(family, {"eval.agents": "all"})
+    planners = []
+    for label in recipe.eval.agents:
+        choice = recipe.agents[label]
+        agent = sample_agent(choice.make({}), recipe.eval_problem)
+        agent = getattr(agent, "agent", agent)
+        if hasattr(agent, "discount") and label != "thompson_resampling":
+            planners.append(label)
+            assert "discount" in choice.open, label
+            tuned = sample_agent(choice.make({"discount": 0.5}), recipe.eval_problem)
+            assert getattr(tuned, "agent", tuned).discount == 0.5, label
+    assert {"beb", "boss", "rlsvi", "greedy", "thompson_resampling_tuned"} <= set(planners)
+    assert "discount" in recipe.agents["psrl_tuned"].open
+
+
+@pytest.mark.parametrize(
+    ("family", "agent", "option", "value"),
+    [
+        ("riverswim", "mbie_eb", "bonus", "theory"),
+        ("chain", "mbie_eb_each_step", "bonus", "theory"),
+        ("chain", "mbie_eb", "bonus", [0.1, "theory"]),
+        ("linear_bandit", "linucb", "alpha", "ellipsoid"),
+    ],
+)
+def test_a_theoretical_setting_is_not_tuned_away(family, agent, option, value):
+    recipe = load_recipe(family, {"eval.agents": [agent], f"agents.{agent}.{option}": value})
+    assert recipe.agents[agent].open.keys() <= {option}
+
+
+def test_the_theoretical_bonus_refuses_less_optimism():
+    agent = {"bonus": "theory", "max_reward": 0.1}
+    with pytest.raises(InputError, match="set max_reward to none"):
+        load_recipe("riverswim", {"eval.agents": ["mbie_eb"], "agents.mbie_eb": agent})

@@ -1,6 +1,10 @@
 # For an environment that is large or shows no table. It may be slow to step, so runs are few.
 agents:
-  q_learning: {discount: 0.95, epsilon: {mix: [0.05, 0.2]}, optimism: [0, 1], rate: {mix: [0.2, 0.5]}}
+  q_learning:
+    discount: {low: 0.8, high: 0.99, scale: logit, most: 0.9999, mix: [0.95]}
+    epsilon: {mix: [0.05, 0.2]}
+    optimism: [0, 1]
+    rate: {mix: [0.2, 0.5]}
 data:
   tasks: 200
   # A learner's labels are better after a longer run.
