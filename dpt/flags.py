@@ -183,7 +183,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--model", **MODELS | {"help": "a checkpoint; repeat it for several"})
     what = "your own agent, or a baseline's name; repeat it for several"
     add("--agent", action="append", metavar="[NAME=]MODULE:CLASS", help=what)
-    add("--only", metavar="NAME,...", help="some benchmarks, or development or held_out")
+    add("--only", metavar="NAME,...", help="some benchmarks, or development or remaining")
     add("--out", required=True, metavar="DIR", help="output folder")
     report = commands.add_parser("report", help="rebuild a report, or merge seeds and runs")
     report.add_argument("folders", nargs="+", metavar="DIR", help="evaluations or runs")

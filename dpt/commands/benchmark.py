@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -183,15 +182,28 @@ def _play(name: str, player: Player, jobs: JobFolder) -> Runs:
         key += [settings, warm_up(recipe.agents[label].candidates[0].build, test)]
         key += sorted(map(checksum, own_modules.sources().values()))
     job = f"{name}-{digest(*key)}"
-    with suppress(FileNotFoundError, ValueError):
-        return json.loads(jobs.read(f"{job}.json"))
+    if runs := _kept_runs(jobs, job):
+        return runs
     capacity.for_evaluation(recipe, [record.settings for record in records.values()])
     if records:
         ready = load_models(recipe, records)[0].untuned
     else:
-        (ready,) = tuned_agents(recipe, [], [label], test, jobs.within(job))
+        # An earlier search has no checksum, so it is not trusted.
+        searches = replace(jobs.within(job), made=set())
+        (ready,) = tuned_agents(recipe, [], [label], test, searches)
     kept = ("prior", "updates", "settings", "tuned", "checkpoint")
     details = {key: value for key, value in ready.details(test).items() if key in kept}
-    content = json.dumps(measure(ready.build, test, SUITE[name]) | details)
-    jobs.keep(f"{job}.json", content.encode())
-    return json.loads(content)
+    runs = json.loads(json.dumps(measure(ready.build, test, SUITE[name]) | details))
+    jobs.keep(f"{job}.json", json.dumps(runs | {"checksum": digest(job, runs)}).encode())
+    return runs
+
+
+def _kept_runs(jobs: JobFolder, job: str) -> Runs | None:
+    """Return a job's runs, unless their file is missing, damaged, edited or another job's."""
+    try:
+        runs = json.loads(jobs.read(f"{job}.json"))
+    except (FileNotFoundError, ValueError):
+        return None
+    if isinstance(runs, dict) and runs.pop("checksum", None) == digest(job, runs):
+        return runs
+    return None

@@ -25,7 +25,8 @@ class Benchmark:
     published: Published | None = None
     # The best expected score of an agent that knows the task, where it has been computed.
     ceiling: float | None = None
-    # Whether the generalist may be developed on it. The others are held out.
+    # Whether it is in the half on which the generalist was chiefly developed. Results on the
+    # remaining half have also shaped its design.
     development: bool = False
 
     def overrides(self) -> dict[str, Any]:
@@ -86,5 +87,5 @@ SUITE: dict[str, Benchmark] = {
 }
 HALVES = {
     "development": [name for name, each in SUITE.items() if each.development],
-    "held_out": [name for name, each in SUITE.items() if not each.development],
+    "remaining": [name for name, each in SUITE.items() if not each.development],
 }

@@ -47,7 +47,7 @@ def standings(
             "best": {key: _brief(runs) for key, runs in best.items()},
             "rivals": {
                 kind: {rival: _brief(runs) for rival, runs in theirs.get(kind, {}).items()}
-                for kind in (*REFERENCES, "untuned")
+                for kind in (*REFERENCES, "few_runs")
             },
         }
         for agent, runs in agents.items():

@@ -110,7 +110,7 @@ def _best_rivals(rows: dict[str, Any]) -> Section:
     cells, notes = [], []
     for name, row in rows.items():
         best = row["best"].get("tuned")
-        half = "development" if row["development"] else "held_out"
+        half = "development" if row["development"] else "remaining"
         runs = f"{row['runs']} of {row['length']:,} {row['unit']}"
         cells.append([name, half, runs, row["score_is"], _named(best), *_scores(best, row)])
         if published := row["published"]:
@@ -129,17 +129,18 @@ def _best_rivals(rows: dict[str, Any]) -> Section:
 def _all_rivals(summary: Summary) -> Section:
     rows, about = summary["benchmarks"], summary["rivals"]
     tables = [_grid(rows, "tuned", "Tuned"), _grid(rows, "one_setting", "One setting")]
-    untuned = [
+    few = [
         [name, rival, str(runs["runs"]), with_error(runs["regret"]), *_scores(runs, row)]
         for name, row in rows.items()
-        for rival, runs in row["rivals"]["untuned"].items()
+        for rival, runs in row["rivals"]["few_runs"].items()
     ]
-    tables.append((["Untuned, in no aggregate", "Agent", "Runs", "Regret", *_SCORES], untuned))
+    tables.append((["Few runs, in no aggregate", "Agent", "Runs", "Regret", *_SCORES], few))
     notes = [
         "No rival has a true prior. The best are picked by test regret, which favours them.",
+        "Without resets, every rival's discount is tuned. With them, rivals plan to the end "
+        "of the episode.",
         "† To save time, it was not searched on this benchmark, and took the best of a few "
-        "common settings. A blank is a rival that was too slow there.",
-        about["remark"],
+        "common settings and discounts. A blank is a rival that was too slow there.",
         *(
             f"One setting of {n}: {s or 'its defaults'}."
             for n, s in about["one_setting"].items()

@@ -20,8 +20,13 @@ from dpt.evaluation.suite import RIVALS, read_rivals
 from dpt.reporting.benchmark import sections
 from dpt.reporting.exports import markdown
 from experiments.pages import ROOT, chosen_parts, fill, hardware
-from experiments.suite import plan
-from experiments.suite.rivals import Arena, arena, common_candidates, one_setting
+from experiments.suite.rivals import (
+    Arena,
+    arena,
+    common_candidates,
+    one_setting,
+    with_discounts,
+)
 
 FOLDER = ROOT / "runs" / "suite"
 
@@ -42,6 +47,8 @@ def main() -> None:
     names, shipped = chosen_parts(__doc__, list(SUITE)), read_rivals()
     if set(names) == set(SUITE) or not shipped["benchmarks"]:
         candidates = common_candidates(on_each(names, winners))
+        best = one_setting(candidates, on_each(names, Arena.validate, candidates))
+        candidates = with_discounts(candidates, best)
         single = one_setting(candidates, on_each(names, Arena.validate, candidates))
         shipped |= {"candidates": candidates, "one_setting": single, "chosen_on": len(names)}
     new = on_each(names, Arena.results, shipped["candidates"], shipped["one_setting"])
@@ -52,9 +59,8 @@ def main() -> None:
         runs = [each["one_setting"].get(rival, {"regret": np.inf}) for each in found.values()]
         return sum(np.log(np.mean(each["regret"]) + NO_REGRET) for each in runs)
 
-    best = min(shipped["one_setting"], key=log_regret)
-    shipped |= {"best_one_setting": best, "hardware": hardware(), "benchmarks": found}
-    shipped["remark"] = plan.REMARK
+    shipped["best_one_setting"] = min(shipped["one_setting"], key=log_regret)
+    shipped |= {"hardware": hardware(), "benchmarks": found}
     write_atomically(RIVALS, json.dumps(shipped, separators=(",", ":")).encode() + b"\n")
     page = markdown(sections(commands.benchmark(FOLDER / "generalist", "generalist")))
     fill("experiments/suite/README.md", "results", page.strip())

@@ -1,4 +1,4 @@
-"""The rivals, and what a rebuild leaves out to stay near half an hour of one core."""
+"""The rivals, and what a rebuild leaves out to stay within an hour of one core."""
 
 RIVALS = {
     "mbie_eb": {"update": "step"},
@@ -16,13 +16,16 @@ TOO_SLOW = {
     "dearden_maze": ("psrl_tuned",),
     "taxi": ("psrl_tuned", "boss"),
 }
-# These only choose among the common candidates.
+# These choose among the common candidates, and then among a few discounts.
 NOT_SEARCHED = dict.fromkeys(
     ("grid10", "dearden_maze", "anymdp_64", "frozen_lake_8x8", "taxi"), ("boss", "rlsvi")
 )
-# These are searched with the published protocol's discount, which is their default.
-FIXED_DISCOUNT = {"dearden_maze": ("vbrb", "eubrl")}
-REMARK = "On dearden_maze, the searches of vbrb and eubrl keep a discount of 0.95."
+FEW_DISCOUNTS = (0.8, 0.9, 0.95, 0.98, 0.99)
 # How many of a rival's winning settings join its defaults and their median as candidates.
 WINNERS = 4
-BAMCP_RUNS = {"chain": 10, "double_loop": 10, "grid5": 10, "bbrl_chain": 40}
+# A rival's best common candidate is tried again with each of these.
+DISCOUNTS = (*FEW_DISCOUNTS, 0.997)
+# BAMCP takes milliseconds a step, so it has few runs, and tunes these options one at a time.
+BAMCP_OPTIONS = {"prior_visits": (0.03, 0.1, 0.3, 1.0), "discount": (0.9, 0.95, 0.98)}
+BAMCP_VALIDATION_RUNS = {"chain": 4, "double_loop": 2, "grid5": 3, "bbrl_chain": 16}
+BAMCP_TEST_RUNS = {"chain": 10, "double_loop": 10, "grid5": 10, "bbrl_chain": 40}

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from statistics import median_low
 from time import process_time
@@ -13,6 +13,7 @@ import numpy as np
 
 from baselines.errors import InputError
 from baselines.ranges import Range
+from baselines.tabular.planner import DEFAULT_DISCOUNT
 from data_gen.io.jobs import JobFolder
 from dpt.commands.benchmark import suite_recipe
 from dpt.commands.evaluate import online_tasks
@@ -65,18 +66,29 @@ class Arena:
         return values | {k: a.origin + a.unit * values[k] for k, a in scaled if k in values}
 
     def validate(self, candidates: Candidates) -> dict[str, list[float]]:
+        """Return the candidates' regrets, for each rival that may get one setting."""
+        absent = {rival for rivals in plan.TOO_SLOW.values() for rival in rivals}
         return {
-            rival: [self._regret(rival, self.placed(rival, each)) for each in settings]
+            rival: [
+                self._regret(self.choices[rival], self.placed(rival, each)) for each in settings
+            ]
             for rival, settings in candidates.items()
-            if rival in self.choices
+            if rival in self.choices and rival not in absent
         }
 
     def results(self, candidates: Candidates, single: dict[str, Values]) -> dict[str, Any]:
         searched, tuned = self.searched(), {}
-        for rival in self.choices:
-            field = [searched[rival]] if rival in searched else []
-            field += [self.placed(rival, each) for each in candidates[rival]]
-            tuned[rival] = min(field, key=partial(self._regret, rival))
+        for rival, choice in self.choices.items():
+            field = [self.placed(rival, each) for each in candidates[rival]]
+            if rival in searched:
+                tuned[rival] = self._best(choice, [searched[rival], *field])
+            elif "discount" in choice.open:
+                usual = [each | {"discount": DEFAULT_DISCOUNT} for each in field]
+                best = self._best(choice, usual)
+                others = [best | {"discount": each} for each in plan.FEW_DISCOUNTS]
+                tuned[rival] = self._best(choice, others)
+            else:
+                tuned[rival] = self._best(choice, field)
         found: dict[str, Any] = {"stamp": self.stamp}
         found["tuned"] = {
             rival: self._runs(self.choices[rival], values) | {"searched": rival in searched}
@@ -87,10 +99,22 @@ class Arena:
             for rival, values in single.items()
             if rival in self.choices
         }
-        if runs := plan.BAMCP_RUNS.get(self.name):
-            choice = AgentChoice.parse("bamcp", {"tune": False}, self.test.problem)
-            found["untuned"] = {"bamcp": self._runs(choice, {}, runs)}
+        if self.name in plan.BAMCP_TEST_RUNS:
+            found["few_runs"] = {"bamcp": self._bamcp()}
         return found
+
+    def _bamcp(self) -> Runs:
+        choice = AgentChoice.parse("bamcp", {"tune": False}, self.test.problem)
+        runs = plan.BAMCP_VALIDATION_RUNS[self.name]
+        values: Values = {"discount": DEFAULT_DISCOUNT}
+        for option, tried in plan.BAMCP_OPTIONS.items():
+            values = self._best(choice, [values | {option: each} for each in tried], runs)
+        return self._runs(choice, values, plan.BAMCP_TEST_RUNS[self.name])
+
+    def _best(
+        self, choice: AgentChoice, field: Sequence[Values], runs: int | None = None
+    ) -> Values:
+        return min(field, key=lambda each: self._regret(choice, each, runs))
 
     def _scaled(self, rival: str) -> dict[str, Range]:
         ranges = {k: a for k, a in self.choices[rival].open.items() if isinstance(a, Range)}
@@ -99,8 +123,6 @@ class Arena:
 
     def _search(self, rival: str) -> Values:
         choice = self.choices[rival]
-        if rival in plan.FIXED_DISCOUNT.get(self.name, ()):
-            choice = replace(choice, options=choice.options | {"discount": None})
 
         def search() -> Values:
             trials = ranked_trials(choice.open, lambda v: choice.make(v).build, self.validation)
@@ -108,12 +130,13 @@ class Arena:
 
         return self._kept(f"search-{rival}", choice.settings(), search)
 
-    def _regret(self, rival: str, values: Values) -> float:
-        agent = self.choices[rival].make(values)
+    def _regret(self, choice: AgentChoice, values: Values, runs: int | None = None) -> float:
+        agent = choice.make(values)
+        validation = replace(self.validation, tasks=runs or self.validation.tasks)
         return self._kept(
-            f"validation-{rival}",
-            options_of(agent),
-            lambda: float(self.validation.score(agent.build).regret.mean()),
+            f"validation-{choice.label}",
+            [options_of(agent), validation.tasks],
+            lambda: float(validation.score(agent.build).regret.mean()),
         )
 
     def _runs(self, choice: AgentChoice, values: Values, runs: int | None = None) -> Runs:
@@ -147,6 +170,14 @@ def common_candidates(winners: Sequence[dict[str, Values]]) -> Candidates:
         places = np.linspace(0, len(won) - 1, min(len(won), plan.WINNERS))
         found[rival] = [{}, median, *(won[round(place)] for place in places)]
     return found
+
+
+def with_discounts(candidates: Candidates, best: dict[str, Values]) -> Candidates:
+    """Add each rival's best candidate with other discounts: it may have won with episodes."""
+    return candidates | {
+        rival: [*candidates[rival], *(values | {"discount": each} for each in plan.DISCOUNTS)]
+        for rival, values in best.items()
+    }
 
 
 def one_setting(

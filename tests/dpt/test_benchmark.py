@@ -53,7 +53,7 @@ def row(summary, name="double_loop", agent="Fixed"):
 
 def test_the_shipped_results_are_of_todays_suite():
     assert RIVALS.stat().st_size < 1e6
-    assert len(HALVES["development"]) == len(HALVES["held_out"]) == 9
+    assert len(HALVES["development"]) == len(HALVES["remaining"]) == 9
     assert max(benchmark.runs for benchmark in SUITE.values()) <= BLOCK_TASKS
     for name, theirs in read_rivals()["benchmarks"].items():
         assert theirs["stamp"] == stamp(SUITE[name], suite_recipe(name)), name
@@ -106,6 +106,26 @@ def test_an_own_agent_resumes_until_its_play_changes(own, monkeypatch):
     (own / "action").write_text("1")
     changed = row(dpt.benchmark("out", agent="mine:Fixed", only="double_loop"))
     assert (changed["score"]["mean"], changed["regret"]["mean"]) == (400, 0)
+
+
+@pytest.mark.parametrize("fault", ["edited", "cut", "no record", "another's"])
+def test_a_run_file_that_is_not_as_written_is_played_again(fault, own):
+    def regrets():
+        options = {"agents.a.action": 0, "agents.b.action": 1}
+        agents = ["a=mine:Fixed", "b=mine:Fixed"]
+        summary = dpt.benchmark("out", None, agents, "double_loop", options)
+        return [row(summary, agent=name)["regret"] for name in "ab"]
+
+    true = regrets()
+    first, second = (own / "out/runs").glob("*.json")
+    texts = {
+        "edited": json.dumps(json.loads(first.read_text()) | {"regret": [1.0] * 100}),
+        "cut": first.read_text()[:50],
+        "no record": "[]",
+        "another's": second.read_text(),
+    }
+    first.write_text(texts[fault])
+    assert regrets() == true
 
 
 def test_an_own_agent_is_tuned_only_over_a_list(own):
