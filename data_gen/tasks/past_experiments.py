@@ -40,7 +40,7 @@ class PastExperiments(PastTests):
     @property
     def recurs(self) -> bool:
         """Whether most rows are Bernoulli arms that a quarter of the tasks share."""
-        if not {"arm", "successes"} <= self.table.columns.keys():
+        if "arm" not in self.table.columns or read_totals(self.table).variances is not None:
             return False
         _, arm, rows = np.unique(
             self.table.columns["arm"], return_inverse=True, return_counts=True
@@ -103,6 +103,7 @@ class PastExperiments(PastTests):
             f"Test tasks are redrawn from {len(self.rows('test'))} held-out experiments, "
             f"and ± counts those. The median experiment had {self.typical_pulls:,} pulls."
         )
+        remark = " ".join([remark, *self.table.left_out])
         return Family.facts(self) | Facts(
             fingerprint=fingerprint(*counts), action_names=arms, remark=remark
         )

@@ -15,13 +15,28 @@ from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import fingerprint
-from data_gen.io.tables import Table, Tabular, read_table
+from data_gen.io.tables import Columns, Table, Tabular, read_table
 from data_gen.io.tables.dates import read_dates
-from data_gen.io.tables.totals import ARM, OUTCOMES, TRIALS, Rows, read_totals
+from data_gen.io.tables.headings import Aliased, plain
+from data_gen.io.tables.totals import (
+    ARM,
+    ARM_ALIASES,
+    OUTCOMES,
+    TASK,
+    TRIALS,
+    Rows,
+    arm_rows,
+    read_totals,
+)
 from data_gen.tasks.ab_tests import ABTests
 from data_gen.tasks.base import Facts, Family, Tasks
 
-REQUIRED, OPTIONAL = {"task": ["task"]} | TRIALS, ARM | OUTCOMES | {"date": ["date"]}
+REQUIRED = TASK | TRIALS
+# The arm is optional, so the first of its aliases will do.
+OPTIONAL = OUTCOMES | {
+    "arm": Aliased(ARM["arm"], *([alias] for alias in ARM_ALIASES)),
+    "date": Aliased(["date"]),
+}
 FEWEST_TASKS = 20
 # NumPy's limit on drawing without replacement.
 MOST_TRIALS = 10**9
@@ -33,10 +48,18 @@ class _InMemory(str):
     table: Table
 
 
+def _read_tests(source: Tabular, columns: Columns | None) -> Table:
+    table = arm_rows(read_table(source, REQUIRED, OPTIONAL, columns))
+    if "arm" not in table.named and plain(table.headings.get("arm", "arm")) not in ARM["arm"]:
+        # Such a column shows which rows are totals, but one test's "B" is not another's.
+        del table.columns["arm"]
+    return table
+
+
 def _named(source: Tabular, info: ValidationInfo) -> str:
     if isinstance(source, str | os.PathLike):
         return os.fspath(source)
-    table = read_table(source, REQUIRED, OPTIONAL, (info.data or {}).get("columns"))
+    table = _read_tests(source, (info.data or {}).get("columns"))
     name = _InMemory(table.path)
     name.table = table
     return name
@@ -70,6 +93,7 @@ class PastTests(Family):
         remark += " The others fit the prior and tune the baselines."
         if dropped := self.order.max() + 1 - total:
             remark += f" {dropped:,} more had fewer than two tried arms, and are left out."
+        remark = " ".join([remark, *self.table.left_out])
         return Facts(fingerprint=fingerprint(*content), remark=remark)
 
     def split(self) -> tuple[ABTests, ABTests]:
@@ -83,7 +107,7 @@ class PastTests(Family):
             return self.file.table
         if re.fullmatch(r"<\w+>", self.file):
             raise InputError(f"task.file was a table in memory, {self.file}; give it again")
-        return read_table(self.file, REQUIRED, OPTIONAL, self.columns)
+        return _read_tests(self.file, self.columns)
 
     @cached_property
     def order(self) -> Int[np.ndarray, " row"]:

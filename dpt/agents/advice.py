@@ -66,6 +66,7 @@ def advise(
 
     family = f" of {assumed.family}" * (not assumed.is_outlined)
     notes = [f"Read {len(table):,} step{'s' * (len(table) != 1)}, as one task{family}."]
+    notes += table.left_out
     for name in assumed.vectors.headings:
         notes.append(f"Read the {name} from {columns_of(table, name)}, in that order.")
     if table.parts("context") and not assumed.vectors.context:

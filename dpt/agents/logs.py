@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -10,16 +11,25 @@ from baselines.errors import InputError
 from baselines.protocol import Situation
 from data_gen.history import History
 from data_gen.io.tables import Columns, Table, Tabular, read_table
-from data_gen.io.tables.totals import SUCCESSES, TRIALS, read_totals
+from data_gen.io.tables.dates import read_periods
+from data_gen.io.tables.headings import Aliased, AmbiguousHeadingError
+from data_gen.io.tables.totals import (
+    ARM_ALIASES,
+    OUTCOMES,
+    PERIOD,
+    TRIALS,
+    arm_rows,
+    read_totals,
+)
+from data_gen.io.tables.totals import TASK as TASK
 from data_gen.seeding import stream
 from data_gen.tasks.base import Facts
 from dpt.agents.actions import name_key, places
 from dpt.agents.assumed_task import AssumedTask, can_pay, pays
 from dpt.agents.vectors import CONTEXT, columns_of, read_vector
 
-STEP = {"action": ["action", "arm"], "reward": ["reward"]}
+STEP = {"action": Aliased(["action", "arm"], ARM_ALIASES), "reward": ["reward"]}
 MOVE = {"state": ["state"], "next_state": ["next_state"]}
-TASK = {"task": ["task"]}
 NUMBERED = {"context": ["context", "state"]}
 PROPENSITY = {"propensity": ["propensity", "propensity_score", "pscore", "action_prob"]}
 # Every column that a log may have. Any other name is of a recipe's own table.
@@ -44,13 +54,9 @@ def read_log(log: Tabular, assumed: AssumedTask, columns: Columns | None = None)
     except InputError as error:
         if required != STEP or assumed.facts.get("drifts"):
             raise
-        try:
-            totals = read_table(
-                log, {"action": STEP["action"]} | TRIALS | SUCCESSES, TASK, columns
-            )
-        except InputError:
-            raise error from None
-        table = _as_rows(totals)
+        table = _as_rows(_read_totals_instead(log, columns, error))
+    else:
+        table = arm_rows(table)
     require_one_task(table)
     if assumed.is_outlined and assumed.problem.spaces.is_bandit:
         refuse_moves(table, "give its --states")
@@ -72,10 +78,29 @@ def require_one_task(table: Table) -> None:
         table.require(tasks == tasks[0], "task", "is a second task; a log must be of one")
 
 
+def _read_totals_instead(log: Tabular, columns: Columns | None, as_log: InputError) -> Table:
+    """`as_log` says why the table is no log, which is the error if it has no totals either."""
+    required = {"action": STEP["action"]} | TRIALS
+    try:
+        table = read_table(log, required, OUTCOMES | TASK | PERIOD, columns)
+    except AmbiguousHeadingError:
+        raise
+    except InputError:
+        raise as_log from None
+    return arm_rows(table)
+
+
 def _as_rows(totals: Table) -> Table:
     """Spell out a bandit's totals, in a random order."""
-    trials, successes, _ = read_totals(totals)
+    trials, successes, variances = read_totals(totals)
     hint = "without --model, the explorer for A/B tests takes any totals"
+    if variances is not None:
+        raise InputError(f"this model takes totals of successes, not means; {hint}")
+    for column in totals.columns.keys() & PERIOD.keys():
+        # Pooling would favour the arm that had more traffic on the better days.
+        periods = np.array(read_periods(totals, column))
+        cause = f"is a second {column}, and this model cannot compare arms within each"
+        totals.require(periods == periods[:1], column, f"{cause}; {hint}")
     totals.require(trials > 0, "trials", f"is zero; list untried arms in --actions or, {hint}")
     if trials.sum() > MOST_ROWS:
         raise InputError(f"this model takes the totals of up to {MOST_ROWS:,} trials; {hint}")
@@ -85,7 +110,7 @@ def _as_rows(totals: Table) -> Table:
     named = totals.columns.keys() & {"action", "task"}
     columns = {name: [totals.columns[name][row] for row in rows] for name in named}
     columns["reward"] = np.where(drawn < len(totals), "1", "0").tolist()
-    return Table(totals.path, columns, [totals.rows[row] for row in rows])
+    return replace(totals, columns=columns, rows=[totals.rows[row] for row in rows])
 
 
 def name_actions(

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
-from scipy.special import chdtrc
 
 from baselines.errors import InputError
 from baselines.protocol import Situation
 from data_gen.io.tables import Columns, Table, Tabular, read_table
+from data_gen.io.tables.totals import arm_rows
 from dpt.agents.actions import listed
 from dpt.agents.logs import (
     NUMBERED,
@@ -24,9 +24,8 @@ from dpt.agents.logs import (
 from dpt.agents.vectors import CONTEXT, Vectors, columns_of, read_vector
 from dpt.config.families import task_settings
 from dpt.config.recipe import Recipe
+from dpt.evaluation.uniformity import Choices, departure_from_uniform
 
-# Below this p-value, the arms' counts (by χ²) rule out a uniform log.
-UNLIKELY = 1e-6
 # How far weights may miss their expectation: in standard errors, and for rounding.
 WEIGHT_ERRORS, ROUNDING = 5, 0.03
 # With fewer effective rows, the weights say too little of their own spread.
@@ -81,7 +80,7 @@ def read_bandit_log(
     is_numbered = not vectors.context and spaces.states > 1
     required = STEP | vectors.headings | (NUMBERED if is_numbered else {})
     optional = TASK | PROPENSITY | ({} if "context" in required else CONTEXT)
-    table = read_table(log, required, optional, columns)
+    table = arm_rows(read_table(log, required, optional, columns))
     given = None if named is None else listed(named)
     if known and given and given != known:
         raise InputError(f"{family} knows its arms by name: {', '.join(known)}")
@@ -112,14 +111,16 @@ def read_bandit_log(
     else:
         propensities = np.full(len(table), 1 / arms)
     pulls = Pulls(actions, rewards, propensities, contexts, features)
-    if "propensity" not in table.columns:
-        _require_uniform(table, pulls, arms)
     tasks = table.names("task") if "task" in table.columns else [""] * len(table)
-    distinct, which, sizes = np.unique(tasks, return_inverse=True, return_counts=True)
-    pulls, edges = pulls.take(which.argsort(kind="stable")), np.append(0, sizes.cumsum())
-    return BanditLog(
-        str(table.path), pulls, distinct.tolist() * (len(sizes) > 1), edges, remark
-    )
+    distinct, task, sizes = np.unique(tasks, return_inverse=True, return_counts=True)
+    order = task.argsort(kind="stable")
+    # A column that gives every row the same chance claims a uniform log too.
+    if np.ptp(propensities) == 0:
+        _require_uniform(table, pulls, task, order)
+    remark = " ".join([remark, *table.left_out])
+    names_of_tasks = distinct.tolist() if len(sizes) > 1 else []
+    edges = np.append(0, sizes.cumsum())
+    return BanditLog(str(table.path), pulls.take(order), names_of_tasks, edges, remark)
 
 
 def _encoded(table: Table) -> list[Float[np.ndarray, " row"]]:
@@ -177,29 +178,33 @@ def _propensities(
     return chances
 
 
-def _require_uniform(table: Table, pulls: Pulls, arms: int) -> None:
-    counts, cause = np.bincount(pulls.actions), ""
-    if chdtrc(arms - 1, arms * counts.var() / counts.mean()) < UNLIKELY:
-        cause = f"they have between {counts.min():,} and {counts.max():,} rows"
-    parts = table.parts("context") + ["context"] * ("context" in table.columns)
-    for part in parts:
-        groups = np.unique(table.columns[part], return_inverse=True)[1]
-        cells = np.bincount(groups * arms + pulls.actions, minlength=(groups.max() + 1) * arms)
-        cells = cells.reshape(-1, arms)
-        # Pearson's test needs about five rows in each cell.
-        cells = cells[cells.sum(axis=1) >= 5 * arms]
-        statistic = arms * (cells.var(axis=1) / cells.mean(axis=1)).sum()
-        if chdtrc(len(cells) * (arms - 1), statistic) < UNLIKELY / len(parts) and len(cells):
-            cause = cause or "they depend on the context"
-    # Under a uniform choice, what a row shows has the same mean whichever arm follows.
-    shown = np.column_stack([pulls.contexts, pulls.features.reshape(len(table), -1)])
-    for values in shown.T[shown.std(axis=0) > 1e-9]:
-        sums = np.bincount(pulls.actions, (values - values.mean()) / values.std())
-        if chdtrc(arms - 1, (sums**2 / counts).sum()) < UNLIKELY / shown.shape[1]:
-            cause = cause or "they depend on the context or the features"
-    if cause:
+def _require_uniform(
+    table: Table, pulls: Pulls, task: Int[np.ndarray, " row"], order: Int[np.ndarray, " row"]
+) -> None:
+    """The log's contexts count even if agents do not see them. `order` sorts rows by task."""
+    parts = table.parts("context") + (["context"] if "context" in table.columns else [])
+    categories = [np.unique(table.columns[part], return_inverse=True)[1] for part in parts]
+    numbers = [table.numbers_or_nan(part) for part in parts if not table.is_text(part)]
+    contexts = np.nan_to_num(np.reshape(numbers, (len(numbers), len(table))).T)
+    choices = Choices(
+        pulls.actions[order],
+        pulls.rewards[order],
+        task[order],
+        [category[order] for category in categories],
+        contexts[order],
+        pulls.features[order],
+    )
+    # Stated propensities are checked against the counts elsewhere, with room for rounding.
+    is_stated = "propensity" in table.columns
+    if not (cause := departure_from_uniform(choices, only_adaptation=is_stated)):
+        return
+    if is_stated:
         raise InputError(
-            "without propensities, replay is biased unless the arms were chosen uniformly at "
-            f"random, and in {table.path} {cause}; name their column, with "
-            "--task.columns.propensity=NAME"
+            f"the propensities in {table.path} say that the arms were chosen uniformly at "
+            f"random, but {cause}; each must be the chance that its row's arm really had"
         )
+    raise InputError(
+        "without propensities, replay is biased unless the arms were chosen uniformly at "
+        f"random, and in {table.path} {cause}; name their column, with "
+        "--task.columns.propensity=NAME"
+    )

@@ -95,8 +95,12 @@ def history(trials):
 def test_subtotals_are_no_arm():
     table = history(9)
     sums = table.groupby("task", as_index=False).sum().assign(arm="All")
-    with pytest.raises(InputError, match="row 41: arm 'All' is the total"):
-        load_recipe("past_experiments", {"task.file": pd.concat([table, sums])})
+    task = load_recipe("past_experiments", {"task.file": pd.concat([table, sums])}).task
+    assert task.experiments.arms == sorted(set(table.arm))
+    assert "20 rows whose arm is 'All' are left out" in task.facts()["remark"]
+    with pytest.raises(InputError, match=r"row 41: arm 'Kaikki' is .*the total"):
+        named = sums.assign(arm="Kaikki")
+        load_recipe("past_experiments", {"task.file": pd.concat([table, named])})
 
 
 @pytest.mark.parametrize(

@@ -221,7 +221,7 @@ NEVER_SHOWN = {"logging": np.array([[0.5, 0.5, 0], [0.3, 0.3, 0.4]])}
         (logged(3000).assign(propensity=1 / 3), None, "how often arm 0 came up"),
         (logged(3000).assign(propensity=0.1), None, "how often the arms came up"),
         (logged(3000, **NEVER_SHOWN), None, "some chance in every row"),
-        (logged(300).replace({"propensity": {0.1: 0}}), None, r"row \d+: propensity '0.0'"),
+        (logged(300).replace({"propensity": {0.1: 0}}), None, r"row \d+: propensity '0'"),
         (logged(300).replace({"propensity": {0.7: 1}}), None, "other arms no chance"),
         (logged(300), {"propensity": "p"}, "no column named p;"),
         (logged(300), {"propensty": "p"}, "task.columns.propensty is not read here"),
@@ -231,3 +231,95 @@ NEVER_SHOWN = {"logging": np.array([[0.5, 0.5, 0], [0.3, 0.3, 0.4]])}
 def test_a_log_that_would_mislead_is_refused(frame, columns, cause):
     with pytest.raises(InputError, match=cause):
         read_bandit_log(frame, recipe_of(), None, columns)
+
+
+def played(policy, seed=0, tasks=20, rows=200, arms=2):
+    """A log without propensities. Each arm is best in as many tasks, so that counts balance."""
+    rng = np.random.default_rng(seed)
+    each = np.arange(tasks)
+    means = np.where(np.arange(arms) == each[:, None] % arms, 0.6, 0.3)
+    actions, rewards = np.zeros((2, tasks, rows), int)
+    for time in range(rows):
+        chosen = policy(actions[:, :time], rewards[:, :time], arms, rng)
+        actions[:, time] = chosen
+        rewards[:, time] = rng.binomial(1, means[each, actions[:, time]])
+    return pd.DataFrame(
+        {"task": each.repeat(rows), "arm": actions.ravel(), "reward": rewards.ravel()}
+    )
+
+
+def uniformly(actions, rewards, arms, rng):
+    return rng.integers(arms, size=len(actions))
+
+
+def in_turn(actions, rewards, arms, rng):
+    return actions.shape[1] % arms
+
+
+def sometimes(share, choose):
+    def policy(actions, rewards, arms, rng):
+        at_random = uniformly(actions, rewards, arms, rng)
+        if not actions.size:
+            return at_random
+        chosen = choose(actions, rewards, arms, at_random)
+        return np.where(rng.random(len(actions)) < share, chosen, at_random)
+
+    return policy
+
+
+def leader(actions, rewards, arms, at_random):
+    pulled = actions[..., None] == np.arange(arms)
+    return (((pulled * rewards[..., None]).sum(1) + 1) / (pulled.sum(1) + 2)).argmax(axis=1)
+
+
+def last_winner(actions, rewards, arms, at_random):
+    return np.where(rewards[:, -1], actions[:, -1], at_random)
+
+
+def by_halves(actions, rewards, arms, at_random):
+    return actions.shape[1] // 100
+
+
+@pytest.mark.parametrize(
+    ("policy", "sizes", "cause"),
+    [
+        (sometimes(0.15, leader), {}, "earlier rewards"),
+        (sometimes(0.5, leader), {"tasks": 400, "rows": 6}, "earlier rewards|between"),
+        (sometimes(0.3, last_winner), {}, "earlier rewards"),
+        (sometimes(0.2, by_halves), {}, "the time"),
+        (sometimes(0.2, lambda actions, *_: actions[:, -1]), {}, "arms before|earlier rewards"),
+    ],
+)
+def test_an_adaptive_log_is_refused_though_its_counts_balance(policy, sizes, cause):
+    with pytest.raises(InputError, match=cause):
+        read_bandit_log(played(policy, **sizes), recipe_of(task_arms=2), None, None)
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda frame: frame.sample(frac=1, random_state=0),
+        lambda frame: frame.drop(columns="task"),
+        lambda frame: frame.assign(propensity=0.5),
+    ],
+)
+def test_an_adaptive_log_is_refused_in_any_form(disguise):
+    frame = disguise(played(sometimes(0.4, leader)))
+    with pytest.raises(InputError, match="uniformly at random"):
+        read_bandit_log(frame, recipe_of(task_arms=2), None, None)
+
+
+def test_choices_that_follow_each_tasks_own_contexts_are_refused():
+    frame = played(uniformly)
+    context = np.random.default_rng(0).normal(size=len(frame))
+    follows = ((context > 0) == frame.task % 2).astype(int)
+    frame = frame.assign(context=context, arm=np.where(frame.index % 3, frame.arm, follows))
+    with pytest.raises(InputError, match="on the context"):
+        read_bandit_log(frame, recipe_of(task_arms=2), None, None)
+
+
+@pytest.mark.parametrize("policy", [uniformly, in_turn])
+def test_logs_that_ignore_their_rewards_are_accepted(policy):
+    recipe = recipe_of()
+    for seed in range(20):
+        read_bandit_log(played(policy, seed, 1 + seed % 5, 150, 3), recipe, None, None)

@@ -7,7 +7,7 @@ rest of its column, so every possible reading of the column is tried.
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -25,16 +25,23 @@ CLOCK = re.compile(
     r"| ?(?P<zone>Z|[A-Z]{1,4}T|UTC)\b)?"
 )
 THREE_NUMBERS = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?")
-MONTH_AND_NUMBER = re.compile(r"([A-Za-z]{3,9})[-/. ']+(\d\d)")
+YEAR_FIRST = re.compile(r"(\d{4})[-/. ]+(\d\d?)[-/. ]+(\d\d?)\.?")
+# In Nov-23 and 23-Nov, the number may be a day or a year.
+MONTH_AND_NUMBER = re.compile(r"[A-Za-z]{3,9}[-/. ']+\d\d|\d\d[-/. ]+[A-Za-z]{3,9}")
 QUARTER = re.compile(r"(?=.*(\d{4}))(?:\d{4}[- ]?)?Q([1-4])(?:[- ]?\d{4})?")
 NUMBER = re.compile(r"\d{1,19}([.,]\d+)?")
 # Such as 7, "Week 12", or 2014-46 for a year and a week.
-COUNTER = re.compile(r"(?i)(|day|week|wk|w|month|batch|period|round|\d{4}[-/. ]) ?#?(\d{1,7})")
+COUNTER = re.compile(
+    r"(|day|week|wk|w|month|batch|period|round|\d{4}[-/. ]|\d{4}-?w) ?#?(\d{1,7})",
+    re.IGNORECASE,
+)
 # Hours ahead of UTC. Names that several zones share, such as CST and IST, are left out.
 ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 # A leap year, for dates that have none.
 NO_YEAR = 4
+HALF_A_YEAR = timedelta(days=183)
+A_DECADE = timedelta(days=3653)
 EXCEL_EPOCH = datetime(1899, 12, 30)
 UNIX_EPOCH = datetime(1970, 1, 1)
 
@@ -45,7 +52,8 @@ class Moment(NamedTuple):
     zone: timedelta | str = ""
 
 
-Reading = dict[str, Moment | None]
+# The cells that are dates when read in one order, such as day, month and year.
+Reading = dict[str, Moment]
 
 
 def read_dates(table: Table, column: str) -> Int[np.ndarray, " row"]:
@@ -54,18 +62,16 @@ def read_dates(table: Table, column: str) -> Int[np.ndarray, " row"]:
     if (counted := _counters(cells)) is not None:
         return _ranks(cells, counted)
     readings = _readings(cells)
-    is_date = np.array([readings[0][cell] is not None for cell in cells], bool)
+    moments = max(readings, key=len)
+    is_date = np.array([cell in moments for cell in cells], bool)
     table.require(is_date, column, f"is not a date like the others; {ADVICE}")
-    whole = [{cell: moment for cell, moment in each.items() if moment} for each in readings]
-    whole = [each for each in whole if len(each) == len(readings[0])]
-    # Days that are mistaken for years spread over decades.
-    whole = [each for each in whole if _days_spanned(each) < 3653] or whole
-    first, *others = (_ranks(cells, _universal(each, 0)) for each in whole)
+    complete = [reading for reading in readings if len(reading) == len(moments)]
+    first, *others = (_ranks(cells, _universal(reading, 0)) for reading in complete)
     for other in others:
         cause = "may have the day or the month first, or a year of two digits"
         table.require(first == other, column, f"{cause}; {ADVICE}")
-    moments = whole[0]
-    if _days_spanned(moments) > 183:
+    # January may follow December, or come before it.
+    if _span(moments) > HALF_A_YEAR:
         has_year = np.array([moments[cell].local.year != NO_YEAR for cell in cells])
         table.require(has_year, column, f"has no year, so its order is unclear; {ADVICE}")
     _require_zones(table, column, cells, moments)
@@ -79,9 +85,11 @@ def read_periods(table: Table, column: str) -> list[str]:
         return [str(int(cell)) if cell.isdigit() else cell for cell in cells]
     # Any reading groups the rows alike, and none needs the time of day.
     days = {cell: _without_clock(cell) or cell for cell in dict.fromkeys(cells)}
+    moments = max(_readings(list(days.values())), key=len)
     spellings: dict[str, str] = {}
     keys = {}
-    for day, moment in _readings(list(days.values()))[0].items():
+    for day in dict.fromkeys(days.values()):
+        moment = moments.get(day)
         if moment and moment.local.year != NO_YEAR and not MONTH_AND_NUMBER.fullmatch(day):
             keys[day] = moment.local.date().isoformat()
         else:
@@ -113,18 +121,34 @@ def _counters(cells: Sequence[str]) -> dict[str, float] | None:
 
 
 def _readings(cells: Sequence[str]) -> list[Reading]:
-    """Return the column under each order of day, month and year, the most complete first."""
+    """Return the column in each order of day, month and year that it may have."""
     distinct = list(dict.fromkeys(cells))
+
+    def read(order: str) -> Reading:
+        return {cell: moment for cell in distinct if (moment := _moment(cell, order))}
+
     days = {_without_clock(cell) for cell in distinct}
-    orders = ["dmy"]
     if any(map(THREE_NUMBERS.fullmatch, days)):
-        orders += ["mdy", "ymd"]
-    elif named := [found for day in days if (found := MONTH_AND_NUMBER.fullmatch(day))]:
-        # Nov-23 is a month of 2023 if the months change faster than the numbers.
-        months, numbers = ({found[part] for found in named} for part in (1, 2))
-        orders += ["mdy"] if len(months) <= len(numbers) else []
-    readings = [{cell: _moment(cell, order) for cell in distinct} for order in orders]
-    return sorted(readings, key=lambda reading: list(reading.values()).count(None))
+        readings = [read("dmy"), read("mdy")]
+        with_years = read("ymd")
+    elif named := list(filter(MONTH_AND_NUMBER.fullmatch, days)):
+        with_years = read("my")
+        if _are_months(named):
+            return [with_years]
+        readings = [read("dmy")]
+    else:
+        return [read("dmy")]
+    # Days that are mistaken for years spread over decades.
+    return [*readings, with_years] if _span(with_years) < A_DECADE else readings
+
+
+def _are_months(texts: Sequence[str]) -> bool:
+    """Whether they are months of successive years, such as Nov-23, Dec-23 and Jan-24."""
+    if not all(re.fullmatch(r"[A-Za-z]+(-| ?')\d\d", text) for text in texts):
+        return False
+    months = {text[:3] for text in texts}
+    years = {int(text[-2:]) for text in texts}
+    return max(years) - min(years) < len(years) <= len(months)
 
 
 def _without_clock(cell: str) -> str:
@@ -136,7 +160,9 @@ def _moment(cell: str, order: str) -> Moment | None:
         if NUMBER.fullmatch(cell):
             return _from_number(cell)
         if not (clock := CLOCK.search(cell)):
-            return Moment(_day(cell, order))
+            day = _day(cell, order)
+            offset = day.utcoffset()
+            return Moment(day.replace(tzinfo=None), "" if offset is None else offset)
         local = datetime.combine(_day(_without_clock(cell), order), _time(clock["time"]).time())
         if clock["offset"]:
             return Moment(local, _time(f"12:00{clock['offset']}").utcoffset() or timedelta())
@@ -160,12 +186,15 @@ def _day(text: str, order: str) -> datetime:
     if found := QUARTER.fullmatch(text):
         return datetime(int(found[1]), 3 * int(found[2]) - 2, 1)
     # Where dateutil cannot keep to an order, it takes another without saying so.
+    if found := YEAR_FIRST.fullmatch(text):
+        return datetime(int(found[1]), int(found[2]), int(found[3]))
     if found := THREE_NUMBERS.fullmatch(text):
         fields = {"d": "%d", "m": "%m", "y": "%Y" if len(found[4]) == 4 else "%y"}
         form = " ".join(fields[field] for field in order)
         return datetime.strptime(f"{found[1]} {found[3]} {found[4]}", form)
-    if (found := MONTH_AND_NUMBER.fullmatch(text)) and order == "dmy":
-        return datetime.strptime(f"{found[1][:3]} {found[2]}", "%b %y")
+    if order == "my" and MONTH_AND_NUMBER.fullmatch(text):
+        year = datetime.strptime(re.sub(r"\D", "", text), "%y")
+        return year.replace(month=_day(re.sub(r"[^A-Za-z]", "", text), order).month)
     if not re.search(r"[A-Za-z]{3}|^\d{4}\D|^\d\d?[-/.]\d{4}$", text):
         raise ValueError(text)
     # What the text leaves out comes from the default, and it must not leave out the month.
@@ -192,9 +221,7 @@ def _from_number(text: str) -> Moment:
     raise ValueError(text)
 
 
-def _require_zones(
-    table: Table, column: str, cells: Sequence[str], moments: Mapping[str, Moment]
-) -> None:
+def _require_zones(table: Table, column: str, cells: Sequence[str], moments: Reading) -> None:
     """Cells whose offset is unknown must keep their places, whatever it is."""
     zones = {moment.zone for moment in moments.values()}
     for zone in sorted(zone for zone in zones if isinstance(zone, str)):
@@ -204,7 +231,7 @@ def _require_zones(
         table.require(is_known | (west == east), column, f"{cause}; add one, as in +01:00")
 
 
-def _universal(moments: Mapping[str, Moment], hours: int, zone: str = "") -> dict[str, Any]:
+def _universal(moments: Reading, hours: int, zone: str = "") -> dict[str, Any]:
     """Return times since 1970 in UTC, if the unknown `zone` is so many hours ahead."""
     times = {}
     for cell, moment in moments.items():
@@ -214,9 +241,9 @@ def _universal(moments: Mapping[str, Moment], hours: int, zone: str = "") -> dic
     return times
 
 
-def _days_spanned(moments: Mapping[str, Moment]) -> int:
-    days: list[date] = [moment.local for moment in moments.values()]
-    return (max(days) - min(days)).days
+def _span(moments: Reading) -> timedelta:
+    times = [moment.local for moment in moments.values()]
+    return max(times) - min(times) if times else timedelta()
 
 
 def _ranks(cells: Sequence[str], values: Mapping[str, Any]) -> Int[np.ndarray, " row"]:

@@ -20,17 +20,28 @@ Columns = Mapping[str, str | Sequence[str]]
 TITLE_LINES = 50
 
 
-class Aliased(list[str]):
-    """A column's own headings, and what other programs call it.
+class AmbiguousHeadingError(InputError):
+    """Two of a table's columns could each be the one that is wanted."""
 
-    Each group of aliases is tried only if nothing before it is in the header. None is tried
-    if the header has the column `unless`, which marks another kind of table.
+
+class Aliased(list[str]):
+    """A column's own headings, and groups of aliases, as other programs call it.
+
+    A group is tried only if nothing before it is in the header. None is tried if the table
+    has one of the columns `unless`, or if its user names one of `unless_named`.
     """
 
-    def __init__(self, own: Sequence[str], *aliases: Sequence[str], unless: str = "") -> None:
+    def __init__(
+        self,
+        own: Sequence[str],
+        *aliases: Sequence[str],
+        unless: Sequence[str] = (),
+        unless_named: Sequence[str] = (),
+    ) -> None:
         super().__init__(own)
         self.aliases = aliases
         self.unless = unless
+        self.unless_named = unless_named
 
 
 @dataclass(frozen=True)
@@ -94,7 +105,8 @@ class Wanted:
                 if key in taken.values():
                     both = printable(" and ".join(f"'{header[place]}'" for place in places))
                     remedy = f"rename one, or choose with --task.columns.{name}=NAME"
-                    raise InputError(f"in {path}, {both} could each be the {name}; {remedy}")
+                    cause = f"in {path}, {both} could each be the {name}"
+                    raise AmbiguousHeadingError(f"{cause}; {remedy}")
                 taken[place] = key
         return {key: place for place, key in taken.items()}
 
@@ -125,7 +137,8 @@ class Wanted:
         for name, each in {**self.required, **self.optional}.items():
             if not isinstance(each, Aliased) or name in self.given:
                 continue
-            if found.get(each.unless) or _like(header, each.unless):
+            has_other = any(found.get(other) or _like(header, other) for other in each.unless)
+            if has_other or self.given.keys() & set(each.unless_named):
                 continue
             for aliases in each.aliases:
                 places = [i for h in aliases for i in _like(header, h) if i not in taken]
@@ -144,15 +157,16 @@ def _own(header: Sequence[str], heading: str) -> list[int]:
 
 def _like(header: Sequence[str], heading: str) -> list[int]:
     """Several are in the order of the numbers in them, and then in the header's."""
-    pattern = "*".join(map(_plain, heading.split("*")))
+    pattern = "*".join(map(plain, heading.split("*")))
     if "*" not in pattern:
-        return [i for i, cell in enumerate(header) if pattern and _plain(cell) == pattern]
+        return [i for i, cell in enumerate(header) if pattern and plain(cell) == pattern]
     found = [
-        i for i, cell in enumerate(header) if pattern and fnmatchcase(_plain(cell), pattern)
+        i for i, cell in enumerate(header) if pattern and fnmatchcase(plain(cell), pattern)
     ]
     return sorted(found, key=lambda i: [float(n) for n in re.findall(r"\d+", header[i])])
 
 
 @lru_cache(maxsize=4096)
-def _plain(heading: str) -> str:
+def plain(heading: str) -> str:
+    """Headings ignore capitals, spaces and punctuation."""
     return re.sub(r"[\W_]", "", heading).lower()

@@ -13,6 +13,8 @@ NUMERAL = re.compile(
     rf"(?P<sign>[+-]?) ?(?P<before>{CURRENCY})? ?(?P<inner_sign>[+-]?)"
     rf"(?P<digits>[.,]?\d[\d.,]*)(?P<exponent>[eE][+-]?\d{{1,4}})? ?(?P<after>{CURRENCY}|%)?"
 )
+# Most cells are like these, whose point cannot mark thousands.
+PLAIN = re.compile(r"-?\d{1,15}\.(\d\d?|\d{4,})")
 SPACED = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
 # For each decimal mark, the digits that it allows. India groups as in 12,34,567.
 DIGITS = {
@@ -39,6 +41,8 @@ def parse(text: str) -> Numeral | None:
     """Return None for anything but a finite number."""
     if text.isascii() and text.isdigit():
         return Numeral(dict.fromkeys(DIGITS, float(text))) if len(text) < 300 else None
+    if PLAIN.fullmatch(text):
+        return Numeral({".": float(text)})
     text = SPACED.sub("", appearance(text))
     # Accountants put a loss in brackets.
     if text.startswith("(") and text.endswith(")"):
@@ -58,6 +62,9 @@ def parse(text: str) -> Numeral | None:
         value = float(Decimal(plain) / 100 if found["after"] == "%" else plain)
         if math.isfinite(value):
             values[mark] = value
+    if found["before"] in ("$", "£") and "," in found["digits"] and "." in values:
+        # Nobody writes $1,250 for a dollar and a quarter.
+        values.pop(",", None)
     return Numeral(values, found["before"] or found["after"] or "") if values else None
 
 

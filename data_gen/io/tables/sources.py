@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -21,6 +22,7 @@ import pyarrow.parquet as pq
 from baselines.errors import InputError
 from data_gen.io.spelling import decode
 from data_gen.io.tables.headings import TITLE_LINES, Columns, Headings, Wanted
+from data_gen.io.tables.numerals import parse
 from data_gen.io.tables.table import Table
 from data_gen.io.text import printable
 
@@ -40,6 +42,8 @@ Tabular = str | os.PathLike[str] | Frame
 SEPARATORS = ",;\t|"
 # An object, even under comments, which JSON's own message will then point out.
 JSON_START = re.compile(r'((#|//).*\n)*[\s\[]*\{\s*"')
+TOP_CHARACTERS = 1_000_000
+STRAY_QUOTE = "a quote that opens here swallows the rows after it"
 FORMATS = "CSV, Excel, JSON Lines or Parquet"
 
 
@@ -204,6 +208,8 @@ def _read_json(path: Path, text: str, wanted: Wanted) -> Table:
 
 def _text(cell: object) -> str:
     """Write a stored value as a CSV file would, so that a name is the same in every format."""
+    if isinstance(cell, Decimal):
+        return f"{cell.normalize():f}"
     if isinstance(cell, float | np.floating):
         is_whole = float(cell).is_integer() and abs(float(cell)) < 1e21
         return str(int(cell)) if is_whole else str(cell)
@@ -220,38 +226,49 @@ def _read_csv(path: Path, text: str, wanted: Wanted) -> Table:
     # The header is the record, under any separator, that names the most wanted columns.
     candidates = []
     for separator in SEPARATORS:
+        top = islice(_records(text[:TOP_CHARACTERS], separator), TITLE_LINES)
         with suppress(csv.Error):
-            for above, record in enumerate(islice(_records(text, separator), TITLE_LINES)):
+            for above, record in enumerate(top):
                 candidates.append((record, above, separator))
     header, above, separator = max(
         candidates, key=lambda c: (wanted.count(c[0]), -c[1]), default=([], 0, ",")
     )
-    wanted.places(path, header)
+    columns: dict[int, list[str]] = {at: [] for at in wanted.places(path, header).values()}
     # Spreadsheets pad the header with empty cells, under which nothing may stand.
     width = max(place for place, cell in enumerate(header) if cell.strip()) + 1
-    records = {}
+    rows = []
+    has_breaks = False
     below = islice(_records(text, separator), above + 1, None)
     for row, record in enumerate(below, start=above + 2):
-        if not "".join(record).strip():
+        if not (content := "".join(record)).strip():
             continue
         if "".join(record[width:]).strip():
             cause = f"{path}, row {row}: there are more cells than the header's {width}"
             raise InputError(f"{cause}; a value that holds '{separator}' needs quotes")
-        records[row] = record + [""] * (width - len(record))
-    if any("\n" in cell or "\r" in cell for record in records.values() for cell in record):
+        if "\n" in content or "\r" in content:
+            has_breaks = True
+            if _holds_a_row(record, separator):
+                raise InputError(f"{path}, row {row}: {STRAY_QUOTE}")
+        rows.append(row)
+        for place, cells in columns.items():
+            cells.append(record[place].strip() if place < len(record) else "")
+    if has_breaks:
         _require_closed_quotes(path, text, separator)
-    return wanted.table(
-        path,
-        header,
-        lambda place: [record[place].strip() for record in records.values()],
-        list(records),
-        separator,
-    )
+    return wanted.table(path, header, columns.__getitem__, rows, separator)
 
 
 def _records(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _holds_a_row(record: list[str], separator: str) -> bool:
+    """Whether a line within a cell has numbers just where its record has, as a row would."""
+    numbers = [parse(cell.strip()) is not None for cell in record]
+    lines = (line.split(separator) for cell in record for line in cell.splitlines()[1:])
+    return any(numbers) and any(
+        [parse(cell.strip()) is not None for cell in line] == numbers for line in lines
+    )
 
 
 def _require_closed_quotes(path: Path, text: str, separator: str) -> None:
@@ -261,5 +278,4 @@ def _require_closed_quotes(path: Path, text: str, separator: str) -> None:
         for _ in _records(text, separator, strict=True):
             read += 1
     except csv.Error:
-        cause = "a quote that opens here is not closed, and swallows the rows after it"
-        raise InputError(f"{path}, row {read + 1}: {cause}") from None
+        raise InputError(f"{path}, row {read + 1}: {STRAY_QUOTE}") from None

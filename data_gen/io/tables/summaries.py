@@ -29,7 +29,7 @@ SUMMARY = re.compile(
 AVERAGE = re.compile(r"(mean|average|avg\.?):?")
 UNASSIGNED = re.compile(
     r"[(\[<](not set|none|other|unknown|empty|unset|unassigned|not provided|no value)[)\]>]"
-    r"|not[ _]set|unassigned|not[ _]assigned|unknown|not in (experiment|test)|no varia(nt|tion)"
+    r"|not[ _]set|unassigned|not[ _]assigned|not in (experiment|test)|no varia(nt|tion)"
 )
 # Names that no total has.
 ARM_NAME = re.compile(
@@ -37,8 +37,12 @@ ARM_NAME = re.compile(
     r"|.*(control|baseline|original|holdout|default|current|treatment).*"
     r"|(arm|variant|variation|version|group)[ _-].*"
 )
+# Longer names are headlines.
+MOST_WORDS = 4
 # A total counts a visitor once even if two rows do, so it may differ a little from their sum.
 ROUGHLY = 0.05
+# The relative error of a mean or a rate that is written with two or three digits.
+ROUNDING = 0.02
 # With fewer successes, an arm with half of the traffic often matches the others' sum by chance.
 FEWEST_TELLING = 30
 
@@ -64,10 +68,16 @@ def arm_rows(table: Table, periods: Sequence[str] | None = None) -> Table:
     labels = [column for column in LABELS if column in table.columns]
     for column in labels:
         table = _without(table, column, _named_totals(table, column), "a total")
+    if len(labels) > 1:
+        table = _without(table, labels[0], _grand_total(table, labels), "a total")
     for column in labels:
         table = _without(table, column, _summaries(table, column), "a summary of other rows")
     for column in table.columns.keys() & ARMS:
-        is_unassigned = _matches(_labels(table, column), UNASSIGNED)
+        names = _labels(table, column)
+        is_unassigned = _matches(names, UNASSIGNED)
+        if "trials" in table.columns:
+            # In a log, this may be an action.
+            is_unassigned |= names == "unknown"
         table = _without(table, column, is_unassigned, "traffic that no arm was given")
         _refuse_unnamed_total(table, column)
     columns = {name: cells for name, cells in table.columns.items() if name != "period"}
@@ -98,14 +108,30 @@ def _named_totals(table: Table, column: str) -> Mask:
     return is_total & ~is_total.all()
 
 
+def _is_suspect(name: str) -> bool:
+    is_short = len(name.split()) <= MOST_WORDS
+    return not name or bool((is_short and SUMMARY.search(name)) or AVERAGE.fullmatch(name))
+
+
+def _grand_total(table: Table, labels: Sequence[str]) -> Mask:
+    """Find a row that has no label of its own in any column, and is the sum of all others."""
+    suspects = []
+    for column in labels:
+        names = _labels(table, column)
+        # One experiment's name may stand in every row.
+        if len(set(names)) > 1:
+            suspects.append(np.isin(names, list(filter(_is_suspect, set(names)))))
+    own = np.all(suspects, axis=0) if suspects else np.zeros(len(table), bool)
+    if own.sum() != 1:
+        return np.zeros(len(table), bool)
+    others = ~np.any(suspects, axis=0)
+    return own & _adds_up(_amounts(table), np.zeros(len(table), int), own, others, 0)
+
+
 def _summaries(table: Table, column: str) -> Mask:
     """Find rows that are named like a summary, or not at all, and whose numbers agree."""
     labels = _labels(table, column)
-    suspects = [
-        name
-        for name in dict.fromkeys(labels.tolist())
-        if not name or SUMMARY.search(name) or AVERAGE.fullmatch(name)
-    ]
+    suspects = list(filter(_is_suspect, dict.fromkeys(labels.tolist())))
     found = np.zeros(len(table), bool)
     if not suspects:
         return found
@@ -127,7 +153,9 @@ def _summaries(table: Table, column: str) -> Mask:
             found |= own
         if found[own].any() or not SUMMARY.search(name) or amounts.trials is None:
             continue
-        if _adds_up(amounts, group, own, ~own & ~found, ROUGHLY):
+        if _is_in_most_tasks(table, own) and _adds_up(
+            amounts, group, own, ~own & ~found, ROUGHLY
+        ):
             cause = "is named like a total, and is nearly the sum of the other rows"
             table.require(~own, column, f"{cause}; remove it or, if it is no total, rename it")
     return found
@@ -143,7 +171,9 @@ def _refuse_unnamed_total(table: Table, column: str) -> None:
     is_half = 2 * amounts.trials == np.bincount(group, amounts.trials)[group]
     for name in dict.fromkeys(labels[is_half].tolist()):
         own = labels == name
-        if ARM_NAME.fullmatch(name) or not _adds_up(amounts, group, own, ~own, 0):
+        if ARM_NAME.fullmatch(name) or not _is_in_most_tasks(table, own):
+            continue
+        if not _adds_up(amounts, group, own, ~own, 0):
             continue
         if amounts.rounding:
             # Similar means always add up, so only counts that no design would give are telling.
@@ -153,6 +183,12 @@ def _refuse_unnamed_total(table: Table, column: str) -> None:
         if is_telling:
             remedy = f"remove it or, if it is an arm, call it 'arm {name}'"
             table.require(~own, column, f"is exactly the total of the other arms; {remedy}")
+
+
+def _is_in_most_tasks(table: Table, own: Mask) -> bool:
+    """Among many tasks, an arm of a few will add up by chance. A total is in most of them."""
+    tasks = np.array(table.columns.get("task", [""] * len(table)), object)
+    return 2 * len(set(tasks[own])) > len(set(tasks))
 
 
 def _adds_up(
@@ -170,7 +206,8 @@ def _adds_up(
     compared = [(amounts.outcomes, max(tolerance, amounts.rounding))]
     if amounts.trials is not None:
         compared.append((amounts.trials, tolerance))
-    elif not amounts.outcomes[own].all():
+    elif np.isin(amounts.outcomes[own], amounts.outcomes[others]).all():
+        # In a log, a reward that other rows have too is no sign of a total.
         return False
     for values, relative in compared:
         expected = np.bincount(group, np.where(others, values, 0))[group[own]]
@@ -188,10 +225,12 @@ def _amounts(table: Table) -> Amounts:
         rewards = table.numbers_or_nan("reward") if "reward" in table.columns else missing
         return Amounts(None, rewards, 1e-6)
     trials = table.numbers_or_nan("trials", whole=True)
-    if "successes" in table.columns and "mean" not in table.named:
+    is_rate = table.has_percentages("successes")
+    if "successes" in table.columns and not is_rate and "mean" not in table.named:
         return Amounts(trials, table.numbers_or_nan("successes", whole=True), 0)
-    means = table.numbers_or_nan("mean") if "mean" in table.columns else missing
-    return Amounts(trials, np.where(trials == 0, 0, trials * means), 0.01)
+    found = [name for name in ("mean", "rate", "successes") if name in table.columns]
+    means = table.numbers_or_nan(found[0]) if found else missing
+    return Amounts(trials, np.where(trials == 0, 0, trials * means), ROUNDING)
 
 
 def _labels(table: Table, column: str) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import NoReturn, Self, cast
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -68,6 +68,9 @@ class Table:
         missing = {text for text in set(cells) if MISSING.fullmatch(tidy(text))}
         return np.array([text in missing for text in cells], bool)
 
+    def has_percentages(self, column: str) -> bool:
+        return any("%" in text for text in self.columns.get(column, ()))
+
     def is_text(self, column: str) -> bool:
         """Whether most of its distinct cells are words. A few among numbers are mistakes."""
         cells = [text for text in set(self.columns[column]) if not MISSING.fullmatch(text)]
@@ -98,19 +101,21 @@ class Table:
         self._require_read(np.isin(values, (0, 1)), column, "true or false")
         return values == 1
 
-    def numbers(self, column: str, whole: bool = False) -> Float[np.ndarray, " row"]:
+    def numbers(
+        self, column: str, whole: bool = False, largest: float = LARGEST
+    ) -> Float[np.ndarray, " row"]:
         """True and yes are 1, and false and no are 0, except as a count or a state."""
         values = self.numbers_or_nan(column, whole)
         is_read = values % 1 == 0 if whole else ~np.isnan(values)
         self._require_read(is_read, column, "a whole number" if whole else "a number")
-        limit = f"is too large; numbers may be up to {LARGEST:.0e} in size"
-        self.require(np.abs(values) <= LARGEST, column, limit)
+        limit = f"is too large; numbers may be up to {largest:.0e} in size"
+        self.require(np.abs(values) <= largest, column, limit)
         return values
 
     def numbers_or_nan(self, column: str, whole: bool = False) -> Float[np.ndarray, " row"]:
         """`whole` says that the column holds counts, which helps to tell what 1.234 means."""
         cells = self.columns[column]
-        parsed = {text: parse(text) for text in dict.fromkeys(cells)}
+        parsed = {text: self._parse(text) for text in dict.fromkeys(cells)}
         numerals = {text: numeral for text, numeral in parsed.items() if numeral}
         self._require_one_unit(column, numerals, whole)
         mark = self._decimal_mark(column, numerals, whole)
@@ -118,6 +123,13 @@ class Table:
         for text, numeral in numerals.items():
             values[text] = numeral.values[mark if mark in numeral.values else OTHER_MARK[mark]]
         return np.array([values.get(text, np.nan) for text in cells], float)
+
+    def _parse(self, text: str) -> Numeral | None:
+        numeral = parse(text)
+        if self.separator is None and numeral and str(value := numeral.values.get(".")) == text:
+            # A stored number says nothing about how the cells of text are written.
+            return Numeral(dict.fromkeys(OTHER_MARK, cast(float, value)))
+        return numeral
 
     def _require_read(self, is_read: Bool[np.ndarray, " row"], column: str, kind: str) -> None:
         if not is_read.all() and not self.columns[column][index := int(is_read.argmin())]:
@@ -141,15 +153,15 @@ class Table:
 
     def _decimal_mark(self, column: str, numerals: dict[str, Numeral], whole: bool) -> str:
         """Settle whether 1,234 and 1.234 have decimals, or refuse to guess."""
-        unclear = {text: numeral for text, numeral in numerals.items() if numeral.is_ambiguous}
-        if not unclear or (self.separator is None and "," not in "".join(numerals)):
+        unclear = [text for text, numeral in numerals.items() if numeral.is_ambiguous]
+        if not unclear:
             return "."
         marks = proven_marks(numerals.values())
-        if whole and not marks:
-            marks = self._marks_of_counts(column)
+        if not marks and whole:
+            marks = self._marks_of_counts([column, *COUNTS]) or self._mark_of_grouping(column)
         if not marks:
-            others = (set(cells) for name, cells in self.columns.items() if name in AMOUNTS)
-            marks = proven_marks(parse(text) for cells in others for text in cells)
+            others = {text for name in AMOUNTS for text in self.columns.get(name, ())}
+            marks = proven_marks(map(self._parse, others)) | self._marks_of_counts(COUNTS)
         if len(marks) == 1:
             return marks.pop()
         usual = "," if self.separator == ";" else "."
@@ -163,18 +175,23 @@ class Table:
                 )
         return usual
 
-    def _marks_of_counts(self, column: str) -> set[str]:
-        """Return the decimal marks that the table's counts imply. No count is 41.250."""
-        cells = {text for name in {column, *COUNTS} for text in self.columns.get(name, ())}
+    def _marks_of_counts(self, columns: Sequence[str]) -> set[str]:
+        """Return the decimal marks that counts imply. No count is 41 and a quarter."""
+        cells = {text for name in columns for text in self.columns.get(name, ())}
         marks = set()
-        for numeral in map(parse, cells):
-            if numeral and numeral.is_ambiguous and any(v % 1 for v in numeral.values.values()):
-                marks |= {mark for mark, value in numeral.values.items() if value % 1 == 0}
-        # A program that wrote 1.000 for one would not write a bare 950 beside it.
-        own = [text for text in self.columns[column] if text]
-        grouping = {mark for mark in ".," if any(mark in text for text in own)}
-        if not marks and (
-            any(map(str.isdigit, own)) or (grouping == {","} == {self.separator})
-        ):
-            return {OTHER_MARK[mark] for mark in grouping}
+        for numeral in map(self._parse, cells):
+            if numeral and numeral.is_ambiguous and not numeral.unit:
+                whole = {mark for mark, value in numeral.values.items() if value % 1 == 0}
+                marks |= whole if len(whole) == 1 else set()
         return marks
+
+    def _mark_of_grouping(self, column: str) -> set[str]:
+        """Return the decimal mark that round counts, such as 1.000, imply, if any."""
+        cells = self.columns[column]
+        grouping = {mark for mark in ".," if any(mark in text for text in cells)}
+        # A program that wrote 1.000 for one would not write a bare 950 beside it.
+        has_bare = any(text.isdigit() for text in cells)
+        # Where commas separate cells, they do not mark decimals.
+        if has_bare or grouping == {self.separator}:
+            return {OTHER_MARK[mark] for mark in grouping}
+        return set()

@@ -1,15 +1,17 @@
 """Rows that hold an arm's totals: trials and successes, or a count, a mean and a deviation."""
 
+import re
+import shlex
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from baselines.errors import InputError
 from data_gen.io.tables.headings import Aliased
 from data_gen.io.tables.summaries import arm_rows as arm_rows
-from data_gen.io.tables.table import Table
+from data_gen.io.tables.table import LARGEST, Table
 from data_gen.io.text import printable
 
 # What analytics and testing tools call each column in their exports.
@@ -21,15 +23,25 @@ TRIAL_ALIASES += ["pageviews", "sessions", "visits", "exposures", "participants"
 TRIAL_ALIASES += ["sent", "samples", "sample_size", "n"]
 SUCCESS_ALIASES = ["conversions", "unique_conversions", "converters", "converted", "clicks"]
 SUCCESS_ALIASES += ["orders", "purchases", "transactions", "signups", "opens", "installs"]
+RATE_ALIASES = ["conversion_rate", "cvr", "ctr", "click_through_rate", "success_rate"]
+TASK_ALIASES = ["experiment", "experiment_id", "experiment_name", "test_id", "test_name"]
+MEANS = ("mean", "sd", "variance")
+# A table with rewards is a log, in which a column such as "views" is no count of trials.
+LOG = ["reward"]
 
 ARM = {"arm": Aliased(["arm", "action"], ARM_ALIASES)}
-TRIALS = {"trials": Aliased(["trials", "count"], TRIAL_ALIASES, unless="reward")}
-SUCCESSES = {"successes": Aliased(["successes"], SUCCESS_ALIASES, unless="reward")}
-OUTCOMES: dict[str, list[str]] = {
-    **SUCCESSES,
-    "mean": Aliased(["mean"], ["average", "avg"], unless="reward"),
-    "sd": Aliased(["sd", "std", "standard_deviation"], ["stdev", "std_dev"], unless="reward"),
-    "variance": Aliased(["variance"], ["var"], unless="reward"),
+TASK = {"task": Aliased(["task"], *([alias] for alias in TASK_ALIASES), unless=LOG)}
+TRIALS = {"trials": Aliased(["trials", "count"], TRIAL_ALIASES, unless=LOG)}
+SUCCESSES = {
+    "successes": Aliased(
+        ["successes"], SUCCESS_ALIASES, unless=LOG, unless_named=[*MEANS, "rate"]
+    )
+}
+OUTCOMES = SUCCESSES | {
+    "mean": Aliased(["mean"], ["average", "avg"], unless=LOG),
+    "sd": Aliased(["sd", "std", "standard_deviation"], ["stdev", "std_dev"], unless=LOG),
+    "variance": Aliased(["variance"], ["var"], unless=LOG),
+    "rate": Aliased(["rate"], RATE_ALIASES, unless=[*LOG, "successes", "sd", "variance"]),
 }
 # Arms are compared only within one date and one segment. The finest unit of time is the date.
 PERIOD = {
@@ -57,52 +69,90 @@ class Rows(NamedTuple):
 
 
 def read_totals(table: Table) -> Rows:
-    """Read successes, or means with their spread, whichever the table or its user gives."""
-    has_spread = bool(table.columns.keys() & {"sd", "variance"})
-    has_means = "mean" in table.columns and has_spread
-    names_means = bool(table.named & {"mean", "sd", "variance"})
-    names_successes = "successes" in table.named
-    if names_means and names_successes:
-        raise InputError("task.columns names both successes and a mean or its spread; name one")
-    if names_means and not has_means:
-        cause = f"{table.path} needs both a mean and an sd (or a variance)"
-        raise InputError(f"{cause}; name yours as in --task.columns.sd=NAME")
-    if not has_means and "successes" not in table.columns:
-        cause = f"{table.path} has no column named successes, nor mean and sd (or variance)"
-        raise InputError(f"{cause}; {NAMING}")
+    """Read successes, their rate, or means with their spread, as the table or its user says."""
+    outcome = _outcome(table)
     trials = table.numbers("trials", whole=True)
     table.require(trials >= 0, "trials", "is negative")
-    if names_means or "successes" not in table.columns:
+    if outcome == "mean":
         return _read_means(table, trials)
-    if has_means and not names_successes:
-        _require_same_outcome(table, trials)
-    successes = table.numbers("successes", whole=True)
-    possible = (successes >= 0) & (successes <= trials)
-    table.require(possible, "successes", "is not between 0 and the trials")
-    return Rows(trials, successes, None)
+    if outcome == "rate" or table.has_percentages(outcome):
+        rows = Rows(trials, _successes_from_rates(table, outcome, trials), None)
+    else:
+        rows = Rows(trials, table.numbers("successes", whole=True), None)
+    possible = (rows.sums >= 0) & (rows.sums <= trials)
+    table.require(possible, outcome, "is not between 0 and the trials")
+    if _has_means(table) and outcome not in table.named:
+        _require_same_outcome(table, outcome, rows)
+    return rows
+
+
+def _has_means(table: Table) -> bool:
+    return "mean" in table.columns and bool(table.columns.keys() & {"sd", "variance"})
+
+
+def _outcome(table: Table) -> str:
+    """Return the column that the arms are compared on."""
+    named = {"mean" if name in MEANS else name for name in table.named & OUTCOMES.keys()}
+    if len(named) > 1:
+        raise InputError(f"task.columns names the {' and the '.join(sorted(named))}; name one")
+    if "mean" in named and not _has_means(table):
+        cause = f"{table.path} needs both a mean and an sd (or a variance)"
+        raise InputError(f"{cause}; name yours as in --task.columns.sd=NAME")
+    found = [*named, *(name for name in ("successes", "rate") if name in table.columns)]
+    if not found and not _has_means(table):
+        cause = f"{table.path} has no column named successes, nor mean and sd (or variance)"
+        raise InputError(f"{cause}; {NAMING}")
+    return found[0] if found else "mean"
+
+
+def _successes_from_rates(table: Table, column: str, trials: PerRow) -> PerRow:
+    """A rate that is rounded to steps of h is off by h/√12, which must not hide the result.
+
+    It may be up to half of the sampling error, √(rate (1 − rate) / trials).
+    """
+    table = _with_zeros(table, column, trials == 0)
+    rates = table.numbers(column)
+    if "%" in table.headings.get(column, "") and not table.has_percentages(column):
+        rates = rates / 100
+    table.require((rates >= 0) & (rates <= 1), column, "is no rate; write 5% or 0.05")
+    steps = (10.0**-digits for digits in range(2, 12))
+    step = next((h for h in steps if np.allclose(rates / h, np.round(rates / h), 0, 1e-6)), 0)
+    # Trailing zeros, as in 5.00%, show a finer step than the values do.
+    decimals = re.findall(r"[.,](\d+) ?(%?)", " ".join(table.columns[column]))
+    step = min([step, *(10.0 ** -(len(digits) + 2 * len(sign)) for digits, sign in decimals)])
+    successes = np.round(rates * trials)
+    noise = np.sqrt(np.maximum(successes * (1 - rates), 1))
+    is_precise = step * trials / np.sqrt(12) <= noise / 2
+    cause = "is rounded too much for so many trials; give the number of successes"
+    table.require(is_precise, column, cause)
+    return successes
 
 
 def _read_means(table: Table, trials: PerRow) -> Rows:
     spread = "sd" if "sd" in table.columns and "variance" not in table.named else "variance"
     # An untried arm has no mean, and one outcome has no deviation.
-    columns = {}
-    for column, fewest in (("mean", 1), (spread, 2)):
-        cells = zip(table.columns[column], trials, strict=True)
-        columns[column] = [cell if count >= fewest else "0" for cell, count in cells]
-    table = replace(table, columns=table.columns | columns)
-    spreads = table.numbers(spread)
+    table = _with_zeros(_with_zeros(table, "mean", trials < 1), spread, trials < 2)
+    spreads = table.numbers(spread, largest=LARGEST if spread == "sd" else LARGEST**2)
+    if table.has_percentages("mean") and not table.has_percentages(spread):
+        cause = "has no % sign, unlike the mean; write both alike"
+        table.require(spreads == 0, spread, cause)
     table.require(spreads >= 0, spread, "is negative")
     variances = spreads**2 if spread == "sd" else spreads
     return Rows(trials, trials * table.numbers("mean"), variances)
 
 
-def _require_same_outcome(table: Table, trials: PerRow) -> None:
+def _with_zeros(table: Table, column: str, is_zero: Bool[np.ndarray, " row"]) -> Table:
+    cells = np.where(is_zero, "0", np.array(table.columns[column], object)).tolist()
+    return replace(table, columns=table.columns | {column: cells})
+
+
+def _require_same_outcome(table: Table, outcome: str, rows: Rows) -> None:
     """Beside successes, a mean is harmless only if it is their rate."""
-    sums = trials * table.numbers_or_nan("mean")
-    successes = table.numbers_or_nan("successes", whole=True)
-    if not np.allclose(sums[trials > 0], successes[trials > 0], rtol=0.01):
+    tried = rows.trials > 0
+    sums = rows.trials * table.numbers_or_nan("mean")
+    if not np.allclose(sums[tried], rows.sums[tried], rtol=0.01):
         flags = (
-            f"--task.columns.{n}={table.headings.get(n, n)}" for n in ("successes", "mean")
+            f"--task.columns.{n}={shlex.quote(table.headings[n])}" for n in (outcome, "mean")
         )
-        cause = f"{table.path} has both successes and a mean, which may favour different arms"
+        cause = f"{table.path} has both {outcome} and a mean, which may favour different arms"
         raise InputError(printable(f"{cause}; choose with {' or '.join(flags)}"))
