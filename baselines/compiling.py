@@ -1,14 +1,12 @@
 """Numba, imported when a function is first called. That and loading take half a second."""
 
-import inspect
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial, update_wrapper
-from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar, cast
+
+from baselines.compiled_cache import CheckedCacheFile, source_checksum
 
 F = TypeVar("F", bound=Callable)
 _interpreting = ContextVar("interpreting", default=False)
@@ -25,8 +23,20 @@ class _Compiled:
         import numba
 
         # Numba's cache watches one file, but names its entries after the function.
-        self.function.__qualname__ = f"{self.name}_{_checksum(self.function.__globals__):x}"
-        return getattr(numba, self.decorator)(cache=True, **self.options)(self.function)
+        self.function.__qualname__ = f"{self.name}_{source_checksum(self.function)}"
+        decorate = partial(getattr(numba, self.decorator), **self.options)
+        try:
+            dispatcher = decorate(cache=True)(self.function)
+        except (RuntimeError, OSError):
+            # Numba found no folder that it can write to.
+            return decorate(cache=False)(self.function)
+        # With NUMBA_DISABLE_JIT, `njit` gives back the function itself.
+        if dispatcher is not self.function:
+            cache = (
+                dispatcher._cache if self.decorator == "njit" else dispatcher._dispatcher.cache
+            )
+            cache._cache_file = CheckedCacheFile(cache._cache_file)
+        return dispatcher
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         is_plain = _interpreting.get() and self.decorator == "njit"
@@ -45,14 +55,6 @@ class _Compiled:
 class _Shared(_Compiled):
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.function(*arguments, **named)
-
-
-def _checksum(names: dict[str, Any]) -> int:
-    """That of the files whose compiled functions a module imports, by name or by module."""
-    known = [*names.values()]
-    known += [x for each in known if isinstance(each, ModuleType) for x in vars(each).values()]
-    files = {inspect.getfile(each.function) for each in known if isinstance(each, _Compiled)}
-    return zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(files)))
 
 
 def shared(**options: Any) -> Callable[[F], F]:

@@ -7,10 +7,12 @@ import sys
 
 import pytest
 
+from baselines.compiled_cache import source_checksum
 from tests.helpers import ROOT
 
 INNER = "from baselines.compiling import njit\n@njit()\ndef inner():\n    return {}\n"
 OUTER = "from callee import inner, njit\n@njit()\ndef outer():\n    return inner()\n"
+DOUBLE = "from baselines.compiling import {0}\n@{0}()\ndef double(x):\n    return 2 * x\n"
 REGRET = """
 from dpt import load_recipe
 from dpt.evaluation.scoring import TaskSet
@@ -31,6 +33,67 @@ def test_a_cached_function_follows_an_edit_to_one_that_it_calls(tmp_path, monkey
         found = importlib.import_module("caller").outer()
         del sys.modules["caller"], sys.modules["callee"]
         assert found == value
+
+
+@pytest.fixture
+def fresh(tmp_path, monkeypatch):
+    """Import `caller` from these files, as a new process would."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+
+    def forget():
+        for name in ("caller", "callee", "sizes"):
+            sys.modules.pop(name, None)
+
+    def load(**sources):
+        for name, source in sources.items():
+            (tmp_path / f"{name}.py").write_text(source)
+        forget()
+        importlib.invalidate_caches()
+        return importlib.import_module("caller")
+
+    yield load
+    forget()
+
+
+@pytest.mark.parametrize("use", ["SIZE", "sizes.SIZE", "TABLE[0]", "PAIR[1]", "middle()"])
+def test_the_key_follows_an_imported_constant(use, fresh):
+    sizes = "import numpy\nSIZE = {}\nTABLE = numpy.full(2000, SIZE)\nPAIR = 0, SIZE"
+    imports = "import sizes\nfrom sizes import *\nfrom baselines.compiling import njit\n"
+    callee = f"{imports}@njit()\ndef middle(size=SIZE):\n    return size"
+    caller = f"{imports}from callee import middle\n@njit()\ndef outer():\n    return {use}"
+    first, same, other = (
+        source_checksum(fresh(sizes=sizes.format(n), callee=callee, caller=caller).outer)
+        for n in (1, 1, 2)
+    )
+    assert first == same != other
+
+
+@pytest.mark.parametrize("decorator", ["njit", "vectorize"])
+def test_a_damaged_cache_is_compiled_again_and_mended(decorator, fresh, tmp_path):
+    assert fresh(caller=DOUBLE.format(decorator)).double(2.0) == 4
+    for pattern, damage in [
+        ("*.nbi", lambda content: b""),
+        ("*.nbc", lambda content: b""),
+        ("*.nbc", lambda content: content[:1000] + bytes(500) + content[1500:]),
+    ]:
+        (file,) = (tmp_path / "__pycache__").glob(pattern)
+        file.write_bytes(damaged := damage(file.read_bytes()))
+        assert fresh().double(2.0) == 4
+        assert file.read_bytes() != damaged
+    mended = file.stat().st_ino
+    assert fresh().double(2.0) == 4
+    assert file.stat().st_ino == mended
+
+
+@pytest.mark.parametrize("decorator", ["njit", "vectorize"])
+def test_it_runs_where_no_cache_can_be_written(decorator, fresh, tmp_path, monkeypatch):
+    # Unlike permissions, a file in a folder's place also stops root.
+    (blocked := tmp_path / "__pycache__").touch()
+    monkeypatch.setenv("HOME", str(blocked))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(blocked))
+    assert fresh(caller=DOUBLE.format(decorator)).double(2.0) == 4
 
 
 @pytest.mark.slow
