@@ -27,8 +27,15 @@ class FamilyEnv(gymnasium.Env):
     """
 
     def __init__(
-        self, family: str, split: Split = "train", steps: int | None = None, **options: Any
+        self,
+        family: str,
+        split: Split = "train",
+        steps: int | None = None,
+        render_mode: str | None = None,
+        **options: Any,
     ) -> None:
+        if render_mode is not None:
+            raise InputError(f"render_mode must be None, not {render_mode!r}: nothing is drawn")
         if split not in get_args(Split):
             raise InputError(f"split must be train, validation or test, not {split!r}")
         if steps is not None and not (isinstance(steps, int | np.integer) and steps > 0):

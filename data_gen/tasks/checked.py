@@ -13,10 +13,15 @@ from data_gen.io.own_code import blaming
 from data_gen.tasks.base import Outcome, Tasks
 
 
-def as_mdps(returned: Any, count: int) -> MDPs:
+def is_pair(returned: Any) -> bool:
+    """Whether it is transitions and rewards."""
     # A list of two may instead be the means of two tasks.
     is_list = isinstance(returned, list) and len(returned) == 2 and np.ndim(returned[0]) > 1
-    if not (is_list or (isinstance(returned, tuple) and len(returned) == 2)):
+    return is_list or (isinstance(returned, tuple) and len(returned) == 2)
+
+
+def as_mdps(returned: Any, count: int) -> MDPs:
+    if not is_pair(returned):
         means = numbers(returned, "means")
         if means.ndim != 2 or len(means) != count:
             raise InputError(

@@ -15,7 +15,7 @@ from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import blaming, fingerprint, prefixed, require_repeatable, resolve
 from data_gen.tasks.base import Facts, Noise, Tasks
-from data_gen.tasks.checked import check_rewards
+from data_gen.tasks.checked import check_rewards, is_pair
 from data_gen.tasks.intent import check_intent, doubts, reading
 from data_gen.tasks.listed import listed_tasks, require_pulls
 from data_gen.tasks.returned import Listing, read_listing, shared_names
@@ -221,7 +221,7 @@ class OwnFamily(SplitFamily):
 
     def _call(self, count: int, rng: np.random.Generator) -> Listing:
         returned = self._run(count, rng)
-        shared = self._shared if isinstance(returned, Mapping) else ()
+        shared = self._shared if isinstance(returned, Mapping) or is_pair(returned) else ()
         with prefixed(f"{self.family}, asked for {count} tasks"):
             listing = read_listing(returned, count, shared)
             binary = self.noise == "bernoulli" and listing.noise is None

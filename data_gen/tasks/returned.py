@@ -9,8 +9,9 @@ from jaxtyping import Bool, Float
 
 from baselines.errors import InputError
 from data_gen.io.text import printable
-from data_gen.tasks.checked import as_mdps, numbers, require
+from data_gen.tasks.checked import as_mdps, is_pair, numbers, require
 
+PAIR = ("transitions", "rewards")
 PAYOFFS = ("means", "rewards", "costs")
 MDP_NAMES = (*PAYOFFS, "noise", "transitions", "start", "terminal")
 BANDIT_NAMES = (
@@ -75,7 +76,7 @@ class Listing(NamedTuple):
 def shared_names(returned: Any, count: int) -> set[str]:
     """Name the arrays without a task axis, given a count that is no other axis's length."""
     if not isinstance(returned, Mapping):
-        return set()
+        return _shared_in_pair(returned, count) if is_pair(returned) else set()
     shapes = {
         name: numbers(value, name, finite=False).shape
         for name, value in _entries(returned).items()
@@ -86,7 +87,21 @@ def shared_names(returned: Any, count: int) -> set[str]:
     return {name for name, shape in shapes.items() if shape[:1] != (count,)}
 
 
+def _shared_in_pair(pair: Any, count: int) -> set[str]:
+    """Any other shape is a fault, which reading the pair reports."""
+    transitions, rewards = (
+        numbers(part, name, finite=False).shape for part, name in zip(pair, PAIR, strict=True)
+    )
+    table = transitions[-3:]
+    if len(table) < 3 or count in table:
+        return set()
+    is_shared = {"transitions": transitions == table, "rewards": rewards in (table[:2], table)}
+    return {name for name in PAIR if is_shared[name]}
+
+
 def read_listing(returned: Any, count: int, shared: Collection[str]) -> Listing:
+    if shared and is_pair(returned):
+        returned = dict(zip(PAIR, returned, strict=True))
     if not isinstance(returned, Mapping):
         returned = _named(returned, count)
         if isinstance(returned, Listing):
@@ -109,7 +124,7 @@ def _named(returned: Any, count: int) -> Listing | dict[str, Any]:
     if isinstance(returned, np.ndarray) and returned.ndim == 3:
         return {"means": returned}
     if isinstance(returned, tuple) and [getattr(x, "ndim", 0) for x in returned] == [4, 4]:
-        return dict(zip(("transitions", "rewards"), returned, strict=True))
+        return dict(zip(PAIR, returned, strict=True))
     try:
         return Listing(*as_mdps(returned, count))
     except InputError as error:

@@ -253,3 +253,13 @@ def test_tasks_too_large_to_check_are_refused(monkeypatch):
     exported(contexts, monkeypatch)
     with pytest.raises(InputError, match="gives 64 numbers a task"):
         exported(noisy_walk, monkeypatch)
+
+
+@pytest.mark.filterwarnings("error")
+def test_render_mode_may_be_none_and_nothing_else():
+    name = "data_gen.gym.export:dpt/river-v0"
+    assert gymnasium.make(name, render_mode=None).render_mode is None
+    several = gymnasium.make_vec(name, num_envs=2, render_mode=None)
+    assert several.reset(seed=0)[0].shape == (2,)
+    with pytest.raises(InputError, match="render_mode must be None"):
+        FamilyEnv("river", render_mode="human")

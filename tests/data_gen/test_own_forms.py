@@ -332,3 +332,23 @@ TRAP = {"transitions": np.eye(3)[[[0, 1], [1, 1], [2, 2]]], "rewards": [[1], [0]
 def test_slips_are_explained(function, settings, cause):
     with pytest.raises(InputError, match=cause):
         own(lambda n, rng: function(n), **settings).problem()
+
+
+@pytest.mark.parametrize("form", [tuple, list])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda count, rng: (ANYWHERE, rng.random((count, 3, 2))),
+        lambda count, rng: (ANYWHERE, rng.random((count, 3, 2, 3))),
+        lambda count, rng: (rng.dirichlet([1, 1, 1], (count, 3, 2)), np.eye(3, 2)),
+        lambda count, rng: (rng.dirichlet([1, 1, 1], (count, 3, 2)), STAY),
+    ],
+)
+def test_a_pair_may_share_an_array_as_a_dict_may(draw, form):
+    def tables(wrap):
+        family = own(lambda count, rng: wrap(draw(count, rng)))
+        # As many tasks as states, so that the shapes alone cannot tell which is shared.
+        return family.sample(3, RNG(0)).tables()
+
+    as_dict = tables(lambda pair: dict(zip(MDP, pair, strict=True)))
+    np.testing.assert_equal(tuple(tables(form)), tuple(as_dict))
