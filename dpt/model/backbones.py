@@ -2,12 +2,16 @@
 
 import inspect
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 import torch
+from huggingface_hub import constants as hub_constants
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 from transformers.cache_utils import DynamicLayer
+from transformers.integrations import hub_kernels
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from baselines.errors import InputError
@@ -17,8 +21,8 @@ from dpt.config.networks import HUGGING_FACE, SequenceNetwork
 from dpt.model.blocks import KeyValueCache, Tokens
 from dpt.model.causal import BANDED
 
-# What architectures call their cache.
-CACHES = ("cache", "past_key_values", "cache_params", "state")
+# What architectures call their cache. RWKV's `state` mixes a batch's tasks, so it rereads.
+CACHES = ("cache", "past_key_values", "cache_params")
 # Differences below this, relative to the outputs' size, are rounding.
 TOLERANCE = 1e-3
 
@@ -96,7 +100,7 @@ class HuggingFaceBackbone(Backbone):
     def __init__(self, settings: SequenceNetwork, positions: int) -> None:
         super().__init__(settings.backbone)
         self.positions = positions
-        with blaming(self.name):
+        with blaming(self.name), _without_downloads():
             self.net = AutoModel.from_config(_configuration(settings, positions))
             # Our tokens take the place of its vocabulary.
             self.net.get_input_embeddings().requires_grad_(False)
@@ -135,8 +139,34 @@ class HuggingFaceBackbone(Backbone):
                 keywords["attention_mask"] = tokens.new_ones(
                     len(tokens), start + tokens.shape[1]
                 )
-        with blaming(self.name):
+        with blaming(self.name), _without_downloads():
             return self.net(inputs_embeds=tokens, **keywords)
+
+
+@contextmanager
+def _without_downloads() -> Iterator[None]:
+    """Some architectures fetch a kernel from the Hub and run it, as RWKV does on CUDA.
+
+    Told that there is none, they use their plain torch code.
+    """
+
+    def refuse(name: str, *args: Any, **kwargs: Any) -> NoReturn:
+        raise FileNotFoundError(f"dpt does not download the kernel {name}")
+
+    replacements = [
+        (hub_kernels, "get_kernel", refuse),
+        # Modules that imported the first by name still come through this one.
+        (hub_kernels, "get_kernel_hub", refuse),
+        (hub_constants, "HF_HUB_OFFLINE", True),
+    ]
+    before = [(module, name, getattr(module, name, None)) for module, name, _ in replacements]
+    try:
+        for module, name, value in replacements:
+            setattr(module, name, value)
+        yield
+    finally:
+        for module, name, value in before:
+            setattr(module, name, value)
 
 
 class _InPlaceLayer(DynamicLayer):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -28,6 +28,11 @@ def describe_device(device: torch.device) -> str:
     threads = f"{torch.get_num_threads()} CPU threads"
     one = torch.cuda.get_device_name(device) if device.type == "cuda" else threads
     return f"{count} × {one}" if (count := distributed.share().count) > 1 else one
+
+
+def forked_generators(device: torch.device) -> AbstractContextManager[None]:
+    """Restore the generators of the CPU and this device. Torch's default starts every GPU."""
+    return torch.random.fork_rng(devices=[device] if device.type == "cuda" else [])
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from dpt.model.checkpoint import save_checkpoint
 from dpt.model.folder import read_record
 from dpt.reporting.tracking import Tracker
 from dpt.runtime import distributed
-from dpt.runtime.devices import describe_device
+from dpt.runtime.devices import describe_device, forked_generators
 from dpt.runtime.interruption import Interruption
 from dpt.runtime.resume import RESUME, restore_state, save_state
 
@@ -65,7 +65,7 @@ class Monitor:
             )
             self.bar = enter(progress_bar("Training", self.settings.steps, "step", done=start))
             self.interruption = enter(Interruption())
-            enter(torch.random.fork_rng())
+            enter(forked_generators(self.device))
             try:
                 yield self._steps(start)
             except FloatingPointError:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from baselines.errors import InputError
 from data_gen.io.share import WHOLE, Share
 from dpt.runtime import distributed, memory
+from dpt.runtime.devices import forked_generators
 
 # The backward pass needs about as much again as the forward pass kept.
 HEADROOM = 2.5
@@ -21,6 +22,10 @@ class Passes:
     def __init__(self, evaluate: Callable[[Any], Tensor], network: nn.Module) -> None:
         self.evaluate, self.network = evaluate, network
         self.most_rows = 0
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
 
     def __call__(self, batches: Sequence[Any]) -> Iterator[Any]:
         """A batch has `rows`, and its `take(share)` has that share of its `weight`."""
@@ -47,17 +52,17 @@ class Passes:
 
         # The measurement must not use up the random numbers of a step.
         with (
-            torch.random.fork_rng(),
+            forked_generators(self.device),
             torch.autograd.graph.saved_tensors_hooks(note, lambda x: x),
         ):
             self.evaluate(batch.take(Share(0, batch.rows)))
         return HEADROOM * sum(size for at, size in kept.items() if at not in weights)
 
     def _rows_that_fit(self, batch: Any) -> int:
-        needed, device = self.bytes_per_row(batch), next(self.network.parameters()).device
+        needed = self.bytes_per_row(batch)
         free = (
-            torch.cuda.mem_get_info(device)[0]
-            if device.type == "cuda"
+            torch.cuda.mem_get_info(self.device)[0]
+            if self.device.type == "cuda"
             else memory.free_memory()
         )
         memory.require(needed, "even one history", "shorten it, or shrink the model", free)

@@ -277,3 +277,19 @@ def test_a_loss_that_cannot_be_descended_is_refused(name, tmp_path):
 def test_a_network_takes_only_its_own_options(settings, cause):
     with pytest.raises(InputError, match=cause):
         tiny("river", settings)
+
+
+def test_no_kernel_is_fetched_where_cuda_is_available(monkeypatch):
+    from transformers.integrations import hub_kernels
+    from transformers.models.rwkv import modeling_rwkv
+
+    asked = []
+    monkeypatch.setattr(hub_kernels, "get_kernel_hub", lambda *a, **_: asked.append(a), False)
+    for module in (hub_kernels, modeling_rwkv):
+        monkeypatch.setattr(module, "is_kernels_available", lambda: True)
+    for name in ("is_ninja_available", "is_torch_cuda_available"):
+        monkeypatch.setattr(modeling_rwkv, name, lambda: True)
+    untrained(backbone("hf:rwkv"))
+    assert not asked
+    hub_kernels.get_kernel("the user's own request")
+    assert asked

@@ -36,3 +36,15 @@ def test_training_and_acting_give_the_same_figures_on_a_second_device():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.stand_in", *ELSEWHERE]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert f"{len(ELSEWHERE)} passed" in done.stdout, done.stdout
+
+
+@pytest.mark.parametrize(("device", "touched"), [("cpu", []), ("cuda:2", ["cuda:2"])])
+def test_only_the_generator_of_the_device_in_use_is_forked(device, touched, monkeypatch):
+    from dpt.runtime.devices import forked_generators
+
+    asked = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda each: asked.append(str(each)))
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda *_: None)
+    with forked_generators(torch.device(device)):
+        assert asked == touched
