@@ -16,6 +16,7 @@ from baselines.batched.beliefs import BROAD, Belief, PerArm, PerTask, Prior, lea
 from baselines.batched.rules import FINEST, Agent, Batch
 from baselines.errors import InputError
 from data_gen.io.storage import CODE_VERSION, checksum, read_json, write_atomically, write_json
+from dpt.model.integrity import check_files, check_record, damaged, with_checksum
 
 RECORD, WEIGHTS = "explorer.json", "model.safetensors"
 FEATURES = 10
@@ -130,13 +131,36 @@ class BatchExplorer(NamedTuple):
             "prior": self.prior._asdict(),
         }
         record |= {"recipe": self.recipe, "training": self.training}
-        write_json(folder / RECORD, record | {"sha256": checksum(folder / WEIGHTS)})
+        record["sha256"] = checksum(folder / WEIGHTS)
+        write_json(folder / RECORD, with_checksum(record))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        record = read_json(folder / RECORD, 1, "prior", "recipe", "training", "sha256")
-        if not (folder / WEIGHTS).exists() or checksum(folder / WEIGHTS) != record["sha256"]:
-            raise InputError(f"checkpoint {folder} is damaged: {WEIGHTS} is missing or changed")
+        check_files(folder, file_checksums(folder / RECORD))
+        record = _read(folder / RECORD)
         weights = safetensors.numpy.load_file(folder / WEIGHTS)
         described = record["recipe"], record["training"]
         return cls(Prior(**record["prior"]), *described, weights, record["sha256"][:16])
+
+
+def file_checksums(record: Path) -> dict[str, str]:
+    return {WEIGHTS: _read(record)["sha256"]}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    record = read_json(path, 1, "prior", "recipe", "training", "sha256")
+    check_record(record, path)
+    # A record from before they had checksums can only be checked for sense.
+    try:
+        prior = Prior(**record["prior"])
+        is_sound = (
+            isinstance(prior.is_binary, bool)
+            and all(map(math.isfinite, (prior.level, prior.slope)))
+            and all(0 <= x < math.inf for x in (prior.level_sd, prior.spread, prior.spread_sd))
+            and record["recipe"]["task"]["aim"] in ("reward", "best")
+        )
+    except (KeyError, TypeError):
+        is_sound = False
+    if not is_sound:
+        raise damaged(path, "has a prior or an aim that no training gives")
+    return record

@@ -25,6 +25,7 @@ from dpt.model.dream import Dream
 from dpt.model.explorer import Explorer, ExplorerConfig
 from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, read_record
 from dpt.model.generalist import Generalist, GeneralistConfig
+from dpt.model.integrity import with_checksum
 from dpt.model.network import DecisionPretrainedTransformer
 from dpt.model.sequence import SequenceConfig, SequenceModel
 
@@ -112,7 +113,7 @@ def save_checkpoint(
         "training": training,
         "sha256": {name: checksum(folder / name) for name in FILES},
     }
-    write_json(folder / RECORD, record)
+    write_json(folder / RECORD, with_checksum(record))
 
 
 def load_model(

@@ -8,18 +8,20 @@ from typing import Any
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
-from data_gen.io.storage import checksum, read_json
+from data_gen.io.storage import read_json
 from data_gen.tasks.base import Family
 from dpt.config.agents import FACTS
 from dpt.config.families import misfit_hint
 from dpt.config.networks import GraphNetwork, Network
 from dpt.config.planning_networks import stored_network
+from dpt.model.integrity import check_files, check_record, damaged
 from dpt.model.lineage import stages
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"
 # The files that `save_pretrained` writes.
 FILES = ("config.json", "model.safetensors")
+FIELDS = ("any_actions", "recipe", "training", "sha256")
 
 
 @dataclass(frozen=True)
@@ -112,12 +114,20 @@ def read_record(folder: Path) -> CheckpointRecord:
     """Read a checkpoint's record, and refuse it if any file is damaged."""
     if not (folder / RECORD).exists():
         raise InputError(f"{folder} is not a checkpoint: it has no {RECORD}")
-    keys = ("spaces", "any_actions", "recipe", "training", "sha256")
-    stored = read_json(folder / RECORD, FORMAT_VERSION, *keys)
-    for name in FILES:
-        path = folder / name
-        if not path.exists() or checksum(path) != stored["sha256"].get(name):
-            fault = "has changed since it was saved" if path.exists() else "is missing"
-            raise InputError(f"checkpoint {folder} is damaged: {name} {fault}")
-    fields = {key: stored[key] for key in keys[1:]}
+    check_files(folder, file_checksums(folder / RECORD))
+    stored = _read(folder / RECORD)
+    fields = {key: stored[key] for key in FIELDS}
     return CheckpointRecord(folder, Spaces.from_json(stored["spaces"]), **fields)
+
+
+def file_checksums(record: Path) -> dict[str, str]:
+    listed = _read(record)["sha256"]
+    if not isinstance(listed, dict) or not listed.keys() >= set(FILES):
+        raise damaged(record, "lacks a file's checksum")
+    return {name: listed[name] for name in FILES}
+
+
+def _read(record: Path) -> dict[str, Any]:
+    stored = read_json(record, FORMAT_VERSION, "spaces", *FIELDS)
+    check_record(stored, record)
+    return stored

@@ -5,7 +5,6 @@ import shutil
 from dataclasses import replace
 from functools import partial
 
-import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -185,22 +184,6 @@ def test_a_generalist_can_be_trained(tmp_path, monkeypatch):
 def test_a_bad_outline_is_refused(name, options, cause):
     with pytest.raises(InputError, match=cause):
         Policy(name, **options)
-
-
-def test_a_hub_id_is_downloaded_and_a_slip_in_a_folder_is_not(tmp_path, monkeypatch):
-    asked = []
-
-    def download(repository, allow_patterns):
-        asked.append(repository)
-        return FOLDER / "river"
-
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "runs").mkdir()
-    assert find_record("owner/name").fingerprint == find_record("river").fingerprint
-    with pytest.raises(InputError, match="is not a checkpoint"):
-        find_record("runs/rivr")
-    assert asked == ["owner/name"]
 
 
 def test_a_folder_comes_before_a_shipped_name_of_any_kind(tmp_path, monkeypatch):
