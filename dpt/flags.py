@@ -37,7 +37,7 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]
         parsed.columns = _take_columns(overrides)
     if overrides and "recipe" not in parsed and parsed.command != "benchmark":
         raise InputError(f"{parsed.command} takes no --{next(iter(overrides))}")
-    if "explorer" not in parsed and any(key.startswith("explorer") for key in overrides):
+    if "explorer" not in parsed and "explorer" in map(_section, overrides):
         raise InputError("only run and train take --explorer; pass its checkpoint as --model")
     return parsed, overrides
 
@@ -57,9 +57,9 @@ def unread(parsed: argparse.Namespace, keys: Iterable[str], recipe: "Recipe") ->
         replaced["offline"].append("eval.agents")
     return [
         key
-        for key in map(str.lower, keys)
-        if key in replaced.get(parsed.command, ())
-        or (_overlaps(key, SECTIONS) and not _overlaps(key, read))
+        for key in keys
+        if key.lower() in replaced.get(parsed.command, ())
+        or (_overlaps(key.lower(), SECTIONS) and not _overlaps(key.lower(), read))
     ]
 
 
@@ -83,6 +83,10 @@ def _read_by(parsed: argparse.Namespace, recipe: "Recipe") -> list[str]:
         "offline": ["eval", "offline", *network],
         "shift": ["eval", "shift", *network],
     }[parsed.command]
+
+
+def _section(key: str) -> str:
+    return key.partition(".")[0].lower()
 
 
 def _overlaps(key: str, others: Iterable[str]) -> bool:
@@ -227,6 +231,7 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
     known += ["agent", "only"] * ("benchmark" in arguments[:1])
     for argument in remaining:
         key, equals, value = argument.removeprefix("--").partition("=")
+        key = _lowered(key)
         is_flag = key in known or ("act" in arguments[:1] and not key.startswith(COLUMNS))
         if not argument.startswith("--") or is_flag:
             rest.append(argument)
@@ -239,9 +244,16 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
             raise _repeated(key)
         overrides[key] = value
     # Any of its settings asks for an explorer too.
-    if overrides.get("explorer") == "true" and any("explorer." in key for key in overrides):
+    is_on = overrides.get("explorer", "").lower() in ("true", "yes")
+    if is_on and any(key.startswith("explorer.") for key in overrides):
         del overrides["explorer"]
     return rest, overrides
+
+
+def _lowered(key: str) -> str:
+    """Keys ignore case, and these few are acted on before the recipe is loaded."""
+    is_early = _section(key) == "explorer" or key.lower().startswith(COLUMNS)
+    return key.lower() if is_early or key.lower() == "task.file" else key
 
 
 def _take_columns(overrides: dict[str, str]) -> dict[str, str]:
@@ -250,4 +262,4 @@ def _take_columns(overrides: dict[str, str]) -> dict[str, str]:
 
     named = [key.removeprefix(COLUMNS) for key in overrides if key.startswith(COLUMNS)]
     of_log = [name for name in named if name in LOG_COLUMNS or "task.file" not in overrides]
-    return {name.lower(): overrides.pop(COLUMNS + name) for name in of_log}
+    return {name: overrides.pop(COLUMNS + name) for name in of_log}

@@ -103,13 +103,17 @@ def require_repeatable(is_same: bool, path: str) -> None:
         )
 
 
+class Quoted(str):
+    """Text that a recipe put in quotes, so that it stays text whatever it spells."""
+
+
 def typed(value: Any) -> Any:
     """Turn a recipe's text into the number or truth value that it spells, if any."""
     if isinstance(value, Mapping):
         return {key: typed(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [typed(item) for item in value]
-    if not isinstance(value, str):
+    if not isinstance(value, str) or isinstance(value, Quoted):
         return value
     try:
         literal = ast.literal_eval(value.title())

@@ -23,7 +23,7 @@ from dpt.commands.unseen import unseen_by
 from dpt.config.agents import own_code
 from dpt.config.checking import as_overrides, as_section, suggest
 from dpt.config.loading import load_recipe
-from dpt.config.reading import Settings, agent_label, nest
+from dpt.config.reading import Settings, agent_label, lower_agent_options, nest
 from dpt.config.recipe import Recipe
 from dpt.config.rivals import VARIANTS
 from dpt.config.suite import HALVES, SUITE
@@ -128,7 +128,8 @@ def _agents(given: str | Sequence[str], options: Settings) -> dict[str, Settings
         if name in agents:
             raise InputError(f"two agents are named {name}; give each its own: NAME={kind}")
         usual = {"kind": kind} | ({} if is_import_path(kind) else {"tune": False})
-        own = as_section(options.get(name), f"agents.{name}")
+        typed = {"agents": {name: as_section(options.get(name), f"agents.{name}")}}
+        own = lower_agent_options(typed, {"agents": {name: usual}})["agents"][name]
         agents[name] = usual | VARIANTS.get(kind, {}) | own
     for name in options.keys() - agents.keys():
         raise InputError(f"agents.{name} names no --agent; {suggest(name, agents, 'agents.')}")

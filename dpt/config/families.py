@@ -90,6 +90,8 @@ def _own_class(name: str) -> type[Family] | None:
 def _make_own(name: str, cls: type[Family], options: dict[str, Any]) -> OwnClass:
     # A recipe's keys are in lower case.
     fields = {field.lower(): field for field in field_names(cls)}
+    if len(fields) < len(field_names(cls)):
+        raise InputError(f"{name} has fields that differ only in case, which settings ignore")
     if missing := sorted(cls.__abstractmethods__):
         raise InputError(f"{name} has no method {missing[0]}")
     if taken := fields.keys() & {"family", FACTS}:

@@ -36,7 +36,14 @@ from dpt.config.explorer import ExplorerSettings, read_explorer
 from dpt.config.families import family_name, make_family, option_names, suggest_family
 from dpt.config.limits import check_length
 from dpt.config.networks import KEYS, choose_network, has_backbone
-from dpt.config.reading import Settings, agent_label, merge, nest, parse_yaml
+from dpt.config.reading import (
+    Settings,
+    agent_label,
+    lower_agent_options,
+    merge,
+    nest,
+    parse_yaml,
+)
 from dpt.config.recipe import Recipe
 from dpt.config.rivals import ALL, VARIANTS, everyone, with_variant
 from dpt.config.settings import (
@@ -100,7 +107,7 @@ def _load(source: str | Path, overrides: Settings) -> Recipe:
     else:
         hint = suggest_family(str(source))
         raise InputError(f"{source} is neither a file nor a built-in recipe; {hint}")
-    settings = merge(settings, nest(overrides))
+    settings = _overridden(settings, nest(overrides))
     _check_top_level_keys(settings)
 
     options = as_section(settings.get("task"), "task")
@@ -127,6 +134,16 @@ def _load(source: str | Path, overrides: Settings) -> Recipe:
         labels = "optimal" if task.has_labels else "learner"
         recipe = replace(recipe, data=replace(recipe.data, labels=labels))
     return _with_fitting_agents(recipe, settings)
+
+
+def _overridden(settings: Settings, overrides: Settings) -> Settings:
+    switch = overrides.get("explorer")
+    has_section = isinstance(settings.get("explorer"), dict)
+    if has_section and isinstance(switch, str | bool) and read_explorer(switch):
+        # Asking for an explorer keeps the settings that the file has for it.
+        overrides = overrides | {"explorer": {}}
+    whole = merge(settings, overrides)
+    return merge(lower_agent_options(settings, whole), lower_agent_options(overrides, whole))
 
 
 def _in_batches(family: str, task: Family, batching: Batching, settings: Settings) -> Recipe:

@@ -12,9 +12,10 @@ from typing import Any, NoReturn
 import yaml
 
 from baselines.errors import InputError
+from data_gen.io.own_code import Quoted, is_import_path
 from data_gen.io.spelling import decode
 from data_gen.io.text import printable
-from dpt.config.agents import KINDS
+from dpt.config.agents import FACTS, KINDS
 from dpt.config.rivals import VARIANTS
 
 Settings = dict[str, Any]
@@ -24,11 +25,20 @@ TOO_DEEP = f"has lists or settings nested more than {DEEPEST} deep"
 COMMAS = "write numbers as 1000 or 0.5, and put a space after every comma between them"
 # Invisible characters that come along with text from a web page.
 PASTED = "\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
-OWN_OPTION = re.compile(r"\btask\.arguments\.|^agents\.[^.]+\.", re.IGNORECASE)
+# The sections that hold keywords for the user's own code, besides an agent's options.
+ARGUMENTS = (("task", "arguments"), ("model", "arguments"))
+# The lists whose items are changes to the recipe.
+CHANGES = re.compile(r"(shift|finetune\.mix)\.")
 
 
 class _Whole(dict[str, Any]):
     """A mapping that replaces the one it overrides, instead of merging with it."""
+
+
+yaml.SafeDumper.add_representer(
+    Quoted,
+    lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", str(text), "'"),
+)
 
 
 def parse_yaml(content: str | bytes, origin: str) -> Any:
@@ -98,10 +108,17 @@ def _text(node: yaml.ScalarNode) -> str:
 
 def _scalar(node: yaml.ScalarNode, key: str) -> str | None:
     text = _text(node)
+    in_change = CHANGES.match(key.lower())
+    path = tuple(key.lower()[in_change.end() if in_change else 0 :].split("."))
+    is_own = len(path) > 2 and (path[:2] in ARGUMENTS or path[0] == "agents")
+    # A stored recipe has quotes around the numbers of its changes.
+    if is_own and node.style and not in_change:
+        return Quoted(node.value)
     # The user's own code has no types to convert by, and would take the text "no" as true.
-    if OWN_OPTION.search(key) and not node.style and text.lower() in ("yes", "no"):
+    if is_own and not node.style and text.lower() in ("yes", "no"):
         return str(text.lower() == "yes")
-    return None if text.lower() in ("", "~", "none", "null") else text
+    is_null = text.lower() in ("", "~", "none", "null")
+    return None if is_null and not (is_own and node.style) else text
 
 
 def _check_commas(items: list[yaml.Node]) -> None:
@@ -130,7 +147,10 @@ def agent_label(name: str) -> str:
 
 
 def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
-    """Expand dotted keys, and lower-case all keys but the user's own."""
+    """Expand dotted keys, and lower-case all keys that cannot be the user's own.
+
+    An agent's options wait for `lower_agent_options`, since its kind may be set elsewhere.
+    """
     nested: Settings = {}
     for name, value in settings.items():
         key, rest = _split(str(name), value, path)
@@ -139,12 +159,36 @@ def nest(settings: Mapping[Any, Any], path: tuple[str, ...] = ()) -> Settings:
             raise InputError(f"{(*path, key)[0]} {TOO_DEEP}")
         if rest:
             value = {rest: value}
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and not rest and _is_own_value((*path, key)):
+            value = _as_typed(value)
+        elif isinstance(value, Mapping):
             value = nest(value, (*path, key))
             if (*path, key) == ("data", "collectors") and not rest:
                 value = _Whole(value)
         nested = _join(nested, {key: value}, path)
     return nested
+
+
+def lower_agent_options(settings: Settings, whole: Settings) -> Settings:
+    """Built-in agents' options ignore case. `whole` has these settings, and all the kinds."""
+    if not isinstance(settings.get("agents"), dict) or not isinstance(whole["agents"], dict):
+        return settings
+    agents = dict(settings["agents"])
+    for label, options in agents.items():
+        final = whole["agents"][label]
+        kind = final.get("kind", label) if isinstance(final, dict) else label
+        if isinstance(options, dict) and not is_import_path(str(kind)):
+            lowered: Settings = {}
+            for key, value in options.items():
+                lowered = _join(lowered, {key.lower(): value}, ("agents", label))
+            agents[label] = lowered
+    return settings | {"agents": agents}
+
+
+def spelled(key: str) -> str:
+    """Return a dotted key as `nest` spells it."""
+    (spelling,) = dotted(nest({key: None}))
+    return spelling
 
 
 def dotted(settings: Settings) -> Settings:
@@ -176,8 +220,24 @@ def _is_deeper(value: Any, limit: int) -> bool:
 def _spelling(key: str, path: tuple[str, ...]) -> str:
     if path in (("agents",), ("data", "collectors")):
         return agent_label(key)
-    # Names that the user's own code reads stay as typed.
-    return key.strip() if path[:2] == ("task", "arguments") else key.strip().lower()
+    key = key.strip()
+    is_option = len(path) == 2 and path[0] == "agents" and key.lower() not in ("kind", FACTS)
+    return key if is_option or path in ARGUMENTS or _is_own_value(path) else key.lower()
+
+
+def _is_own_value(path: tuple[str, ...]) -> bool:
+    """Whether a mapping here is data for the user's code: an argument, or a family's field."""
+    if path[:2] in ARGUMENTS:
+        return len(path) > 2
+    return len(path) > 1 and path[0] == "task" and path[1] not in ("columns", FACTS)
+
+
+def _as_typed(mapping: Mapping[Any, Any]) -> Settings:
+    """Keys become text, as they are in the run's record."""
+    return {
+        str(key): _as_typed(value) if isinstance(value, Mapping) else value
+        for key, value in mapping.items()
+    }
 
 
 def _join(first: Settings, second: Settings, path: tuple[str, ...]) -> Settings:

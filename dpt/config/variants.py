@@ -10,7 +10,7 @@ from data_gen.io.storage import kind_of
 from dpt.config.checking import as_overrides
 from dpt.config.loading import load_recipe
 from dpt.config.names import TUNED, clashes
-from dpt.config.reading import parse_yaml
+from dpt.config.reading import parse_yaml, spelled
 from dpt.config.recipe import Recipe
 
 SECTIONS = ("model.", "train.", "data.")
@@ -34,7 +34,7 @@ def read_variants(
     if not isinstance(vary, Mapping) or not vary:
         raise InputError('vary must map settings to values, as in {"model.width": [24, 48]}')
     fixed = as_overrides(overrides)
-    keys = [str(key).strip().lower() for key in vary]
+    keys = [spelled(str(key)) for key in vary]
     axes = [_axis(key, values) for key, values in zip(keys, vary.values(), strict=True)]
     if twice := [key for key in keys if keys.count(key) > 1]:
         raise InputError(f"{twice[0]} is varied twice; list its values once")
@@ -49,12 +49,12 @@ def read_variants(
         try:
             check(recipe := load_recipe(source, fixed | values))
         except InputError as error:
-            raise InputError(f"with {_spelled(typed)}: {error}") from None
+            raise InputError(f"with {_described(typed)}: {error}") from None
         variants.append(Variant(", ".join(point), typed, recipe))
     # A collector, say, may be a baseline in the table too.
     taken = set(clashes([each.name for each in variants], recipe.eval.agents))
     return [
-        v._replace(name=_spelled(v.values)) if {v.name, v.name + TUNED} & taken else v
+        v._replace(name=_described(v.values)) if {v.name, v.name + TUNED} & taken else v
         for v in variants
     ]
 
@@ -92,5 +92,5 @@ def _split(text: str) -> list[str]:
     return values
 
 
-def _spelled(values: Mapping[str, str]) -> str:
+def _described(values: Mapping[str, str]) -> str:
     return ", ".join(f"{key}={text}" for key, text in values.items())
