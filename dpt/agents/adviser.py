@@ -65,7 +65,7 @@ class Adviser:
         if self.limit():
             return
         if self.settings.plans:
-            return cast("ExplorerAgent", self.model).recall(self.posterior.tally, self.steps)
+            return cast("ExplorerAgent", self.model).recall(history, terminated, self.steps)
         if self.settings.positions and self.steps % period:
             raise InputError(f"this checkpoint reads whole episodes, of {period} steps each")
         first = max(self.steps - period * (self.settings.window or self.steps), 0)

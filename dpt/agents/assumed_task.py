@@ -46,9 +46,6 @@ class Outline(NamedTuple):
             raise InputError("a task with a horizon needs its number of states too")
         spaces = Spaces((int(states),), 2, int(self.horizon or states == 1) or None)
         low, high = (-math.inf, math.inf) if self.rewards is None else _bounds(self.rewards)
-        if spaces.period > 1:
-            # An episode that has ended earns nothing.
-            low, high = min(low, 0), max(high, 0)
         steps = spaces.period * int(episodes or (100 if spaces.period > 1 else 1000))
         check_length(problem := Problem(spaces, steps, None, high, min_reward=low), "episodes")
         return problem

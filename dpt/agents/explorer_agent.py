@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from baselines.choice import categorical
 from baselines.learner import TallyLearner
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tally import Tally
+from data_gen.history import History
 from dpt.agents import planner
 from dpt.agents.plans import Beliefs, Plans
 from dpt.config.explorer import extended
@@ -92,10 +93,17 @@ class ExplorerAgent(TallyLearner):
     def normalise(self, rewards: Float[np.ndarray, " task"]) -> Float[np.ndarray, " task"]:
         return (rewards - self.origin) / self.unit
 
-    def recall(self, tally: Tally, steps: int) -> None:
-        """Start from the totals of so many steps, in one task."""
-        totals = tally.in_units(np.ravel(self.origin).item(), self.unit)
-        self.tally, self.time = Tally(*map(np.copy, totals)), steps
+    def recall(
+        self, history: History, terminated: Bool[np.ndarray, " step"], steps: int
+    ) -> None:
+        """Start from one task's log. `steps` also counts the idle ones after a termination."""
+        spaces = self.problem.spaces
+        history = history._replace(reward=self.normalise(history.reward))
+        self.tally = history.tally(np.array([len(terminated)]), spaces)
+        if spaces.states > 1:
+            for end in np.unique(history.next_state[0, terminated]):
+                self.tally.mark_terminal(np.array([end]), np.ones(1, bool))
+        self.time = steps
         self.read_at[:] = 0
 
     def _replan(self, active: Int[np.ndarray, " active"], left: int) -> None:

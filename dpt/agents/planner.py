@@ -209,6 +209,8 @@ def _expect(
             gain = room * variance / (variance + room**2)
             lucky = luck(gain, gain * room, share * visits) / (evidence + 1)
             terms[pair, DOUBT] += (keenness * prize * lucky) ** 2
+        if count < plans.known_after[task]:
+            terms[pair, REWARD] += plans.optimism[task]
 
         prior = beliefs.move_weight[task, s, a]
         evidence = prior + count

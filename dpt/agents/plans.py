@@ -58,11 +58,23 @@ class Plans(NamedTuple):
     # The rewards' scale, and the most that a step is taken to pay.
     unit: Float[np.ndarray, " task"]
     ceiling: Float[np.ndarray, " task"]
+    # What a pair is taken to pay in addition, until it has been tried so many times.
+    optimism: Float[np.ndarray, " task"]
+    known_after: Int[np.ndarray, " task"]
 
     @classmethod
     def empty(cls, bonus: Float[np.ndarray, " task"], states: int, steps: int) -> Self:
         tasks, ahead = len(bonus), min(steps, max(FURTHEST, 2 * states))
-        values, pooled = np.zeros((tasks, ahead, states)), np.zeros((tasks, ahead, 2, 2))
-        is_new, depth = np.ones((tasks, states), bool), np.zeros(tasks, int)
-        temperament = np.tile(Temperament(), (tasks, 1))
-        return cls(values, pooled, is_new, depth, bonus, temperament, *np.ones((3, tasks)))
+        return cls(
+            values=np.zeros((tasks, ahead, states)),
+            pooled=np.zeros((tasks, ahead, 2, 2)),
+            is_new=np.ones((tasks, states), bool),
+            depth=np.zeros(tasks, int),
+            bonus=bonus,
+            temperament=np.tile(Temperament(), (tasks, 1)),
+            discount=np.ones(tasks),
+            unit=np.ones(tasks),
+            ceiling=np.ones(tasks),
+            optimism=np.zeros(tasks),
+            known_after=np.zeros(tasks, int),
+        )
