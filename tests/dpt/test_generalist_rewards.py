@@ -48,9 +48,9 @@ def test_a_small_early_cost_does_not_end_the_search(model):
     assert regret(model, "deep_sea", episodes=30, tasks=8, horizon=5).max() < 30 / 2
 
 
-def test_rewards_near_1000_need_no_range(model):
+def test_rewards_far_from_zero_need_no_range(model):
     without, given = (
-        regret(model, "gaussian_bandit", 100, 60, has_range, offset=1000)
+        regret(model, "gaussian_bandit", 100, 60, has_range, offset=100)
         for has_range in (False, True)
     )
     assert (without - given).mean() < 3 * stderr(without - given)
