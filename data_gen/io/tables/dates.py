@@ -139,7 +139,8 @@ def _readings(cells: Sequence[str]) -> list[Reading]:
     else:
         return [read("dmy")]
     # Days that are mistaken for years spread over decades.
-    return [*readings, with_years] if _span(with_years) < A_DECADE else readings
+    spread = max(A_DECADE, 2 * _span(max(readings, key=len)))
+    return [*readings, with_years] if _span(with_years) < spread else readings
 
 
 def _are_months(texts: Sequence[str]) -> bool:

@@ -26,6 +26,8 @@ TOTAL = re.compile(
 SUMMARY = re.compile(
     r"\b((sub)?totals?|all|overall|sum|summary|combined|both|everyone|pooled|aggregate)\b"
 )
+# As a date or a segment, these are totals. As an arm, they may say who was targeted.
+EVERYONE = re.compile(r"all( (users|visitors|traffic|devices|sessions))?")
 AVERAGE = re.compile(r"(mean|average|avg\.?):?")
 UNASSIGNED = re.compile(
     r"[(\[<](not set|none|other|unknown|empty|unset|unassigned|not provided|no value)[)\]>]"
@@ -100,6 +102,8 @@ def _without(table: Table, column: str, dropped: Mask, reason: str) -> Table:
 def _named_totals(table: Table, column: str) -> Mask:
     labels = _labels(table, column)
     is_total = _matches(labels, TOTAL)
+    if column in ("date", "segment") and "trials" in table.columns:
+        is_total |= _matches(labels, EVERYONE)
     if "trials" not in table.columns and column in ARMS and is_total.any():
         # In a log, a name that recurs within a group is an action's.
         group = _groups(table, column)
@@ -153,10 +157,14 @@ def _summaries(table: Table, column: str) -> Mask:
             found |= own
         if found[own].any() or not SUMMARY.search(name) or amounts.trials is None:
             continue
-        if _is_in_most_tasks(table, own) and _adds_up(
-            amounts, group, own, ~own & ~found, ROUGHLY
+        others = ~own & ~found
+        is_near = _adds_up(amounts, group, own, others, ROUGHLY)
+        # A total may also count rows that were filtered out of the export.
+        is_above = amounts.trials[own].sum() > amounts.trials[others].sum() and others.sum() > 1
+        if _is_in_most_tasks(table, own) and (
+            is_near or (is_above and EVERYONE.fullmatch(name))
         ):
-            cause = "is named like a total, and is nearly the sum of the other rows"
+            cause = "is named like a total, but is not exactly the sum of the other rows"
             table.require(~own, column, f"{cause}; remove it or, if it is no total, rename it")
     return found
 

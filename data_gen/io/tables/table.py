@@ -157,11 +157,11 @@ class Table:
         if not unclear:
             return "."
         marks = proven_marks(numerals.values())
-        if not marks and whole:
-            marks = self._marks_of_counts([column, *COUNTS]) or self._mark_of_grouping(column)
         if not marks:
-            others = {text for name in AMOUNTS for text in self.columns.get(name, ())}
-            marks = proven_marks(map(self._parse, others)) | self._marks_of_counts(COUNTS)
+            marks = self._marks_of_counts([column, *COUNTS] if whole else COUNTS)
+            # Counts are surer evidence about a count than amounts are.
+            if not (marks and whole):
+                marks |= proven_marks(self._numerals(AMOUNTS))
         if len(marks) == 1:
             return marks.pop()
         usual = "," if self.separator == ";" else "."
@@ -176,22 +176,25 @@ class Table:
         return usual
 
     def _marks_of_counts(self, columns: Sequence[str]) -> set[str]:
-        """Return the decimal marks that counts imply. No count is 41 and a quarter."""
-        cells = {text for name in columns for text in self.columns.get(name, ())}
-        marks = set()
-        for numeral in map(self._parse, cells):
-            if numeral and numeral.is_ambiguous and not numeral.unit:
-                whole = {mark for mark, value in numeral.values.items() if value % 1 == 0}
-                marks |= whole if len(whole) == 1 else set()
+        """Return the decimal marks that the columns imply, given that they hold counts."""
+        numerals = [numeral for numeral in self._numerals(columns) if not numeral.unit]
+        marks = proven_marks(numerals)
+        for numeral in numerals:
+            # No count is 41 and a quarter.
+            whole = {mark for mark, value in numeral.values.items() if value % 1 == 0}
+            if len(whole) == 1:
+                marks |= whole
+        if marks:
+            return marks
+        for column in self.columns.keys() & set(columns):
+            cells = set(self.columns[column])
+            grouping = {mark for mark in ".," if any(mark in text for text in cells)}
+            # A program that wrote 1.000 for one would not write a bare 950 beside it. And
+            # where commas separate cells, they do not mark decimals.
+            if any(map(str.isdigit, cells)) or grouping == {self.separator}:
+                marks |= {OTHER_MARK[mark] for mark in grouping}
         return marks
 
-    def _mark_of_grouping(self, column: str) -> set[str]:
-        """Return the decimal mark that round counts, such as 1.000, imply, if any."""
-        cells = self.columns[column]
-        grouping = {mark for mark in ".," if any(mark in text for text in cells)}
-        # A program that wrote 1.000 for one would not write a bare 950 beside it.
-        has_bare = any(text.isdigit() for text in cells)
-        # Where commas separate cells, they do not mark decimals.
-        if has_bare or grouping == {self.separator}:
-            return {OTHER_MARK[mark] for mark in grouping}
-        return set()
+    def _numerals(self, columns: Sequence[str]) -> list[Numeral]:
+        cells = {text for column in columns for text in self.columns.get(column, ())}
+        return [numeral for text in cells if (numeral := self._parse(text))]
