@@ -38,11 +38,14 @@ MOST_ROWS = 1_000_000
 
 
 def read_log(log: Tabular, assumed: AssumedTask, columns: Columns | None = None) -> Table:
-    required, optional = STEP | ({} if assumed.problem.spaces.is_bandit else MOVE), MOVE | TASK
+    required = STEP | ({} if assumed.problem.spaces.is_bandit else MOVE)
+    optional: dict[str, list[str]] = {**MOVE, **TASK}
     if assumed.facts.get("contextual"):
-        required, optional = STEP | {"state": NUMBERED["context"]}, TASK
+        required = STEP | {"state": NUMBERED["context"]}
+        optional = {**TASK}
     elif assumed.vectors.shown:
-        required, optional = STEP | assumed.vectors.headings, TASK
+        required = STEP | assumed.vectors.headings
+        optional = {**TASK}
     elif isinstance(columns, Mapping) and "context" in columns:
         optional |= CONTEXT
     # Advice needs no propensities, but one set of names should serve `replay` too.
