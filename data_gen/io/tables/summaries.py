@@ -15,7 +15,8 @@ from data_gen.io.text import printable
 
 # The columns that say whose row it is. A total may be marked in any of them.
 ARMS = ("arm", "action")
-LABELS = (*ARMS, "date", "segment", "task")
+PERIODS = ("date", "week", "batch", "segment")
+LABELS = (*ARMS, *PERIODS, "task")
 # Names that no arm has.
 TOTAL = re.compile(
     r"(grand |sub-? ?|overall )?totals?( ?[:(].*| general| général)?|overall"
@@ -102,7 +103,7 @@ def _without(table: Table, column: str, dropped: Mask, reason: str) -> Table:
 def _named_totals(table: Table, column: str) -> Mask:
     labels = _labels(table, column)
     is_total = _matches(labels, TOTAL)
-    if column in ("date", "segment") and "trials" in table.columns:
+    if column in PERIODS and "trials" in table.columns:
         is_total |= _matches(labels, EVERYONE)
     if "trials" not in table.columns and column in ARMS and is_total.any():
         # In a log, a name that recurs within a group is an action's.
