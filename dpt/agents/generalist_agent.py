@@ -86,7 +86,7 @@ class GeneralistAgent(ExplorerAgent):
     ) -> None:
         if len(terminated):
             self._start_from(history.reward[:, 0])
-        self._note_ends(terminated.any(keepdims=True))
+        self._note_ends(np.array([terminated.any()]))
         super().recall(history, terminated, steps)
 
     def _start_from(self, first_reward: Float[np.ndarray, " task"]) -> None:

@@ -210,7 +210,8 @@ def _expect(
             lucky = luck(gain, gain * room, share * visits) / (evidence + 1)
             terms[pair, DOUBT] += (keenness * prize * lucky) ** 2
         if count < plans.known_after[task]:
-            terms[pair, REWARD] += plans.optimism[task]
+            # Untried pairs come before those that are tried again.
+            terms[pair, REWARD] += plans.optimism[task] / (count + 1) ** 3
 
         prior = beliefs.move_weight[task, s, a]
         evidence = prior + count

@@ -58,7 +58,7 @@ class Plans(NamedTuple):
     # The rewards' scale, and the most that a step is taken to pay.
     unit: Float[np.ndarray, " task"]
     ceiling: Float[np.ndarray, " task"]
-    # What a pair is taken to pay in addition, until it has been tried so many times.
+    # What an untried pair is taken to pay in addition, and the tries after which none is left.
     optimism: Float[np.ndarray, " task"]
     known_after: Int[np.ndarray, " task"]
 

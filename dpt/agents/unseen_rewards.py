@@ -22,7 +22,7 @@ LEAST_NOISE = 1e-12
 
 
 class Optimism(NamedTuple):
-    """A pair is taken to pay `bonus` more until it has been tried `tries` times."""
+    """A pair with fewer than `tries` tries is taken to pay `bonus` / (count + 1)³ more."""
 
     bonus: float = 0.0
     tries: int = 1
