@@ -9,10 +9,12 @@ import ctypes
 import os
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
+import psutil
+import wrapt
 from threadpoolctl import ThreadpoolController
 
 P = ParamSpec("P")
@@ -22,6 +24,8 @@ SHORT_WAITS = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "0"}
 SECONDS_BETWEEN_CHECKS = 0.25
 # The load, in cores, that is put down to background services and to the clock's resolution.
 NEGLIGIBLE_LOAD = 0.3
+# Throttling takes a thread for each core, too many if a large machine has many small runs.
+MOST_CORES_PER_THREAD = 32
 OMP_PAUSE_SOFT = 1
 
 
@@ -31,7 +35,11 @@ def limit_spinning() -> None:
         return
     unset = {name: value for name, value in SHORT_WAITS.items() if name not in os.environ}
     os.environ.update(unset)
+    # If torch is imported already, this is called at once.
+    wrapt.register_post_import_hook(lambda _: _adjust_loaded(unset), "torch")
 
+
+def _adjust_loaded(unset: Mapping[str, str]) -> None:
     for library in ThreadpoolController().select(user_api="openmp").lib_controllers:
         if hasattr(library.dynlib, "kmp_set_blocktime"):
             if "KMP_BLOCKTIME" in unset:
@@ -74,23 +82,23 @@ def _spinning_blas() -> list[Any]:
 
 
 def _start_throttling(libgomp: Any, threads: int) -> None:
-    if threads > 1 and hasattr(os, "sched_getaffinity"):
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+    if threads > 1 and 0 < len(cores) <= MOST_CORES_PER_THREAD * threads:
         threading.Thread(
             target=_throttle_while_crowded,
-            args=(libgomp, threads),
+            args=(libgomp, threads, cores),
             name="dpt-load",
             daemon=True,
         ).start()
 
 
-def _throttle_while_crowded(libgomp: Any, threads: int) -> None:
-    """GNU's OpenMP, once loaded, has no call that shortens its wait.
+def _throttle_while_crowded(libgomp: Any, threads: int, cores: Collection[int]) -> None:
+    """GNU's OpenMP reads its wait once, as it loads, and has no call that changes it.
 
     But it spins only 100 times while it has more threads than cores (see GOMP_SPINCOUNT in its
     manual), so this thread starts a team that sleeps. That would slow a run that is alone
     by up to a half, so the team is kept only while other programs compete for the cores.
     """
-    cores = os.sched_getaffinity(0)
     tolerated = max(len(cores) - threads, 0) + NEGLIGIBLE_LOAD
     do_nothing = ctypes.cast(libgomp.omp_get_thread_num, ctypes.c_void_p)
     while True:
@@ -116,8 +124,6 @@ def _load_of_others(cores: Collection[int]) -> float:
 
 def _seconds_of_others(cores: Collection[int]) -> float:
     """Return the cores' time that was neither idle nor ours, from an arbitrary origin."""
-    import psutil
-
     times = enumerate(psutil.cpu_times(percpu=True))
     idle = sum(each.idle + each.iowait for core, each in times if core in cores)
     return len(cores) * time.monotonic() - idle - time.process_time()

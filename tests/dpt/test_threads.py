@@ -42,7 +42,7 @@ assert torch.get_num_threads() == 2
 def environment(monkeypatch):
     plain = {name: value for name, value in os.environ.items() if name not in SETTINGS}
     monkeypatch.setattr(os, "environ", plain)
-    monkeypatch.setattr(threads, "_start_throttling", lambda *_: None)
+    monkeypatch.setattr(threads, "_adjust_loaded", lambda *_: None)
     threads._spinning_blas.cache_clear()
     yield plain
     threads._spinning_blas.cache_clear()
