@@ -18,7 +18,7 @@ from data_gen.tasks.base import Facts, Noise, Tasks
 from data_gen.tasks.checked import check_rewards, is_pair
 from data_gen.tasks.intent import check_intent, doubts, reading
 from data_gen.tasks.listed import listed_tasks, require_pulls
-from data_gen.tasks.returned import Listing, read_listing, shared_names
+from data_gen.tasks.returned import PAIR, Listing, read_listing, shared_names
 from data_gen.tasks.splits import ANY_TASK, Pool, Rule, SplitFamily, Stored, digest
 from data_gen.tasks.tabular import nominal_range
 
@@ -200,7 +200,13 @@ class OwnFamily(SplitFamily):
         """Decided once, since a later count may equal the number of arms or states."""
         returned = self._run(PROBE_TASKS, np.random.default_rng(0))
         with prefixed(f"{self.family}, asked for {PROBE_TASKS} tasks"):
-            return shared_names(returned, PROBE_TASKS)
+            shared = shared_names(returned, PROBE_TASKS)
+        if shared and is_pair(returned):
+            # An array that changes with the generator is one task's, and lacks its task axis.
+            again = self._run(PROBE_TASKS, np.random.default_rng(1))
+            parts = zip(PAIR, returned, again, strict=False)
+            shared &= {name for name, first, second in parts if np.array_equal(first, second)}
+        return shared
 
     def _like_probe(self, count: int, rng: np.random.Generator) -> Listing:
         listing = self._call(count, rng)
