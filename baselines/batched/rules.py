@@ -77,7 +77,10 @@ class ExploreThenCommit:
 
 @options
 class SuccessiveElimination:
-    """Split evenly among the arms whose intervals reach the highest lower bound."""
+    """Split evenly among the remaining arms.
+
+    An arm is dropped for good once its interval lies below another remaining arm's.
+    """
 
     ranges: ClassVar[Ranges] = {"width": Range(low=0.1, high=1.6)}
 
@@ -86,7 +89,11 @@ class SuccessiveElimination:
 
     def shares(self, batch: Batch) -> PerArm:
         mean, margin = batch.belief.mean, self.width * batch.belief.sd
-        return leaders(1.0 * (mean + margin >= (mean - margin).max(axis=0)))
+        # Before the first batch all shares are zero, and every arm remains.
+        remains = leaders(batch.previous) > 0
+        highest_lower_bound = np.where(remains, mean - margin, -np.inf).max(axis=0)
+        remains &= mean + margin >= highest_lower_bound
+        return remains / remains.sum(axis=0)
 
 
 @options

@@ -136,8 +136,21 @@ def test_batched_ucb_levels_the_bounds_of_the_arms_that_it_plays():
     assert pulls[2, 0] == pytest.approx(0, abs=1e-6)
 
 
-def test_elimination_drops_the_beaten_and_a_commitment_stands():
+@pytest.mark.parametrize(
+    ("previous", "expected"),
+    [
+        ([0, 0, 0], [0.5, 0.5, 0]),
+        ([1 / 3] * 3, [0.5, 0.5, 0]),
+        ([0, 0.5, 0.5], [0, 1, 0]),
+        ([0, 0, 1], [0, 0, 1]),
+    ],
+)
+def test_elimination_drops_the_beaten_and_never_readmits_them(previous, expected):
+    state = batch([400] * 3, [200, 195, 100], 100, 1000, previous)
+    assert SuccessiveElimination(width=2).shares(state)[:, 0].tolist() == expected
+
+
+def test_a_commitment_stands():
     state = batch([400] * 3, [200, 195, 100], 100, 1000, previous=[0, 1, 0])
-    assert SuccessiveElimination(width=2).shares(state)[:, 0].tolist() == [0.5, 0.5, 0]
     assert ExploreThenCommit(share=0.2).shares(state)[:, 0].tolist() == [0, 1, 0]
     assert ExploreThenCommit(share=0.8).shares(state)[:, 0].tolist() == [1 / 3] * 3
