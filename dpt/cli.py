@@ -160,6 +160,7 @@ def _act(parsed: argparse.Namespace) -> None:
     }
     given["recipe"] = dpt.load_recipe(parsed.recipe) if parsed.recipe else None
     given["trust"] = [parsed.trust] if parsed.trust else ()
+    given["cumulative"] = {"yes": True, "no": False}.get(parsed.cumulative)
     print_advice(dpt.act(**given), as_json=parsed.json)
 
 

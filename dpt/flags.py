@@ -195,7 +195,7 @@ def _parser() -> argparse.ArgumentParser:
     act = commands.add_parser(
         "act", help="advise on the next action after a log", epilog=NAMING
     )
-    totals = "an A/B test's may instead have its totals: arm, trials and successes"
+    totals = "an A/B test's may instead have each day's totals: date, arm, trials and successes"
     act.add_argument("log", help=f"{LOG}; in an MDP, also state and next_state; {totals}")
     act.add_argument("--model", metavar="DIR", help="a checkpoint (default: one for A/B tests)")
     for name, what in {
@@ -206,6 +206,8 @@ def _parser() -> argparse.ArgumentParser:
         act.add_argument(f"--{name}", type=_count, metavar="N", help=what)
     what = "the most reward during it (the default), or the best arm at its end"
     act.add_argument("--aim", choices=["reward", "best"], help=what)
+    what = "whether an A/B test's rows are running totals (default: it asks if they could be)"
+    act.add_argument("--cumulative", choices=["yes", "no"], help=what)
     what = "the state to choose in, or a context's numbers, as in --state=0.5,-1"
     act.add_argument("--state", type=_numbers, metavar="S", help=what)
     what = "each arm's features now, if the model reads any, as in [[0.5,-1],[1,0]]"

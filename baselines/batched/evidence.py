@@ -44,6 +44,7 @@ class Evidence(NamedTuple):
     totals: Totals
     # How many of its trials a typical pull is worth.
     trials_per_pull: float = 1.0
+    is_sales: bool = False
 
 
 def of_rates(trials: PerCell, successes: PerCell, is_bare: IsBare) -> Evidence:
@@ -66,24 +67,25 @@ def of_sales(cells: Cells, is_bare: IsBare, as_rates: bool) -> Evidence:
     means = arm_sums / np.maximum(arm_trials, 1)
     usual_size = raw_squares.sum() / arm_sums.sum() if arm_sums.any() else 1.0
     # No arm's or period's rate may come near 1.
-    period_means = sums.sum(axis=1) / trials.sum(axis=1)
+    precision = 1 / (sizes - means)
+    period_means = (sums @ precision) / (trials @ precision)
     unit = max(usual_size, 2 * means.max(), 2 * period_means.max(initial=0))
-    weight = (unit - means) / (sizes - means)
+    weight = (unit - means) * precision
 
     rates = (sums / unit + 0.5 / weight).clip(max=trials / 2) / (trials + 1 / weight)
     worth = weight * _worth(trials, weight * trials * rates * (1 - rates), is_bare)
     count, total = effective_totals(worth * trials, worth * sums / unit, is_rate=True)
     if as_rates:
-        return Evidence(Totals(count[:, None], total[:, None]), unit / usual_size)
+        return Evidence(Totals(count[:, None], total[:, None]), unit / usual_size, True)
 
     # For a prior on amounts, take the Gaussian with about the same variance.
     usual_rate = (total.sum() + 0.5) / (count.sum() + 1)
     rate = (total + 1) / (count + 1 / usual_rate)
     usual_variance = usual_rate * (1 - usual_rate)
-    precision = usual_variance / (rate * (1 - rate))
+    weight = usual_variance / (rate * (1 - rate))
     noise = unit * np.sqrt([usual_variance])
-    totals = Totals((precision * count)[:, None], (precision * total * unit)[:, None], noise)
-    return Evidence(totals, unit / usual_size)
+    totals = Totals((weight * count)[:, None], (weight * total * unit)[:, None], noise)
+    return Evidence(totals, unit / usual_size, True)
 
 
 def of_amounts(cells: Cells, is_bare: IsBare) -> Evidence:

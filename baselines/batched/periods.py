@@ -18,7 +18,7 @@ PerArm = Float[np.ndarray, " arm"]
 PerPair = Float[np.ndarray, "arm arm"]
 
 # If two arms ran at wholly different times, ordinary drift parts their log-odds by about this.
-DRIFT = 0.15
+DRIFT = 0.18
 # Two priors keep the fit finite where an arm has no success or shares no period with another.
 # Each is worth about one success over the whole test.
 EFFECT_SD = 2.0
@@ -66,13 +66,13 @@ def worth_under_drift(trials: PerArm, information: PerArm) -> PerArm:
     """Return the share of its trials that each arm keeps, if we do not know when they came.
 
     An arm with fewer trials than the largest probably had them at other times. Its log-odds
-    gain the variance (DRIFT u)², where the unevenness u = (n_max - n) / (n_max + n).
+    gain the variance DRIFT² u, where the unevenness u = (n_max - n) / (n_max + n).
     """
     both = trials.max() + trials
     # An even split at random leaves gaps of up to three standard deviations.
     gap = (trials.max() - trials - 3 * np.sqrt(both)).clip(0)
     unevenness = gap / np.maximum(both, 1)
-    return 1 / (1 + information * (DRIFT * unevenness) ** 2)
+    return 1 / (1 + information * DRIFT**2 * unevenness)
 
 
 def _fit(trials: PerCell, sums: PerCell, is_rate: bool) -> Fit:

@@ -13,10 +13,10 @@ PerArm = Float[np.ndarray, " arm"]
 
 # An arm's size of sale is raised toward the pooled one, as if by so many sales.
 POOLING = 4
-# The tail index of the size of an arm's sales before it has any, and that size's upper reach
-# as a multiple of the pooled one.
-TAIL = 0.5
-LARGEST = 100
+# Before an arm has sold, the size of its sales has a power-law tail with this index. The tail
+# ends near so many times the pooled size.
+TAIL = 0.35
+LARGEST = 150
 # The likelihood ratio at which deviations are too much alike to come from rare sales.
 TOO_ALIKE = 3
 
@@ -57,7 +57,8 @@ def sale_sizes(trials: PerArm, sums: PerArm, raw_squares: PerArm) -> PerArm:
     the tail. It is then multiplied by 1 + 1/k, since it rests on only k sales.
 
     An arm with no sale may sell something rarer and dearer. If it would have had λ sales of
-    the pooled size, its lack of any counts as missing TAIL log(1 + λ / TAIL) + λ / LARGEST.
+    the pooled size, it counts as missing only TAIL log(1 + λ / TAIL) + (m λ / LARGEST)², and
+    never more than λ. The more arms m have sold, the less likely that this one is so different.
     """
     has_sold = sums > 0
     if not has_sold.any():
@@ -72,8 +73,8 @@ def sale_sizes(trials: PerArm, sums: PerArm, raw_squares: PerArm) -> PerArm:
 
     mean = sums.sum() / trials[has_sold].sum()
     expected = np.maximum(trials[~has_sold], 1) * mean / pooled
-    missed = TAIL * np.log1p(expected / TAIL) + expected / LARGEST
-    sizes[~has_sold] = pooled * expected / missed
+    missed = TAIL * np.log1p(expected / TAIL) + (has_sold.sum() * expected / LARGEST) ** 2
+    sizes[~has_sold] = pooled * np.maximum(expected / missed, 1)
     return sizes
 
 

@@ -1,89 +1,185 @@
-"""What a running test has shown, from its totals or its rows."""
+"""What a running test has shown, kept apart by period: a day, a batch or a segment of one."""
 
+import math
 import re
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
-from scipy.special import ndtri, stdtrit
+from jaxtyping import Float, Int
 
-from baselines.batched.beliefs import Totals
+from baselines.batched import evidence
+from baselines.batched.evidence import Cells, Evidence, IsBare
+from baselines.batched.sales import are_sales
 from baselines.errors import InputError
-from data_gen.io.tables import Columns, Tabular, read_table
-from data_gen.io.tables.table import TOTAL
-from data_gen.io.tables.totals import ARM, NAMING, OUTCOMES, TRIALS, read_totals
-from dpt.agents.logs import TASK, refuse_moves, require_one_task
+from dpt.agents.batch_results import Results
 
-OPTIONAL = TRIALS | OUTCOMES | TASK | {"reward": ["reward"], "next_state": ["next_state"]}
-OVERALL = re.compile(f"{TOTAL.pattern}|(over)?all", re.IGNORECASE)
-# An arm's variance is drawn toward the pooled one, as if by so many outcomes.
-POOLING = 4
-# A pooled deviation that rests on few outcomes is widened, to give Student's t at this chance.
-MATCHED = 0.95
+# A period with fewer pulls joins the next, since it can hardly show its own base rate.
+FEWEST_PULLS = 20
+FEWEST_GAUSSIAN_PULLS = 4
+# Amounts are not sales if more than this share of them are negative.
+MOST_REFUNDS = 0.02
+# Of periods times arms.
+MOST_CELLS = 2_000_000
 
 
-@dataclass
+class Period(NamedTuple):
+    segment: str
+    # Its numbers are padded with zeros, so that periods sort by time.
+    time: str
+
+
+class Row(NamedTuple):
+    """An arm's latest running total."""
+
+    time: str = ""
+    trials: float = 0.0
+    total: float = 0.0
+    squares: float = 0.0
+
+
+# Totals that came with no date or segment, and may have been gathered over any length of time.
+BARE = Period("", "")
+
+
 class RunningTotals:
-    names: list[str]
-    trials: Float[np.ndarray, " arm"]
-    sums: Float[np.ndarray, " arm"]
-    # Of the outcomes' distances from their arm's mean.
-    squares: Float[np.ndarray, " arm"]
-    is_binary: bool = True
+    def __init__(self, names: list[str], is_binary: bool) -> None:
+        self.names = names
+        self.is_binary = is_binary
+        self.pulls = 0
+        # Each period has the rows of `Cells`: trials, sums and squares.
+        self._periods: dict[Period, Float[np.ndarray, "3 arm"]] = {}
+        self._latest: dict[tuple[str, int], Row] = {}
+        self._losses = 0
+        self._batch = 0
+        self._batch_pulls = 0
 
-    @classmethod
-    def empty(cls, names: list[str]) -> Self:
-        trials, sums, squares = np.zeros((3, len(names)))
-        return cls(names, trials, sums, squares)
+    def add_pull(self, arm: int, reward: float) -> None:
+        period = Period("", self._batch_time)
+        if period not in self._periods:
+            self._periods[period] = np.zeros((3, len(self.names)))
+        trials, sums, squares = self._periods[period]
+        if had := trials[arm]:
+            squares[arm] += (reward - sums[arm] / had) ** 2 * had / (had + 1)
+        trials[arm] += 1
+        sums[arm] += reward
+        self.pulls += 1
+        self._batch_pulls += 1
+        self._losses += reward < 0
 
-    @classmethod
-    def read(cls, source: Tabular, columns: Columns | None) -> Self:
-        """The arms keep the table's order."""
-        table = read_table(source, ARM, OPTIONAL, columns)
-        require_one_task(table)
-        refuse_moves(table, "give its --model")
-        index: dict[str, int] = {}
-        arm = np.array([index.setdefault(n, len(index)) for n in table.names("arm")], int)
-        if "trials" not in table.columns:
-            if "reward" not in table.columns:
-                cause = (
-                    "has no column named trials (for totals), nor reward (for a row per pull)"
-                )
-                raise InputError(f"{table.path} {cause}; {NAMING}")
-            rewards = table.numbers("reward")
-            trials, sums = 1.0 * np.bincount(arm), np.bincount(arm, rewards)
-            squares = np.bincount(arm, (rewards - (sums / trials)[arm]) ** 2)
-            return cls([*index], trials, sums, squares, bool(np.isin(rewards, (0, 1)).all()))
+    def end_batch(self) -> None:
+        """Very small batches share a period, so that n pulls make only about √n periods."""
+        if self._batch_pulls >= 2 * math.sqrt(self.pulls):
+            self._begin_period()
 
-        table.require(
-            arm == np.arange(len(arm)), "arm", "already has a row; give one total each"
-        )
-        trials, sums, variances = read_totals(table)
-        is_total = np.array([bool(OVERALL.fullmatch(name)) for name in index], bool)
-        is_total &= (2 * trials == trials.sum()) & (len(arm) > 2)
-        table.require(~is_total, "arm", "is the total of the others; remove it")
-        if variances is None:
-            return cls([*index], trials, sums, sums - sums**2 / np.maximum(trials, 1))
-        return cls([*index], trials, sums, variances * (trials - 1).clip(0), False)
+    def add_table(
+        self,
+        results: Results,
+        places: Int[np.ndarray, " name"],
+        is_batch: bool,
+        cumulative: bool,
+    ) -> None:
+        """Rows add to their date's period. Without dates, a batch is a period of its own.
 
-    def add(self, arm: int, trials: float, total: float, squares: float = 0.0) -> None:
-        if trials and (had := self.trials[arm]):
-            squares += (self.sums[arm] / had - total / trials) ** 2 / (1 / had + 1 / trials)
-        self.trials[arm] += trials
-        self.sums[arm] += total
-        self.squares[arm] += squares
+        `places` has the number of each arm that the table names. An error changes nothing.
+        """
+        results = results._replace(arms=places[results.arms])
+        if is_batch and not any(results.times):
+            results = results._replace(times=[f"#{self._batch + 1}"] * len(results.times))
+        latest = dict(self._latest)
+        if cumulative:
+            results = self._increments(results, latest)
+        self._periods |= self._summed(results)
+        self._latest = latest
+        self.pulls += int(results.trials.sum())
+        self._losses += results.losses
+        # One number is the table's, and later pulls take the next.
+        self._begin_period()
+        self._begin_period()
 
-    def totals(self) -> Totals:
-        """A noisier arm counts as having fewer trials at the pooled noise."""
+    def cells(self, fewest: int = FEWEST_PULLS) -> tuple[Cells, IsBare]:
+        """Return the periods in order, joined until each has `fewest` pulls."""
+        periods = sorted(self._periods)
+        if not periods:
+            return Cells(*np.zeros((3, 0, len(self.names)))), np.zeros(0, bool)
+        cells = Cells(*np.array([self._periods[each] for each in periods]).swapaxes(0, 1))
+        starts, gathered = [0], 0
+        for place, pulls in enumerate(cells.trials.sum(axis=1).tolist()):
+            gathered += pulls
+            if gathered >= fewest:
+                starts.append(place + 1)
+                gathered = 0
+        # What is left over at the end joins the period before.
+        first = np.array(starts[:-1] or [0])
+        is_bare = np.logical_or.reduceat([period == BARE for period in periods], first)
+        return cells.joined(first), is_bare
+
+    def evidence(self, sales_as_rates: bool) -> Evidence:
+        cells, is_bare = self.cells()
         if self.is_binary:
-            return Totals(self.trials[:, None], self.sums[:, None])
-        freedom = (self.trials - 1).clip(0)
-        # Until an arm has varied, the differences between arms might all be noise.
-        means = (self.sums / np.maximum(self.trials, 1))[self.trials > 0]
-        between = np.ptp(means) ** 2 if means.size else 0
-        pooled = self.squares.sum() / max(freedom.sum(), 1) or between or 1
-        weight = pooled * (freedom + POOLING) / (self.squares + POOLING * pooled)
-        trials, sums = ((weight * x)[:, None] for x in (self.trials, self.sums))
-        doubt = stdtrit(max(freedom.sum(), 1), MATCHED) / ndtri(MATCHED)
-        return Totals(trials, sums, doubt * np.sqrt([pooled]))
+            return evidence.of_rates(cells.trials, cells.sums, is_bare)
+        if self._losses <= MOST_REFUNDS * self.pulls and are_sales(*cells):
+            return evidence.of_sales(cells, is_bare, sales_as_rates)
+        return evidence.of_amounts(*self.cells(FEWEST_GAUSSIAN_PULLS))
+
+    @property
+    def _batch_time(self) -> str:
+        return _padded(f"#{self._batch}")
+
+    def _begin_period(self) -> None:
+        self._batch += 1
+        self._batch_pulls = 0
+
+    def _summed(self, results: Results) -> dict[Period, Float[np.ndarray, "3 arm"]]:
+        """Return the periods that these rows fall in, with the rows added."""
+        index: dict[tuple[str, str], int] = {}
+        labels = zip(results.segments, results.times, strict=True)
+        numbers = np.array([index.setdefault(label, len(index)) for label in labels], int)
+        periods = [Period(segment.casefold(), _padded(time)) for segment, time in index]
+        arms = len(self.names)
+        if len({*periods, *self._periods}) * arms > MOST_CELLS:
+            cause = f"has too many dates and segments: the limit is {MOST_CELLS // arms:,}"
+            raise InputError(f"{results.path} {cause}; use coarser ones")
+
+        # What each cell already holds is one more row of it.
+        empty = np.zeros((3, arms))
+        held = np.hstack([np.zeros((3, 0)), *(self._periods.get(p, empty) for p in periods)])
+        rows = np.hstack([held, [results.trials, results.sums, results.squares]])
+        cell = np.concatenate([np.arange(held.shape[1]), numbers * arms + results.arms])
+        trials, sums = (np.bincount(cell, each) for each in rows[:2])
+        means = sums / np.maximum(trials, 1)
+        if results.is_binary and self.is_binary and (sums > trials).any():
+            period, arm = divmod(int((sums > trials).argmax()), arms)
+            when = " ".join(list(index)[period]).strip()
+            cause = f"arm '{self.names[arm]}' has more successes than trials in {when}"
+            remedy = "late results need the date on which their trials were counted"
+            raise InputError(f"{results.path}: {cause}; {remedy}")
+        distances = rows[1] / np.maximum(rows[0], 1) - means[cell]
+        squares = np.bincount(cell, rows[2] + rows[0] * distances**2)
+        summed = np.array([trials, sums, squares], float).reshape(3, -1, arms).swapaxes(0, 1)
+        return {p: each for p, each in zip(periods, summed, strict=True) if each[0].any()}
+
+    def _increments(self, results: Results, latest: dict[tuple[str, int], Row]) -> Results:
+        """Take from each running total the one before it, and update `latest`."""
+        times = list(results.times)
+        trials, sums, squares = np.zeros((3, len(times)))
+        for row, series in enumerate(zip(results.segments, results.arms.tolist(), strict=True)):
+            old = latest.get(series, Row())
+            new = Row(times[row], results.trials[row], results.sums[row], results.squares[row])
+            if new.trials < old.trials or (results.is_binary and new.total < old.total):
+                cause = f"the counts of arm '{self.names[series[1]]}' fall"
+                raise InputError(f"{results.path} cannot hold running totals, since {cause}")
+            trials[row] = new.trials - old.trials
+            sums[row] = new.total - old.total
+            if trials[row] < (sums[row] if results.is_binary else 1):
+                # These results are late, and belong with the arm's earlier trials.
+                times[row] = old.time
+            elif trials[row]:
+                gap = sums[row] / trials[row] - old.total / max(old.trials, 1)
+                between = gap**2 * old.trials * trials[row] / new.trials
+                squares[row] = max(new.squares - old.squares - between, 0)
+            latest[series] = new._replace(time=times[row] if trials[row] else old.time)
+        return results._replace(times=times, trials=trials, sums=sums, squares=squares)
+
+
+def _padded(time: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), time.casefold())

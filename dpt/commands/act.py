@@ -35,23 +35,25 @@ def act(
     batch: int | None = None,
     batches: int | None = None,
     aim: str | None = None,
+    cumulative: bool | None = None,
 ) -> Advice:
     """Advise on the next action after this log.
 
     `states`, `horizon` and `rewards` are the generalist's.
 
-    Without a `model`, or with one for batches, the log may be totals, and the last four
+    Without a `model`, or with one for batches, the log may be totals, and the last five
     are those of a `BatchPolicy`.
     """
     batching: Any = {"traffic": traffic, "batch": batch, "batches": batches, "aim": aim}
+    batching["cumulative"] = cumulative
     if model is None or decides_in_batches(model) or set(batching.values()) - {None}:
         if any(
             each is not None
             for each in (state, episodes, recipe, states, horizon, features, rewards)
         ):
             raise InputError(
-                "a test in batches takes only --traffic, --batch, --batches, --aim and "
-                "--actions; for any other task, give its --model"
+                "a test in batches takes only --traffic, --batch, --batches, --aim, "
+                "--cumulative and --actions; for any other task, give its --model"
             )
         policy = BatchPolicy(model, totals=log, actions=actions, columns=columns, **batching)
         return Advice(policy.action_names, *policy.advice())

@@ -211,13 +211,13 @@ def test_rows_totals_and_single_pulls_give_one_answer(is_binary):
     names = {"trials": "size", "successes": "sum"}
     names = names if is_binary else {"count": "size", "mean": "mean", "sd": "std"}
     totals = rows.groupby("arm").reward.agg(**names)
-    stepped, added = (dpt.Policy(actions=[*"abc"], traffic=1090, batch=30) for _ in range(2))
+    stepped, added = (dpt.Policy(actions=[*"abc"], traffic=1090, batch=90) for _ in range(2))
     for row, reward in enumerate(rows.reward):
         stepped.observe(row % 3, reward)
     for part in (rows[:40], rows[40:]):
-        added.observe_totals(part)
-    expected = dpt.act(None, totals, traffic=1000, batch=30).probabilities
-    for policy in (stepped, added, dpt.Policy(totals=rows, traffic=1000, batch=30)):
+        added.observe_totals(part.assign(date="2026-03-06"))
+    expected = dpt.act(None, totals, traffic=1000, batch=90).probabilities
+    for policy in (stepped, added, dpt.Policy(totals=rows, traffic=1000, batch=90)):
         assert policy.probabilities() == pytest.approx(expected["explorer"], abs=1e-5)
         assert policy.chance_best() == pytest.approx(expected["chance_best"])
 

@@ -68,8 +68,11 @@ class Rows(NamedTuple):
     variances: PerRow | None
 
 
-def read_totals(table: Table) -> Rows:
-    """Read successes, their rate, or means with their spread, as the table or its user says."""
+def read_totals(table: Table, may_be_late: bool = False) -> Rows:
+    """Read successes, their rate, or means with their spread, as the table or its user says.
+
+    If they `may_be_late`, a row's successes may be those of another row's trials.
+    """
     outcome = _outcome(table)
     trials = table.numbers("trials", whole=True)
     table.require(trials >= 0, "trials", "is negative")
@@ -79,7 +82,7 @@ def read_totals(table: Table) -> Rows:
         rows = Rows(trials, _successes_from_rates(table, outcome, trials), None)
     else:
         rows = Rows(trials, table.numbers("successes", whole=True), None)
-    possible = (rows.sums >= 0) & (rows.sums <= trials)
+    possible = (rows.sums >= 0) & (may_be_late | (rows.sums <= trials))
     table.require(possible, outcome, "is not between 0 and the trials")
     if _has_means(table) and outcome not in table.named:
         _require_same_outcome(table, outcome, rows)
