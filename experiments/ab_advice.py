@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from jaxtyping import Float
 
 from dpt.agents.batch_policy import BatchPolicy
@@ -59,7 +60,7 @@ def follow(week: Week, rng: np.random.Generator) -> Float[np.ndarray, " arm"]:
             means = sums / np.maximum(trials, 1)
             table["mean"] = means.tolist()
             table["variance"] = ((squares - sums * means) / np.maximum(trials - 1, 1)).tolist()
-        policy.observe_totals(table)
+        policy.observe_totals(pa.table(table))
     return policy.chance_best()
 
 
