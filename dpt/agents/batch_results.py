@@ -1,7 +1,6 @@
 """Reading a test's results from a table: a row for each period and arm, or for each pull."""
 
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +55,7 @@ class Results(NamedTuple):
 
 def read_results(source: Tabular, columns: Columns | None, cumulative: bool | None) -> Results:
     """`cumulative` says whether rows are running totals. If None, they must not seem so."""
-    table = _arm_rows(read_table(source, ARM, OPTIONAL, columns))
+    table = arm_rows(read_table(source, ARM, OPTIONAL, columns))
     require_one_task(table)
     refuse_moves(table, "give its --model")
     index: dict[str, int] = {}
@@ -106,18 +105,6 @@ def read_results(source: Tabular, columns: Columns | None, cumulative: bool | No
         sums=sums[order],
         squares=squares[order],
     )
-
-
-def _arm_rows(table: Table) -> Table:
-    """Totals are looked for by date, so a lone week or batch takes its place."""
-    times = [name for name in TIMES if name in table.columns]
-    if len(times) == 1:
-        cells = table.columns.items()
-        table = replace(table, columns={"date" if n in times else n: c for n, c in cells})
-    if len(times) <= 1:
-        return arm_rows(table)
-    labels = [table.columns[name] for name in (*times, "segment") if name in table.columns]
-    return arm_rows(table, [repr(parts) for parts in zip(*labels, strict=True)])
 
 
 def _ranks_in_time(table: Table, times: list[str]) -> Int[np.ndarray, " row"]:

@@ -60,14 +60,11 @@ class Amounts(NamedTuple):
     rounding: float
 
 
-def arm_rows(table: Table, periods: Sequence[str] | None = None) -> Table:
+def arm_rows(table: Table) -> Table:
     """Return the table without totals and unassigned traffic, which its `left_out` describes.
 
-    A row is compared with those that share its date, segment and task. `periods` gives other
-    groups, as a key for each row.
+    A row is compared with those that share its date, segment and task.
     """
-    if periods is not None:
-        table = replace(table, columns=table.columns | {"period": list(periods)})
     labels = [column for column in LABELS if column in table.columns]
     for column in labels:
         table = _without(table, column, _named_totals(table, column), "a total")
@@ -83,8 +80,7 @@ def arm_rows(table: Table, periods: Sequence[str] | None = None) -> Table:
             is_unassigned |= names == "unknown"
         table = _without(table, column, is_unassigned, "traffic that no arm was given")
         _refuse_unnamed_total(table, column)
-    columns = {name: cells for name, cells in table.columns.items() if name != "period"}
-    return replace(table, columns=columns)
+    return table
 
 
 def _without(table: Table, column: str, dropped: Mask, reason: str) -> Table:
@@ -258,8 +254,6 @@ def _matches(labels: np.ndarray, pattern: re.Pattern[str]) -> Mask:
 def _groups(table: Table, column: str) -> Int[np.ndarray, " row"]:
     """Number the groups of rows whose labels differ only in this column."""
     others = [name for name in LABELS if name in table.columns and name != column]
-    if "period" in table.columns and column in ARMS:
-        others = ["period"]
     keys = zip([""] * len(table), *(_labels(table, name) for name in others), strict=True)
     numbers: dict[tuple[str, ...], int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)

@@ -15,7 +15,6 @@ from data_gen.io.spelling import appearance, tidy
 from data_gen.io.tables.numerals import OTHER_MARK, TRUTH, Numeral, parse, proven_marks
 from data_gen.io.text import printable
 
-TOTAL = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 # Sums of squares of larger numbers would overflow in single precision.
 LARGEST = 1e15
 # The columns whose cells show how the others in the table write their numbers.
