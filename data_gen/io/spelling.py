@@ -15,12 +15,13 @@ TYPESET = str.maketrans("‘’“”‐‑–—−", "''\"\"-----", "\u200c\u2
 
 def decode(content: bytes) -> str:
     """Follow a byte-order mark; without one, read UTF-8 if that is valid, or Windows-1252."""
-    # Statistical detectors take short UTF-8 files, such as one with "€5", for Windows-1252.
-    from bs4 import UnicodeDammit
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        # It is slow to import. Left to itself, it would guess at rarer encodings.
+        from bs4 import UnicodeDammit
 
-    if not content:
-        return ""
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+        text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     # Text that is copied from a README may bring its code fence.
     fenced = re.fullmatch(r"```\w*([\r\n].*)```\s*", text, re.DOTALL)
     return fenced[1] if fenced else text

@@ -16,8 +16,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from baselines.errors import InputError
 from data_gen.io.spelling import decode
@@ -26,8 +24,10 @@ from data_gen.io.tables.numerals import parse
 from data_gen.io.tables.table import Table
 from data_gen.io.text import printable
 
+# These are slow to import, and a CSV file needs none of them.
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
     from python_calamine import CalamineWorkbook
 
 
@@ -73,10 +73,7 @@ def _read_file(path: Path, wanted: Wanted) -> Table:
     if content.startswith(b"\x1f\x8b"):
         content = gzip.decompress(content)
     if content.startswith(b"PAR1"):
-        try:
-            return _read_arrow(path, pq.ParquetFile(pa.BufferReader(content)).read(), wanted)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{path} cannot be read as Parquet: {error}") from None
+        return _read_parquet(path, content, wanted)
     # .xlsx and .ods are zip archives, and .xls is an OLE file.
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _read_workbook(path, content, wanted)
@@ -86,8 +83,19 @@ def _read_file(path: Path, wanted: Wanted) -> Table:
     return (_read_json if JSON_START.match(text) else _read_csv)(path, text, wanted)
 
 
+def _read_parquet(path: Path, content: bytes, wanted: Wanted) -> Table:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        return _read_arrow(path, pq.ParquetFile(pa.BufferReader(content)).read(), wanted)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
+
+
 def _read_memory(path: Path, source: Any, wanted: Wanted) -> Table:
     import pandas as pd
+    import pyarrow as pa
 
     if isinstance(source, pd.DataFrame):
         return _read_pandas(path, source, wanted)
@@ -121,7 +129,9 @@ def _read_pandas(path: Path, frame: "pd.DataFrame", wanted: Wanted) -> Table:
     return wanted.table(path, list(map(str, frame.columns)), cells, rows)
 
 
-def _read_arrow(path: Path, table: pa.Table, wanted: Wanted) -> Table:
+def _read_arrow(path: Path, table: "pa.Table", wanted: Wanted) -> Table:
+    import pyarrow as pa
+
     def cells(place: int) -> list[str]:
         column = table[place]
         if pa.types.is_nested(column.type):
