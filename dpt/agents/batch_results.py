@@ -27,7 +27,7 @@ PerRow = Float[np.ndarray, " row"]
 TIMES = ("week", "date", "batch")
 SEGMENTS = [["device", "device_category"], ["platform"], ["country"], ["region"], ["channel"]]
 OPTIONAL = {**TRIALS, **OUTCOMES, **TASK, **PERIOD, "segment": Aliased(["segment"], *SEGMENTS)}
-OPTIONAL |= {name: [name] for name in ("week", "batch", "reward", "next_state")}
+OPTIONAL |= {name: Aliased([name]) for name in ("week", "batch", "reward", "next_state")}
 # Counts that never fall could be running totals if they grow by this factor, or so many times.
 TELLING_GROWTH = 1.25
 TELLING_RISES = 8
