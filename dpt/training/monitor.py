@@ -134,7 +134,9 @@ class Monitor:
             self.bar.update(step < self.settings.steps)
 
     def _save(self) -> None:
-        save_state(self.out, self.setup.network, self.optimizers, self.progress)
+        # The last step may fall within a round, from where training could not continue.
+        if self.progress["step"] % self.setup.source.resumes_every == 0:
+            save_state(self.out, self.setup.network, self.optimizers, self.progress)
         save_checkpoint(self.setup.model, self.out, self.recipe, self.progress)
         write_model_card(read_record(self.out))
         self.saved = self.progress["step"]
