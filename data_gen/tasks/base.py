@@ -68,6 +68,8 @@ class Facts(TypedDict, total=False):
     end_state: bool
     # A fingerprint of the cells into which observations are sorted.
     cells: str
+    # Hashes of some training rows, if its test tasks reuse them with their rewards.
+    lookup_table: list[str]
     # To print under every table.
     remark: str
 
@@ -136,6 +138,8 @@ class Family(ABC):
     exchangeable_actions: ClassVar[bool] = False
     # Whether a state and an action always have the same outcome in a task.
     deterministic: ClassVar[bool] = False
+    # Whether its outcomes depend only on the state that is shown, and the action.
+    markov: ClassVar[bool] = True
     # Whether it rests on outside code or files, so that records must keep its `facts`.
     external: ClassVar[bool] = False
     # Why no model can be pretrained on it, if none can.

@@ -114,6 +114,7 @@ class KeyToDoor(RoomFamily):
     """Find a hidden key, then a hidden door. Nothing but the reward shows the key is held."""
 
     deterministic: ClassVar[bool] = False
+    markov: ClassVar[bool] = False
     prior: ClassVar[RoomPrior] = RoomPrior(9, targets=2)
     usual_episodes: ClassVar[int] = 20
 

@@ -4,9 +4,11 @@ from baselines.deep.agents import DeepBaseline
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.tasks.base import Family
+from data_gen.tasks.markov import hidden_dependence
 from dpt.config.changes import Case
-from dpt.config.limits import check_length
+from dpt.config.limits import check_explorer_size, check_length
 from dpt.config.networks import Network
+from dpt.config.planning_networks import NEEDS_MARKOV
 from dpt.config.recipe import Recipe
 from dpt.config.training_sample import with_sample
 
@@ -52,8 +54,13 @@ def check_model(recipe: Recipe, labels: str) -> None:
 
 
 def explorer_misfit(recipe: Recipe) -> str | None:
+    """Say why none can be trained on this kind of task. One that is too large is refused."""
     assert recipe.explorer
     cause = recipe.explorer.network.misfit(recipe.task, recipe.eval_problem.spaces)
+    if not cause:
+        check_explorer_size(recipe.eval_problem, recipe.explorer.minutes)
+        if recipe.task.external and (found := hidden_dependence(recipe.task)):
+            cause = f"{NEEDS_MARKOV}, and here {found}; show that in the state, or train a DPT"
     return cause and f"the explorer does not fit {recipe.family}: {cause}"
 
 

@@ -176,6 +176,8 @@ def _costs(
     evaluated_run = training_run + min(problem.steps, 100) * reading
     # Learning from a tally costs three readings, and the optimiser about one batch's reading.
     update = 3 * batch_size * reading + BATCH_TOKENS
+    # After long runs, counting the batch's steps into tallies takes longer still.
+    update = max(update, batch_size * problem.steps / 100)
     return Costs(update, training_run, evaluated_run)
 
 

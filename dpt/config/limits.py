@@ -42,6 +42,8 @@ LIMITS = {
     "*.contexts": 10_000,
     "data.stride": 10_000,
     "finetune.round_cases": 10_000,
+    "explorer.width": 256,
+    "explorer.layers": 16,
     "*.width": 8192,
     "dream.latent": 8192,
     "*layers": 256,
@@ -51,6 +53,11 @@ RUN_STEPS = 500_000_000
 TABLE_ENTRIES = 250_000_000
 # The combinations of the lists in `finetune.mix`.
 MIX_CASES = 10_000
+# For training an explorer, which predicts a whole table of transitions at every reading.
+EXPLORER_ACTIONS = 500
+EXPLORER_TABLE_ENTRIES = 2_000_000
+# It plays a few whole runs, however short its time is.
+EXPLORER_STEPS_PER_MINUTE = 100_000
 # Here the horizon decides the number of states.
 HORIZONS = {"deep_sea": 140, "parallel_chains": 1000}
 
@@ -82,6 +89,14 @@ def check_task(family: str, task: Any) -> None:
 
 def check_length(problem: Problem, key: str) -> None:
     _require(f"{key} × the steps of an episode", problem.steps, RUN_STEPS)
+
+
+def check_explorer_size(problem: Problem, minutes: float) -> None:
+    states, actions = problem.spaces.states, problem.spaces.actions
+    _require("for an explorer, the number of actions", actions, EXPLORER_ACTIONS)
+    _require("for an explorer, states² × actions", states**2 * actions, EXPLORER_TABLE_ENTRIES)
+    most_steps = int(EXPLORER_STEPS_PER_MINUTE * max(minutes, 1))
+    _require(f"with explorer.minutes={minutes:g}, a run's steps", problem.steps, most_steps)
 
 
 def _require(key: str, size: int, limit: int) -> None:

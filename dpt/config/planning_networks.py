@@ -12,6 +12,7 @@ from dpt.config.checking import construct
 from dpt.config.networks import Network, choose_network, require_whole_heads
 
 EXPLORER, GENERALIST = "explorer", "generalist"
+NEEDS_MARKOV = "it needs outcomes that depend only on the state and the action"
 # The generalist's.
 MOST_STATES, MOST_ACTIONS = 1000, 100
 # A reading holds some dozens of tables, each with a row of next states for every pair.
@@ -48,6 +49,8 @@ class ExplorerNetwork(Network):
             return "it needs numbered states and one actor"
         if spaces.action_features and not problem.hidden_features:
             return "it cannot count what the arms' features show"
+        if not task.markov:
+            return f"{NEEDS_MARKOV}, and here they also depend on the episode's past"
         return "its counts cannot show that the means change" if problem.drifts else None
 
     def acting_bytes(self, spaces: Spaces, steps: int) -> int:

@@ -26,6 +26,7 @@ from dpt.agents.logs import read_log, read_steps
 from dpt.agents.plans import Beliefs, Plans, Temperament
 from dpt.cli import main
 from dpt.commands import load_recipe
+from dpt.commands.train import plan_explorer
 from dpt.config.explorer import extended
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
@@ -131,6 +132,37 @@ def test_an_observed_truth_has_the_sample_moments():
 
 def test_a_run_that_outlasts_its_plan_doubles_it():
     assert [extended(10, taken) for taken in (0, 9, 10, 19, 20, 40)] == [10, 10, 20, 20, 40, 80]
+
+
+def test_it_tunes_on_the_baselines_own_validation_tasks(tmp_path, monkeypatch):
+    played = {"explorer": set(), "baseline": set()}
+    score = TaskSet.score
+
+    def noting(tasks, build):
+        is_explorer = getattr(build, "func", None) is ExplorerAgent
+        # The regret that is logged when training ends chooses nothing, and names no bonus.
+        if not is_explorer or "bonus" in build.keywords:
+            means = tasks.draw_block(0)[0].mdps.rewards
+            played["explorer" if is_explorer else "baseline"] |= {x.tobytes() for x in means}
+        return score(tasks, build)
+
+    monkeypatch.setattr(TaskSet, "score", noting)
+    settings = {"seed": 1, "eval.seed": 2, "eval.tuning_tasks": 40, "eval.agents": "ucb_tuned"}
+    recipe = tiny("bernoulli_bandit", BRIEF | settings)
+    commands.train(recipe, None, tmp_path / "model")
+    commands.evaluate(recipe, tmp_path / "eval")
+    assert len(played["explorer"]) == 40
+    assert played["explorer"] == played["baseline"]
+
+
+@pytest.mark.parametrize("family", ["bernoulli_bandit", "river", "dark_room"])
+def test_the_schedule_grows_with_the_minutes(family):
+    short, long = (
+        plan_explorer(load_recipe(family, {"explorer.minutes": minutes})).schedule
+        for minutes in (100, 200)
+    )
+    assert long.steps == pytest.approx(2 * short.steps, rel=0.1)
+    assert short.steps / short.round_steps > 4.9
 
 
 def trained(folder, family, settings):
@@ -275,6 +307,11 @@ def test_a_run_stopped_while_it_tunes_ends_as_an_undisturbed_one(tmp_path, monke
     [
         ("train contextual_bandit --explorer", "cannot count what the arms' features show"),
         ("train drifting_bandit --explorer", "cannot show that the means change"),
+        ("train key_to_door --explorer", "depend on the episode's past"),
+        ("train river --task.states=3000 --explorer", "states² × actions cannot be 18,000,000"),
+        ("train bernoulli_bandit --task.arms=501 --explorer", "actions cannot be 501"),
+        ("train river --eval.episodes=6000 --explorer", "steps cannot be 120,000"),
+        ("train river --explorer.width=512", "explorer.width cannot be 512"),
         ("train river --explorer --data x", "plays its own runs"),
         ("run river --explorer.minutes=0", "explorer.minutes cannot be 0"),
         ("run river --explorer.minute=1", "did you mean explorer.minutes"),
