@@ -14,10 +14,11 @@ from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import blaming, fingerprint, prefixed, require_repeatable, resolve
-from data_gen.tasks.base import Facts, Noise, Tasks
+from data_gen.tasks.base import Facts, Noise, Split, Tasks
 from data_gen.tasks.checked import check_rewards, is_pair
 from data_gen.tasks.intent import check_intent, doubts, reading
 from data_gen.tasks.listed import listed_tasks, require_pulls
+from data_gen.tasks.lookup import LookupTable, find_table, listed_rows, with_table
 from data_gen.tasks.returned import PAIR, Listing, read_listing, shared_names
 from data_gen.tasks.splits import ANY_TASK, Pool, Rule, SplitFamily, Stored, digest
 from data_gen.tasks.tabular import nominal_range
@@ -78,7 +79,7 @@ class OwnFamily(SplitFamily):
             facts["uneven_noise"] = True
         if remark := f"{reading(probe)} {facts.get('remark', '')}".strip():
             facts["remark"] = remark
-        return facts
+        return with_table(facts, self.lookup_table)
 
     def doubts(self) -> list[str]:
         """Say what is valid, but may not be what the user meant."""
@@ -105,15 +106,28 @@ class OwnFamily(SplitFamily):
         hashing = {"shape": list(rewards.shape[1:]), "range": list(unit)}
         return Pool.of(hashing, (self.key(each, hashing) for each in self.survey()))
 
+    @cached_property
+    def lookup_table(self) -> LookupTable | None:
+        shows_rows = self._probe.has_vectors or self._probe.drifts
+        # A single task is called memorised as it is.
+        if not shows_rows or (self.pool and self.pool.size == 1):
+            return None
+        rng = np.random.default_rng(0)
+
+        def listing(split: Split, count: int) -> Listing:
+            if self.pool:
+                return _stacked(self.draw_split(split, count, rng))
+            return self._like_probe(count, rng)
+
+        train = listed_rows(listing("train", self._survey_size))
+        return find_table(train, listed_rows(listing("test", PROBE_TASKS)))
+
     def draws(self, count: int, rng: np.random.Generator) -> Iterator[Listing]:
         while True:
             yield from self._like_probe(max(count, PROBE_TASKS), rng).tasks()
 
     def survey(self) -> Iterator[Listing]:
-        affordable = SURVEY_VALUES // max(x[0].size for x in self._probe.arrays().values())
-        # More than one call, since a function may repeat itself only from call to call.
-        count = min(max(affordable, 2 * PROBE_TASKS), SURVEY_TASKS)
-        return islice(self.draws(PROBE_TASKS, np.random.default_rng(0)), count)
+        return islice(self.draws(PROBE_TASKS, np.random.default_rng(0)), self._survey_size)
 
     def key(self, drawn: Listing, rule: Rule) -> int:
         low, high = rule["range"]
@@ -126,11 +140,7 @@ class OwnFamily(SplitFamily):
         return digest((np.rint(values * STEPS_PER_UNIT) + 0.0).tobytes())
 
     def build(self, drawn: list[Listing]) -> Tasks:
-        stacked: dict[str, Any] = {
-            name: np.stack([getattr(each, name) for each in drawn])
-            for name in drawn[0].arrays()
-        }
-        return listed_tasks(drawn[0]._replace(**stacked), self._spaces.horizon, self.noise)
+        return listed_tasks(_stacked(drawn), self._spaces.horizon, self.noise)
 
     def rule_of(self, trained: Stored) -> Rule | None:
         facts = trained.get("facts", {})
@@ -140,6 +150,12 @@ class OwnFamily(SplitFamily):
         # A record without a rule held nothing out.
         is_same = facts.get("fingerprint") == fingerprint(*self._probe.content())
         return ANY_TASK if is_same or trained["family"] == self.family else None
+
+    @property
+    def _survey_size(self) -> int:
+        affordable = SURVEY_VALUES // max(x[0].size for x in self._probe.arrays().values())
+        # More than one call, since a function may repeat itself only from call to call.
+        return min(max(affordable, 2 * PROBE_TASKS), SURVEY_TASKS)
 
     @property
     def _is_binary(self) -> bool:
@@ -245,3 +261,10 @@ class OwnFamily(SplitFamily):
         function = resolve(self.family)
         with blaming(self.family):
             return function(count, rng, **self.arguments)
+
+
+def _stacked(tasks: list[Listing]) -> Listing:
+    arrays: dict[str, Any] = {
+        name: np.stack([getattr(each, name) for each in tasks]) for name in tasks[0].arrays()
+    }
+    return tasks[0]._replace(**arrays)

@@ -14,6 +14,7 @@ from data_gen.io.own_code import blaming, fingerprint, prefixed, require_repeata
 from data_gen.tasks.base import Facts, Family, Split, Tasks
 from data_gen.tasks.checked import CheckedTasks, as_mdps
 from data_gen.tasks.endless import average_reward_gaps
+from data_gen.tasks.lookup import LookupTable, Rows, find_table, played_rows, with_table
 from data_gen.tasks.own import PROBE_TASKS, SURVEY_VALUES
 from data_gen.tasks.tabular import TabularTasks
 
@@ -37,6 +38,7 @@ class OwnClass(Family):
 
     exchangeable_actions = _theirs("exchangeable_actions")
     deterministic = _theirs("deterministic")
+    markov = _theirs("markov")
     stationary = _theirs("stationary")
     baselines_only = _theirs("baselines_only")
     identities = _theirs("identities")
@@ -90,6 +92,22 @@ class OwnClass(Family):
 
     def facts(self) -> Facts:
         return Facts(**self._facts)
+
+    @cached_property
+    def lookup_table(self) -> LookupTable | None:
+        problem = self.problem()
+        spaces = problem.spaces
+        shows_rows = spaces.observation_kind != "index" or spaces.action_features
+        if spaces.horizon != 1 or spaces.actors or not shows_rows:
+            return None
+        rng = np.random.default_rng(0)
+        pulls = min(problem.steps, PLAYED_STEPS)
+
+        def rows(split: Split) -> list[Rows]:
+            tasks = self.sample_split(split, PROBE_TASKS, rng)
+            return played_rows(tasks, spaces.actions, pulls, rng)
+
+        return find_table(rows("train"), rows("test"))
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "instance"}
@@ -157,6 +175,7 @@ class OwnClass(Family):
     def _facts(self) -> Facts:
         facts = Facts(fingerprint=self._played[0], ends_early=self.problem().ends_early)
         facts |= self._overlap() | self._call("facts")
+        facts = with_table(facts, self.lookup_table)
         # Records cannot hold NumPy's numbers.
         return json.loads(json.dumps(facts, default=lambda value: value.tolist()))
 

@@ -11,7 +11,7 @@ from baselines.errors import InputError
 from baselines.protocol import AgentFactory
 from baselines.ranges import Range, Ranges
 from data_gen.io.storage import CODE_VERSION
-from dpt.commands.unseen import memory_of
+from dpt.commands.unseen import memory_of, memory_of_rows
 from dpt.config.agents import MODEL
 from dpt.config.compatibility import check_playing, require_pretrainable
 from dpt.config.names import check_names
@@ -93,6 +93,7 @@ def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -
         memory = memory_of(task_set.family)
         # It may have been another of the models that left no task unseen.
         memory = memory if is_alone or not memory else "may have memorised"
+        memory = memory or memory_of_rows(record, task_set.family)
         return {
             "prior": prior_of(record.recipe, memory),
             "updates": updates,

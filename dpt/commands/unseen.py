@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator
 
 from data_gen.io.own_code import typed
 from data_gen.tasks.base import Family
+from data_gen.tasks.own import OwnFamily
+from data_gen.tasks.own_class import OwnClass
 from data_gen.tasks.splits import SplitFamily, Stored
 from dpt.config.agents import FACTS
 from dpt.config.changes import combinations
@@ -24,6 +26,22 @@ def unseen_by(records: Collection[CheckpointRecord], task: Family) -> Family:
 def memory_of(task: Family) -> str:
     """Return "memorised" or "may have memorised", unless the test tasks are unseen."""
     return task.pool.met if isinstance(task, SplitFamily) and task.pool else ""
+
+
+def memory_of_rows(record: CheckpointRecord, task: Family) -> str:
+    """The same, for test tasks that are new but made of rows that it has trained on."""
+    if not isinstance(task, OwnFamily | OwnClass) or (table := task.lookup_table) is None:
+        return ""
+    memory = ""
+    for trained in (each for stage in stages(record.recipe) for each in _tasks(stage)):
+        facts = trained.get(FACTS, {})
+        is_same_task = facts.get("fingerprint") == task.facts()["fingerprint"]
+        if is_same_task or table.has_any(facts.get("lookup_table", [])):
+            return "memorised" if table.is_sure else "may have memorised"
+        # Older records name no rows, and other arguments may have drawn from the same ones.
+        if "lookup_table" not in facts and trained["family"] == task.family:
+            memory = "may have memorised"
+    return memory
 
 
 def _tasks(stage: Stage) -> Iterator[Stored]:
