@@ -16,6 +16,8 @@ FEWEST = 3
 # Bernoulli bandits was the exact posterior's; at twice the first, it was up to 14% more.
 # A run that rules out every task goes on with a wrong one, and a few can make the mean.
 LIMITS = {"collapsed": 0.25, "ruled_out": 0.01}
+# Only baselines with these `updates` are fair rivals of a model that learns once an episode.
+BETWEEN_EPISODES = ("every episode", "never")
 
 
 def describe(support: Support) -> dict[str, float]:
@@ -41,5 +43,24 @@ def has_collapsed(sample: dict[str, Any]) -> bool:
 
 
 def shown(results: Results) -> dict[str, list[Entry]]:
-    """Return the agents that tables and figures show. The results keep the others too."""
-    return {n: e for n, e in results.by_agent().items() if not has_collapsed(sample_of(e))}
+    """Return the agents that tables and figures show. The results keep the others too.
+
+    A collapsed sample says little of the true prior, but its agent's regret is real. So it
+    stays wherever it is the strongest rival of a row that can be trusted.
+    """
+    agents = results.by_agent()
+    collapsed = {name for name, entries in agents.items() if has_collapsed(sample_of(entries))}
+    if not collapsed:
+        return agents
+    if len(collapsed) == len(agents):
+        return {}
+    baselines = [name for name, entries in agents.items() if not entries[0].is_model]
+    between_episodes = [
+        name for name in baselines if agents[name][0].details["updates"] in BETWEEN_EPISODES
+    ]
+
+    def regret(name: str) -> float:
+        return np.concatenate([entry.scores.regret for entry in agents[name]]).mean()
+
+    strongest = {min(group, key=regret) for group in (baselines, between_episodes) if group}
+    return {name: each for name, each in agents.items() if name not in collapsed - strongest}

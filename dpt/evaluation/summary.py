@@ -8,7 +8,7 @@ import numpy as np
 
 from baselines.protocol import Spaces
 from dpt.config.agents import MODEL
-from dpt.evaluation.collapse import SAMPLE, sample_of, shown
+from dpt.evaluation.collapse import SAMPLE, has_collapsed, sample_of, shown
 from dpt.evaluation.results import FORMAT_VERSION, Entry, Results
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import Run, count_clusters, estimate, interval, tail_terms
@@ -95,6 +95,8 @@ def summarise(results: Results, network_of: NetworkOf) -> Summary:
         found |= _more(entries, others)
         found |= {key: entries[0].details[key] for key in ("prior", "updates")}
         found |= {SAMPLE: sample} if (sample := sample_of(entries)) else {}
+        if has_collapsed(sample):
+            found["prior"] += " (collapsed)"
         found |= {"network": network_of(entries[0].definition)} if entries[0].is_model else {}
         found |= _costs(entries) if varied and entries[0].is_model else {}
         found |= {"definition": entries[0].definition}

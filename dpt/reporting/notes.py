@@ -5,7 +5,7 @@ from typing import Any
 from dpt.config.agents import FACTS
 from dpt.config.names import TUNED
 from dpt.config.planning_networks import EXPLORER, GENERALIST
-from dpt.evaluation.collapse import FEWEST, SAMPLE
+from dpt.evaluation.collapse import FEWEST, SAMPLE, has_collapsed
 from dpt.evaluation.summary import Summary, reference_of
 from dpt.model.folder import planned_steps
 from dpt.model.lineage import signal, stages
@@ -79,6 +79,11 @@ def _sample_notes(summary: Summary) -> list[str]:
     ]
     lines = [f"Median effective sample size at a run's end: {', '.join(sizes)}."] * bool(sizes)
     for name, agent in summary["agents"].items():
+        if has_collapsed(agent.get(SAMPLE, {})):
+            lines.append(
+                f"{name} is shown as the strongest rival, though its sample of training tasks "
+                "collapsed. With the exact prior it might do better."
+            )
         if size := agent["runs"][0].get("effective_sample_size"):
             lines.append(
                 f"{name} never learns, so importance weights score it on every row; its "

@@ -13,6 +13,7 @@ from data_gen.io.parallel import in_parallel
 from dpt import commands
 from dpt.commands.report import write_report
 from dpt.config.agents import MODEL
+from dpt.evaluation.collapse import BETWEEN_EPISODES
 from dpt.evaluation.merging import merge
 from dpt.evaluation.results import Results, read_cases
 from dpt.evaluation.statistics import estimate
@@ -85,7 +86,7 @@ def _best_rival(summary: Summary, updates: str) -> str:
         name
         for name in ranking(summary)
         if "network" not in agents[name]
-        and (updates == "every step" or agents[name]["updates"] in ("every episode", "never"))
+        and (updates == "every step" or agents[name]["updates"] in BETWEEN_EPISODES)
     )
 
 
@@ -107,7 +108,7 @@ def _remarks(summary: Summary, kept: Summary) -> str:
                 + f" KL: {with_error(agent['kl'])}." * bool(agent["kl"])
             )
     if left_out := ", ".join(f"`{label}`" for label in summary.get("left_out", ())):
-        lines.append(f"- Left out, since their sample of tasks collapsed: {left_out}.")
+        lines.append(f"- Left out, as weaker agents whose sample collapsed: {left_out}.")
     return "\n".join(lines)
 
 

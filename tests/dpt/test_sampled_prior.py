@@ -27,7 +27,9 @@ from dpt import commands
 from dpt.config import training_sample
 from dpt.config.loading import load_recipe
 from dpt.config.training_sample import with_sample
-from dpt.evaluation.scoring import TaskSet
+from dpt.evaluation.collapse import shown
+from dpt.evaluation.results import Entry, Results
+from dpt.evaluation.scoring import Scores, TaskSet
 from dpt.reporting.notes import notes
 from tests.helpers import assert_mean, tiny
 
@@ -253,3 +255,23 @@ def test_what_a_sample_cannot_stand_for_is_refused(monkeypatch):
     monkeypatch.setattr(TabularTasks, "tables", lambda _: None)
     with pytest.raises(InputError, match="listed as tables"):
         SampleAgent(problem, 1, rng)
+
+
+@pytest.mark.parametrize(
+    ("regrets", "expected"),
+    [
+        ((1, 2, 3, 4), ["sample_each_step", "sample", "each_step", "generic"]),
+        ((2, 3, 1, 4), ["sample", "each_step", "generic"]),
+        ((3, 4, 1, 2), ["each_step", "generic"]),
+    ],
+)
+def test_a_collapsed_row_stays_where_it_is_the_strongest_rival(regrets, expected):
+    entries = []
+    names = ["sample_each_step", "sample", "each_step", "generic"]
+    for name, regret in zip(names, regrets, strict=True):
+        details = {"updates": "every step" if "each_step" in name else "every episode"}
+        if "sample" in name:
+            details["sample"] = {"collapsed": 1.0}
+        scores = Scores._make(np.full((2, 1), regret) for _ in Scores._fields)
+        entries.append(Entry(name, 0, {}, details, scores))
+    assert list(shown(Results({}, entries))) == expected
