@@ -37,6 +37,16 @@ RUNS = {
     "key_to_door": ("key_to_door", SHORT),
     "bus_map": ("bus_map", {"eval.episodes": 2, "dream.tasks": 8}),
 }
+NEWEST = ["boss", "eubrl", "rlsvi", "vbrb"]
+EXPLORERS = {
+    "river": ("river", {"explorer.minutes": 0.005}),
+    "bandit": ("gaussian_bandit", {"explorer.minutes": 0.005}),
+    "generalist": ("mixed_mdp", {"explorer.minutes": 0.005, "explorer.general": True}),
+    "batches": (
+        "bernoulli_bandit",
+        {"explorer.minutes": 0.005, "task.batches": 4, "eval.episodes": 400},
+    ),
+}
 
 
 def signature(values):
@@ -89,8 +99,33 @@ def evaluation(family, folder):
     summary = commands.evaluate(
         tiny(family, {"eval.agents": "all", "eval.episodes": 3}), folder
     )
-    recorded = summary["agents"].keys() - {"boss", "eubrl", "rlsvi", "vbrb"}
+    recorded = summary["agents"].keys() - set(NEWEST)
     return [summary["agents"][name]["regret"]["mean"] for name in sorted(recorded)]
+
+
+def newest_baselines(family, folder):
+    recipe = tiny(family, {"eval.agents": NEWEST, "eval.episodes": 3})
+    summary = commands.evaluate(recipe, folder)
+    return [summary["agents"][name]["regret"]["mean"] for name in NEWEST]
+
+
+def own_runs(name, folder):
+    """An explorer's training losses, and its regret."""
+    family, settings = EXPLORERS[name]
+    sizes = {"eval.tasks": 20, "eval.tuning_tasks": 4, "eval.episodes": 5, "eval.agents": []}
+    sizes |= {"workers": 1, "explorer.width": 8, "explorer.layers": 1}
+    recipe = commands.load_recipe(family, sizes | settings)
+    commands.train(recipe, None, folder / "model")
+    (agent,) = commands.evaluate(recipe, folder / "eval", folder / "model")["agents"].values()
+    return [*losses(folder / "model"), agent["regret"]["mean"]]
+
+
+def split(aim, folder):
+    """The shipped explorer's advice on an A/B test."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "a.csv").write_text("arm,trials,successes\na,4000,49\nb,4000,63\nc,4000,58\n")
+    advice = commands.act(None, folder / "a.csv", traffic=70_000, batches=7, aim=aim)
+    return np.concatenate(list(advice.probabilities.values())).tolist()
 
 
 NAMES = [record.parent.name for record in FOLDER.glob("*/checkpoint.json")]
@@ -104,6 +139,9 @@ CASES = {
         finetuning: ("gaps",),
         policy: sorted(CHECKPOINTS),
         evaluation: ("bernoulli_bandit", "four_codes"),
+        newest_baselines: ("four_codes",),
+        own_runs: EXPLORERS,
+        split: ("reward", "best"),
     }.items()
     for name in names
 }
