@@ -11,8 +11,8 @@ from dpt.runtime.threads import limit_spinning
 
 if TYPE_CHECKING:
     from data_gen.datasets.reading import load_dataset
-    from dpt.agents.policy import Policy
     from dpt.commands import *
+    from dpt.policy.policy import Policy
 
 __all__ = [
     "Policy",
@@ -33,7 +33,7 @@ __all__ = [
     "train",
 ]
 _HOMES = {
-    "Policy": "dpt.agents.policy",
+    "Policy": "dpt.policy.policy",
     "load_dataset": "data_gen.datasets.reading",
     "load_recipe": "dpt.config.loading",
 }
@@ -52,10 +52,10 @@ def __getattr__(name: str) -> Any:
 @wrapt.when_imported("transformers")
 def _offer_to_auto_model(transformers: object) -> None:
     """The models register themselves as they are imported, which may be what led here."""
-    if not {"dpt.model.network", "dpt.model.config"} & sys.modules.keys():
-        importlib.import_module("dpt.model.network")
-    importlib.import_module("dpt.model.dream")
-    if "dpt.model.config" not in sys.modules:
-        importlib.import_module("dpt.model.generalist")
-    if not {"dpt.model.sequence", "dpt.model.backbones"} & sys.modules.keys():
-        importlib.import_module("dpt.model.sequence")
+    if not {"dpt.networks.transformer", "dpt.networks.config"} & sys.modules.keys():
+        importlib.import_module("dpt.networks.transformer")
+    importlib.import_module("dpt.methods.dream.network")
+    if "dpt.networks.config" not in sys.modules:
+        importlib.import_module("dpt.methods.generalist.network")
+    if not {"dpt.networks.sequence", "dpt.networks.backbones"} & sys.modules.keys():
+        importlib.import_module("dpt.networks.sequence")

@@ -260,7 +260,7 @@ def _lowered(key: str) -> str:
 
 def _take_columns(overrides: dict[str, str]) -> dict[str, str]:
     """Take out the names of the log's columns, and leave those that only `task.file` has."""
-    from dpt.agents.logs import LOG_COLUMNS
+    from dpt.policy.logs import LOG_COLUMNS
 
     named = [key.removeprefix(COLUMNS) for key in overrides if key.startswith(COLUMNS)]
     of_log = [name for name in named if name in LOG_COLUMNS or "task.file" not in overrides]

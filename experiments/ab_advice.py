@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from jaxtyping import Float
 
-from dpt.agents.batch_policy import BatchPolicy
+from dpt.policy.batch_policy import BatchPolicy
 from experiments.pages import fill, markdown_table
 
 PAGE = "experiments/ab_advice.md"

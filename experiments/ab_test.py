@@ -12,9 +12,9 @@ import numpy as np
 from baselines.batched.beliefs import BROAD, PerArm, PerTask
 from baselines.batched.rules import FINEST
 from dpt.config.batching import Batching, BatchSchedule
-from dpt.model.batch_explorer import RECORD, WEIGHTS
+from dpt.methods.ab_explorer.network import RECORD, WEIGHTS
+from dpt.methods.ab_explorer.training import train_batch_explorer
 from dpt.model.finding import AB_TESTS
-from dpt.training.batch_exploring import train_batch_explorer
 from experiments.pages import ROOT, chosen_parts
 
 WORK = Path("runs/ab_test")

@@ -19,10 +19,10 @@ from data_gen.seeding import stream
 from data_gen.tasks.four_codes import FourCodes
 from data_gen.tasks.tabular import TabularTasks
 from dpt.evaluation.statistics import standard_error
-from dpt.model import tensors
 from dpt.model.checkpoint import load_model
-from dpt.model.inputs import Queries
-from dpt.model.network import DecisionPretrainedTransformer
+from dpt.networks import tensors
+from dpt.networks.inputs import Queries
+from dpt.networks.transformer import DecisionPretrainedTransformer
 from experiments.pages import fill, markdown_table
 from experiments.pretrain import shipped
 

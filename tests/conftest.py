@@ -32,4 +32,6 @@ def without_figures(monkeypatch):
 @pytest.fixture
 def without_relabelling(monkeypatch):
     """So that a batch holds the stored histories themselves."""
-    monkeypatch.setattr("dpt.training.histories.relabel_actions", lambda examples, _: examples)
+    monkeypatch.setattr(
+        "dpt.predictors.histories.relabel_actions", lambda examples, _: examples
+    )

@@ -11,8 +11,8 @@ from data_gen.rollout import rollout
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import new_model
-from dpt.training.histories import draw_histories
-from dpt.training.pretraining import supervised
+from dpt.predictors.histories import draw_histories
+from dpt.predictors.pretraining import supervised
 
 ROOT = Path(__file__).parent.parent
 # Tiny checkpoints, fine-tuned by version 0.5.0.

@@ -15,9 +15,9 @@ from dpt.cli import main
 from dpt.commands import load_recipe
 from dpt.config.changes import read_shifts
 from dpt.config.checking import field_names
-from dpt.config.explorer import ExplorerSettings
 from dpt.config.loading import SECTIONS
-from dpt.config.networks import KEYS
+from dpt.networks.settings import KEYS
+from dpt.planning.settings import ExplorerSettings
 from tests.helpers import ROOT, block, tiny
 
 MANUAL = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from baselines.errors import InputError
 from data_gen.io.tables import Columns, Tabular
-from dpt.agents.advice import Advice, advise
-from dpt.agents.assumed_task import AssumedTask, Outline
-from dpt.agents.batch_policy import BatchPolicy
 from dpt.commands.arguments import command
 from dpt.config.recipe import Recipe
 from dpt.model.finding import decides_in_batches, find_record
+from dpt.policy.advice import Advice, advise
+from dpt.policy.assumed_task import AssumedTask, Outline
+from dpt.policy.batch_policy import BatchPolicy
 
 
 @command

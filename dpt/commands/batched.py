@@ -18,14 +18,14 @@ from dpt.commands.checkpoints import Models, check_rows
 from dpt.commands.claiming import claiming, refuse_sharing
 from dpt.commands.results_folder import fill_folder, write_results
 from dpt.config.batching import BatchSchedule
-from dpt.config.planning_networks import EXPLORER
 from dpt.config.recipe import Recipe
 from dpt.evaluation.batched import BatchSet, Entrant, rule_entrant, score, score_all
 from dpt.evaluation.results import Results
 from dpt.evaluation.summary import Summary
-from dpt.model.batch_explorer import RECORD, BatchExplorer
+from dpt.methods.ab_explorer.network import RECORD, BatchExplorer
 from dpt.model.finding import find_batch_explorer
 from dpt.model.lineage import without_seeds
+from dpt.planning.method import EXPLORER
 from dpt.runtime.resume import RESUME
 
 # A prior is fitted to the latest so many tests. A family gives so many tasks to learn from.
@@ -108,7 +108,7 @@ def train_batched(recipe: Recipe, out: Path, experience: Experience | None = Non
     }
     with claiming(recipe, out, "train", settings):
         if (out / RESUME).exists() or not (out / RECORD).exists():
-            from dpt.training.batch_exploring import train_batch_explorer
+            from dpt.methods.ab_explorer.training import train_batch_explorer
 
             train_batch_explorer(experience.prior, experience.draw, schedule, settings, out)
 

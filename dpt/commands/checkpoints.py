@@ -15,7 +15,6 @@ from dpt.commands.unseen import memory_of, memory_of_rows
 from dpt.config.agents import MODEL
 from dpt.config.compatibility import check_playing, require_pretrainable
 from dpt.config.names import check_names
-from dpt.config.planning_networks import GENERALIST
 from dpt.config.recipe import Recipe
 from dpt.evaluation.agents import Model, ReadyAgent
 from dpt.evaluation.scoring import TaskSet
@@ -23,6 +22,7 @@ from dpt.evaluation.search import Values
 from dpt.model.finding import find_record
 from dpt.model.folder import CheckpointRecord
 from dpt.model.lineage import prior_of, without_seeds
+from dpt.planning.method import GENERALIST
 
 # A folder, or several by name.
 Models = str | Path | Mapping[str, str | Path] | None
@@ -66,8 +66,8 @@ def load_models(recipe: Recipe, records: Checkpoints) -> list[Model]:
 
 
 def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -> Model:
-    from dpt.agents.players import player
     from dpt.model.checkpoint import load_model
+    from dpt.predictors.players import player
     from dpt.runtime.devices import choose_device
 
     network = load_model(record.folder, choose_device(recipe.device), trust=recipe.named_code)

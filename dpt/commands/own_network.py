@@ -5,8 +5,8 @@ import inspect
 from data_gen.io import own_modules
 from data_gen.io.own_code import fingerprint, resolve
 from data_gen.io.storage import checksum
-from dpt.config.networks import Network, SequenceNetwork
 from dpt.config.recipe import Recipe
+from dpt.networks.settings import Network, SequenceNetwork
 
 
 def check_network(recipe: Recipe, network: Network, loss: str | None = None) -> dict[str, str]:
@@ -14,7 +14,7 @@ def check_network(recipe: Recipe, network: Network, loss: str | None = None) -> 
     found = {}
     if isinstance(network, SequenceNetwork):
         from dpt.model.checkpoint import new_model
-        from dpt.model.sequence import SequenceModel
+        from dpt.networks.sequence import SequenceModel
 
         network.require_trust(recipe.named_code)
         model = new_model(network, recipe.task, recipe.data_problem, seed=0)

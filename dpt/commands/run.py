@@ -16,10 +16,10 @@ from dpt.commands.own_network import check_network
 from dpt.commands.train import is_trained, plan_explorer, train_explorer, train_model
 from dpt.config.compatibility import check_model, check_playing, explorer_misfit
 from dpt.config.names import check_names
-from dpt.config.planning_networks import EXPLORER
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.evaluation.summary import Summary
+from dpt.planning.method import EXPLORER
 
 
 @command

@@ -10,17 +10,20 @@ import torch
 
 from data_gen.datasets.writing import collect_shard
 from dpt.config.changes import Case
-from dpt.config.explorer import Schedule
 from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
 from dpt.evaluation.scoring import TaskSet
+from dpt.methods.dream import training as dreaming
+from dpt.methods.explorer import training as exploring
+from dpt.methods.generalist import training as generalising
 from dpt.model.checkpoint import load_model, new_explorer, new_model, with_settings
 from dpt.model.folder import CheckpointRecord
+from dpt.planning.settings import Schedule
+from dpt.predictors import finetuning
+from dpt.predictors.pretraining import Dataset, supervised
 from dpt.runtime.devices import choose_device
-from dpt.training import dreaming, exploring, finetuning, generalising
 from dpt.training.losses import own_loss
 from dpt.training.monitor import Monitor
-from dpt.training.pretraining import Dataset, supervised
 from dpt.training.trainer import Setup, train
 from dpt.training.windows import FreshWindows, StoredWindows, Windows
 

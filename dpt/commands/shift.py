@@ -14,12 +14,12 @@ from dpt.commands.results_folder import fill_folder
 from dpt.commands.unseen import unseen_by
 from dpt.config.changes import read_shifts
 from dpt.config.families import task_difference, task_settings
-from dpt.config.planning_networks import GENERALIST
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.evaluation.agents import ReadyAgent
 from dpt.evaluation.comparison import Case, play_study
 from dpt.evaluation.summary import Summary
+from dpt.planning.method import GENERALIST
 
 
 @command

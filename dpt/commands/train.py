@@ -18,12 +18,12 @@ from dpt.commands.own_inputs import rests_on_own_code, traces
 from dpt.commands.own_network import check_network
 from dpt.config.changes import Case
 from dpt.config.compatibility import check_model, explorer_misfit, require_pretrainable
-from dpt.config.explorer import Schedule
 from dpt.config.families import as_trained, misfit_hint, task_difference
-from dpt.config.planning_networks import EXPLORER
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import RECORD, read_record
+from dpt.planning.method import EXPLORER
+from dpt.planning.settings import Schedule
 from dpt.runtime.resume import RESUME
 
 

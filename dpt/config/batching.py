@@ -18,9 +18,9 @@ from data_gen.tasks.past_experiments import PastExperiments
 from data_gen.tasks.past_tests import PastTests
 from dpt.config.agents import AgentChoice, read_option
 from dpt.config.checking import as_section, construct, field_names, suggest
-from dpt.config.explorer import ExplorerSettings
 from dpt.config.reading import Settings
 from dpt.config.settings import EvalSettings, TrainSettings
+from dpt.planning.settings import ExplorerSettings
 
 USUAL_BATCHES, MOST_BATCHES, MOST_ARMS = 10, 5000, 1000
 # By default, an agent decides about so many shares in its test, and in a round of tuning.

@@ -7,10 +7,10 @@ from data_gen.tasks.base import Family
 from data_gen.tasks.markov import hidden_dependence
 from dpt.config.changes import Case
 from dpt.config.limits import check_explorer_size, check_length
-from dpt.config.networks import Network
-from dpt.config.planning_networks import NEEDS_MARKOV
 from dpt.config.recipe import Recipe
 from dpt.config.training_sample import with_sample
+from dpt.networks.settings import Network
+from dpt.planning.method import NEEDS_MARKOV
 
 
 def require_pretrainable(family: str, task: Family) -> None:

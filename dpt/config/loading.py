@@ -32,10 +32,8 @@ from dpt.config.batching import (
     take_batching,
 )
 from dpt.config.checking import as_overrides, as_section, construct, field_names, suggest
-from dpt.config.explorer import ExplorerSettings, read_explorer
 from dpt.config.families import family_name, make_family, option_names, suggest_family
 from dpt.config.limits import check_length
-from dpt.config.networks import KEYS, choose_network, has_backbone
 from dpt.config.reading import (
     Settings,
     agent_label,
@@ -55,6 +53,8 @@ from dpt.config.settings import (
     OfflineSettings,
     PretrainSettings,
 )
+from dpt.networks.settings import KEYS, choose_network, has_backbone
+from dpt.planning.settings import ExplorerSettings, read_explorer
 from dpt.runtime import distributed
 
 # Every step of a history is a backbone's query, so a batch needs only about so many.

@@ -11,9 +11,7 @@ from data_gen.labels.registry import labels_named
 from data_gen.tasks.base import Family
 from dpt.config.agents import AgentChoice
 from dpt.config.batching import Batching
-from dpt.config.explorer import ExplorerSettings
 from dpt.config.families import task_settings
-from dpt.config.networks import Network, SequenceNetwork
 from dpt.config.reading import Settings
 from dpt.config.settings import (
     DataSettings,
@@ -25,6 +23,8 @@ from dpt.config.settings import (
     PretrainSettings,
 )
 from dpt.config.training_sample import with_sample
+from dpt.networks.settings import Network, SequenceNetwork
+from dpt.planning.settings import ExplorerSettings
 from dpt.runtime import distributed
 
 

@@ -9,7 +9,7 @@ from baselines.errors import InputError
 from baselines.options import options
 from data_gen.io.own_code import ImportPath
 from data_gen.labels.registry import LabelsName
-from dpt.config.networks import Network
+from dpt.networks.settings import Network
 
 AtLeastTwo = Annotated[int, Field(ge=2)]
 # Larger steps do not fit in float32.

@@ -10,8 +10,11 @@ from baselines.errors import InputError
 from baselines.protocol import Situation
 from data_gen.io.tables import Columns, Table, Tabular, read_table
 from data_gen.io.tables.totals import arm_rows
-from dpt.agents.actions import listed
-from dpt.agents.logs import (
+from dpt.config.families import task_settings
+from dpt.config.recipe import Recipe
+from dpt.evaluation.uniformity import Choices, departure_from_uniform
+from dpt.policy.actions import listed
+from dpt.policy.logs import (
     NUMBERED,
     PROPENSITY,
     STEP,
@@ -21,10 +24,7 @@ from dpt.agents.logs import (
     number_actions,
     read_rewards,
 )
-from dpt.agents.vectors import CONTEXT, Vectors, columns_of, read_vector
-from dpt.config.families import task_settings
-from dpt.config.recipe import Recipe
-from dpt.evaluation.uniformity import Choices, departure_from_uniform
+from dpt.policy.vectors import CONTEXT, Vectors, columns_of, read_vector
 
 # How far weights may miss their expectation: in standard errors, and for rounding.
 WEIGHT_ERRORS, ROUNDING = 5, 0.03

@@ -1,10 +1,10 @@
 """A checkpoint's model card."""
 
 from data_gen.io.cards import SOURCE, write_card
-from dpt.config.networks import GraphNetwork
-from dpt.config.planning_networks import EXPLORER, GENERALIST
 from dpt.model.folder import CheckpointRecord, planned_steps
 from dpt.model.lineage import network_of, prior_of
+from dpt.networks.settings import GraphNetwork
+from dpt.planning.method import EXPLORER, GENERALIST
 
 METADATA = {"library_name": "transformers", "pipeline_tag": "reinforcement-learning"}
 TEXT = f"""Like the Decision-Pretrained Transformer of {SOURCE}, it chooses actions from the

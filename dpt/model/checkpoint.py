@@ -17,17 +17,17 @@ from data_gen.io.storage import CODE_VERSION, checksum, write_atomically, write_
 from data_gen.seeding import stream
 from data_gen.tasks.base import Family
 from dpt.config.agents import options_of
-from dpt.config.networks import Network, SequenceNetwork
-from dpt.config.planning_networks import EXPLORER, GENERALIST, ExplorerNetwork
-from dpt.model.backbones import check_backbone
-from dpt.model.config import DecisionPretrainedConfig
-from dpt.model.dream import Dream
-from dpt.model.explorer import Explorer, ExplorerConfig
+from dpt.methods.dream.network import Dream
+from dpt.methods.explorer.network import Explorer, ExplorerConfig
+from dpt.methods.generalist.network import Generalist, GeneralistConfig
 from dpt.model.folder import FILES, FORMAT_VERSION, RECORD, read_record
-from dpt.model.generalist import Generalist, GeneralistConfig
 from dpt.model.integrity import with_checksum
-from dpt.model.network import DecisionPretrainedTransformer
-from dpt.model.sequence import SequenceConfig, SequenceModel
+from dpt.networks.backbones import check_backbone
+from dpt.networks.config import DecisionPretrainedConfig
+from dpt.networks.sequence import SequenceConfig, SequenceModel
+from dpt.networks.settings import Network, SequenceNetwork
+from dpt.networks.transformer import DecisionPretrainedTransformer
+from dpt.planning.method import EXPLORER, GENERALIST, ExplorerNetwork
 
 # Saving or loading takes milliseconds, and its bar would break up ours.
 logging.disable_progress_bar()

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from baselines.errors import InputError
 from data_gen.io.storage import as_path
-from dpt.model import batch_explorer, hub
-from dpt.model.batch_explorer import BatchExplorer
+from dpt.methods.ab_explorer import network as batch_explorer
+from dpt.methods.ab_explorer.network import BatchExplorer
+from dpt.model import hub
 from dpt.model.folder import RECORD, CheckpointRecord, file_checksums, read_record
 
 PACKAGE = Path(__file__).parent.parent

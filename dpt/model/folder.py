@@ -12,10 +12,10 @@ from data_gen.io.storage import read_json
 from data_gen.tasks.base import Family
 from dpt.config.agents import FACTS
 from dpt.config.families import misfit_hint
-from dpt.config.networks import GraphNetwork, Network
-from dpt.config.planning_networks import stored_network
 from dpt.model.integrity import check_files, check_record, damaged
 from dpt.model.lineage import stages
+from dpt.networks.settings import GraphNetwork, Network
+from dpt.planning.method import stored_network
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"

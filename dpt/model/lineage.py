@@ -5,7 +5,7 @@ from typing import Any
 from data_gen.tasks.instance import FixedInstance
 from dpt.config.agents import FACTS
 from dpt.config.families import family_class, family_name
-from dpt.config.planning_networks import stored_network
+from dpt.planning.method import stored_network
 
 Stage = dict[str, Any]
 # Records up to 0.5.0 may also name `optimal`, or a teacher.

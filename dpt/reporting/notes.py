@@ -4,11 +4,11 @@ from typing import Any
 
 from dpt.config.agents import FACTS
 from dpt.config.names import TUNED
-from dpt.config.planning_networks import EXPLORER, GENERALIST
 from dpt.evaluation.collapse import FEWEST, SAMPLE, has_collapsed
 from dpt.evaluation.summary import Summary, reference_of
 from dpt.model.folder import planned_steps
 from dpt.model.lineage import signal, stages
+from dpt.planning.method import EXPLORER, GENERALIST
 from dpt.reporting.batches import batch_notes
 from dpt.reporting.table import has_intervals, heading, models_of, with_error
 

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from data_gen.io.text import printable
-from dpt.agents.advice import Advice
+from dpt.policy.advice import Advice
 from dpt.reporting.table import Section
 
 

@@ -16,13 +16,13 @@ from baselines.errors import InputError
 from data_gen.io.progress import progress_bar
 from data_gen.io.share import is_lead
 from data_gen.seeding import stream
-from dpt.agents.players import player
-from dpt.config.planning_networks import EXPLORER
 from dpt.config.settings import TrainSettings
 from dpt.evaluation.scoring import TaskSet, curve_episodes
 from dpt.model.card import write_model_card
 from dpt.model.checkpoint import save_checkpoint
 from dpt.model.folder import read_record
+from dpt.planning.method import EXPLORER
+from dpt.predictors.players import player
 from dpt.reporting.tracking import Tracker
 from dpt.runtime import distributed
 from dpt.runtime.devices import describe_device, forked_generators

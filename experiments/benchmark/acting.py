@@ -12,8 +12,8 @@ import dpt
 from baselines.bandit.thompson import Thompson
 from data_gen.tasks.bandits import BernoulliBandit
 from data_gen.tasks.river import River
-from dpt.agents.players import player
 from dpt.model.checkpoint import load_model, new_model
+from dpt.predictors.players import player
 from experiments.benchmark.timing import Row, against, seconds, step_time, tenfold
 from experiments.past_experiments import doses, write_history
 from experiments.pretrain import FOLDER

@@ -11,7 +11,7 @@ from baselines.deep.agents import BootstrappedDQN
 from baselines.protocol import Spaces
 from data_gen.rollout import rollout
 from data_gen.tasks.deep_sea import DeepSea
-from dpt.model.inputs import one_hot
+from dpt.networks.inputs import one_hot
 from experiments.benchmark.timing import Row, against, fastest
 
 

@@ -11,14 +11,14 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import GPT2Config, GPT2Model
 
 from data_gen.datasets.writing import collect_shard
-from dpt.agents.players import player
 from dpt.commands import load_recipe
 from dpt.commands.setups import mixes_precision, pretraining_setup
 from dpt.config.reading import Settings
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model, new_model
+from dpt.predictors.inputs import inputs
+from dpt.predictors.players import player
 from dpt.runtime.devices import choose_device, describe_device, deterministic
-from dpt.training.contexts import inputs
 from dpt.training.optimizers import make_optimizers
 from experiments.benchmark.timing import seconds
 from experiments.pages import ROOT

@@ -9,12 +9,12 @@ from baselines.priors.buses import MAP, RIDE, cell_of
 from baselines.protocol import AgentFactory, Transition
 from data_gen.io.parallel import in_parallel
 from dpt import commands
-from dpt.agents.players import player
 from dpt.commands.evaluate import online_tasks
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import estimate
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
+from dpt.predictors.players import player
 from dpt.reporting.table import with_error
 from experiments.deep.waiting import PAGE, WORK
 from experiments.pages import fill, markdown_table

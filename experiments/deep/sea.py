@@ -13,10 +13,10 @@ from baselines.registry import AGENTS
 from data_gen.io.parallel import in_parallel
 from data_gen.tasks.deep_sea import DeepSea
 from dpt import commands
-from dpt.agents.players import player
 from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.statistics import estimate
 from dpt.model.checkpoint import load_model
+from dpt.predictors.players import player
 from dpt.reporting.table import with_error
 from experiments.deep.waiting import (
     PAGE,

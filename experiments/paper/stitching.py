@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 
 from data_gen.history import History
 from data_gen.tasks.dark_rooms import RUN_GOALS, RUN_STARTS
-from dpt.agents.model_agent import ModelAgent
 from dpt.commands.offline import offline_tasks
 from dpt.config.recipe import Recipe
 from dpt.config.settings import COLDEST
 from dpt.model.checkpoint import load_model
+from dpt.predictors.transformer_agent import ModelAgent
 from dpt.reporting.styles import COLOURS, MODEL_COLOUR
 
 

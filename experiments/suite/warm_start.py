@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from dpt import commands
-from dpt.agents.players import player
 from dpt.commands.setups import explorer_setup, run_training
 from dpt.commands.train import plan_explorer
-from dpt.config.planning_networks import EXPLORER
 from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.statistics import estimate
 from dpt.model.checkpoint import load_model
+from dpt.planning.method import EXPLORER
+from dpt.predictors.players import player
 from dpt.reporting.table import with_error
 from experiments.pages import fill, markdown_table
 from experiments.pretrain import FOLDER

@@ -11,13 +11,13 @@ from scipy.stats import beta, norm
 from baselines.errors import InputError
 from baselines.tally import Tally
 from dpt import Policy, commands
-from dpt.agents.advice import Advice
-from dpt.agents.assumed_task import AssumedTask
-from dpt.agents.posterior import posterior_of
-from dpt.agents.training_range import training_range
 from dpt.commands import load_recipe
 from dpt.model.checkpoint import save_checkpoint
 from dpt.model.folder import read_record
+from dpt.policy.advice import Advice
+from dpt.policy.assumed_task import AssumedTask
+from dpt.policy.posterior import posterior_of
+from dpt.policy.training_range import training_range
 from dpt.reporting.terminal import print_advice
 from experiments.pretrain import FOLDER
 from tests import helpers

@@ -12,11 +12,11 @@ from transformers import AutoModel
 from baselines.errors import InputError
 from data_gen.datasets.reading import load_examples
 from dpt import Policy, commands
-from dpt.agents.players import player
 from dpt.cli import main
 from dpt.evaluation.scoring import TaskSet
-from dpt.model.causal import BANDED
 from dpt.model.checkpoint import load_model
+from dpt.networks.causal import BANDED
+from dpt.predictors.players import player
 from dpt.training import trainer
 from tests.dpt.test_variants import acting_policies
 from tests.helpers import ROOT, draw_batch, random_model, tiny, untrained

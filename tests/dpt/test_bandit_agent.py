@@ -11,10 +11,10 @@ from baselines.compiling import interpreted
 from baselines.priors.best_arm import best_arm_probabilities
 from data_gen.history import History
 from data_gen.rollout import rollout
-from dpt.agents.bandit_agent import BanditAgent
-from dpt.agents.model_agent import ModelAgent
-from dpt.agents.players import player
-from dpt.model import arrays
+from dpt.networks import arrays
+from dpt.predictors.bandit_agent import BanditAgent
+from dpt.predictors.players import player
+from dpt.predictors.transformer_agent import ModelAgent
 from tests.helpers import ROOT, random_model, tiny
 
 NETWORKS = {

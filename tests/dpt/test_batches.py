@@ -17,7 +17,7 @@ from data_gen.batch_rollout import Tape, play_batches
 from data_gen.tasks.ab_tests import Group
 from dpt.cli import main
 from dpt.commands.batched import Experience
-from dpt.model.batch_explorer import shares_of
+from dpt.methods.ab_explorer.network import shares_of
 from dpt.model.finding import find_batch_explorer
 from tests.helpers import assert_mean, block
 

@@ -8,8 +8,8 @@ from transformers import AutoModel
 from baselines.errors import InputError
 from dpt import Policy, commands
 from dpt.commands.setups import pretraining_setup
+from dpt.methods.dream.training import Learner, exploration_rewards
 from dpt.model.checkpoint import load_model
-from dpt.training.dreaming import Learner, exploration_rewards
 from experiments.pretrain import FOLDER
 from tests.helpers import tiny
 

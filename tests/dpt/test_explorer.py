@@ -19,22 +19,22 @@ from baselines.tabular.informed import TruePriorGreedy
 from baselines.tally import Tally
 from data_gen.rollout import rollout
 from dpt import Policy, commands
-from dpt.agents import planner
-from dpt.agents.assumed_task import AssumedTask
-from dpt.agents.explorer_agent import ExplorerAgent
-from dpt.agents.logs import read_log, read_steps
-from dpt.agents.plans import Beliefs, Plans, Temperament
 from dpt.cli import main
 from dpt.commands import load_recipe
 from dpt.commands.train import plan_explorer
-from dpt.config.explorer import extended
 from dpt.evaluation.scoring import TaskSet
+from dpt.methods.explorer import training as exploring
+from dpt.methods.explorer.exemplars import Exemplars
 from dpt.model.checkpoint import load_model
-from dpt.model.exemplars import Exemplars
 from dpt.model.folder import read_record
-from dpt.model.tensors import evidence, tensor
-from dpt.training import exploring
-from dpt.training.truth import Truth
+from dpt.networks.tensors import evidence, tensor
+from dpt.planning import planner
+from dpt.planning.agent import ExplorerAgent
+from dpt.planning.plans import Beliefs, Plans, Temperament
+from dpt.planning.settings import extended
+from dpt.planning.truth import Truth
+from dpt.policy.assumed_task import AssumedTask
+from dpt.policy.logs import read_log, read_steps
 from tests.helpers import ROOT, flags, snapshot, stderr, tiny
 
 CPU = torch.device("cpu")

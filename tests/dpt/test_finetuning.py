@@ -8,16 +8,16 @@ from baselines.bandit.bayes_optimal import optimal_value
 from baselines.bandit.thompson import Thompson
 from baselines.errors import InputError
 from dpt import commands
-from dpt.agents.model_agent import ModelAgent
 from dpt.commands.setups import finetuning_setup
 from dpt.config.changes import read_mix
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
+from dpt.predictors.policy_gradient import estimate_advantages
+from dpt.predictors.transformer_agent import ModelAgent
 from dpt.reporting.notes import notes
 from dpt.runtime.resume import RESUME
 from dpt.training import trainer
-from dpt.training.policy_gradient import estimate_advantages
 from experiments.pretrain import shipped
 from tests.helpers import GRAPH, score, snapshot, stderr, tiny
 

@@ -15,14 +15,14 @@ from baselines.tally import Tally
 from data_gen.tasks.mixed_mdp import MixedMDP
 from data_gen.tasks.mixed_shapes import draw_shape
 from dpt import Policy, commands
-from dpt.agents.generalist_agent import USUAL, GeneralistAgent
-from dpt.agents.plans import Temperament
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import TaskSet
-from dpt.model.analogies import alongside, analogies, links
+from dpt.methods.generalist import bonus_fitting as general_tuning
+from dpt.methods.generalist.agent import USUAL, GeneralistAgent
+from dpt.methods.generalist.analogies import alongside, analogies, links
 from dpt.model.checkpoint import load_model
 from dpt.model.finding import find_batch_explorer, find_record
-from dpt.training import general_tuning
+from dpt.planning.plans import Temperament
 from experiments.pretrain import FOLDER
 from tests.helpers import assert_mean, stderr, tiny
 
@@ -72,7 +72,7 @@ def test_a_wall_beside_a_state_is_told_from_a_way_through():
 
 def test_fitting_lowers_a_bonus_that_is_far_too_large(model, monkeypatch):
     family = MixedMDP(states=1, actions=8, horizon=1)
-    monkeypatch.setattr("dpt.agents.generalist_agent.USUAL", USUAL._replace(reward=10))
+    monkeypatch.setattr("dpt.methods.generalist.agent.USUAL", USUAL._replace(reward=10))
     monkeypatch.setattr(general_tuning, "draw_shape", lambda rng: (family, family.problem(300)))
     (model := copy.deepcopy(model)).config.temperament = None
     general_tuning.fit_temperament(model, 200, seed=0)
@@ -161,7 +161,7 @@ def test_it_is_named_in_a_table_and_advises_on_a_log(tmp_path):
 
 @pytest.mark.slow
 def test_a_generalist_can_be_trained(tmp_path, monkeypatch):
-    monkeypatch.setattr("dpt.training.generalising.SHAPES", 1)
+    monkeypatch.setattr("dpt.methods.generalist.training.SHAPES", 1)
     settings = {"explorer": {"general": True, "minutes": 0.005, "width": 8}}
     commands.train(tiny("mixed_mdp", settings), None, tmp_path)
     assert Policy(tmp_path, states=4, actions=2).probabilities(0) == pytest.approx([0.5, 0.5])

@@ -8,9 +8,9 @@ import pytest
 from baselines.protocol import Transition
 from data_gen.rollout import rollout
 from dpt import Policy, commands
-from dpt.agents.generalist_agent import GeneralistAgent
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import TaskSet
+from dpt.methods.generalist.agent import GeneralistAgent
 from dpt.model.checkpoint import load_model
 from experiments.pretrain import FOLDER
 from tests.helpers import stderr

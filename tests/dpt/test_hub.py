@@ -11,8 +11,8 @@ from huggingface_hub import constants
 
 from baselines.errors import InputError
 from dpt import Policy
+from dpt.methods.ab_explorer.network import BatchExplorer
 from dpt.model import hub
-from dpt.model.batch_explorer import BatchExplorer
 from dpt.model.finding import decides_in_batches, find_batch_explorer, find_record
 from tests.helpers import ROOT
 

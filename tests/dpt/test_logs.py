@@ -14,13 +14,13 @@ from data_gen.history import History
 from data_gen.rollout import rollout
 from data_gen.tasks.bandits import bandits
 from dpt import Policy, commands
-from dpt.agents.model_agent import ModelAgent
 from dpt.cli import main
 from dpt.commands import load_recipe
 from dpt.config.families import make_family
 from dpt.evaluation.scoring import Scorer
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
+from dpt.predictors.transformer_agent import ModelAgent
 from experiments.pretrain import FOLDER
 from tests.helpers import FINETUNED, TABULAR, assert_mean, stderr
 

@@ -8,11 +8,11 @@ import pytest
 from baselines.errors import InputError
 from baselines.registry import AGENTS
 from dpt import commands
-from dpt.agents.model_agent import ModelAgent
 from dpt.commands import load_recipe
 from dpt.config.rivals import VARIANTS
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
+from dpt.predictors.transformer_agent import ModelAgent
 from experiments.pretrain import FOLDER
 from experiments.reference.checks import at_its_best
 from tests.helpers import TABULAR, tiny

@@ -8,9 +8,9 @@ import pytest
 
 from dpt import commands
 from dpt.config.batching import BatchSchedule
-from dpt.config.explorer import ExplorerSettings
+from dpt.methods.generalist import training as generalising
+from dpt.planning.settings import ExplorerSettings
 from dpt.runtime.resume import RESUME
-from dpt.training import generalising
 from dpt.training.monitor import Monitor
 from tests.helpers import tiny
 

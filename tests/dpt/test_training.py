@@ -13,9 +13,9 @@ from data_gen.datasets.reading import load_examples
 from dpt import commands
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
+from dpt.predictors.histories import relabel_actions
 from dpt.runtime.resume import RESUME
 from dpt.training import trainer
-from dpt.training.histories import relabel_actions
 from dpt.training.optimizers import orthogonalise
 from tests.helpers import assert_mean, draw_batch, flags, tiny, untrained
 

@@ -15,9 +15,9 @@ from data_gen.rollout import rollout
 from data_gen.tasks import four_boxes
 from data_gen.tasks.box_world import FRAME
 from dpt import commands
-from dpt.agents.players import player
 from dpt.model.checkpoint import load_model
-from dpt.model.distinct import without_repeats
+from dpt.networks.distinct import without_repeats
+from dpt.predictors.players import player
 from tests.helpers import GRAPH, draw_batch, random_model, tiny
 
 

@@ -10,9 +10,9 @@ from scipy.stats import norm
 from baselines.errors import InputError
 from data_gen.rollout import rollout
 from dpt import Policy, commands
-from dpt.agents.players import player
 from dpt.cli import main
 from dpt.model.checkpoint import save_checkpoint
+from dpt.predictors.players import player
 from tests.helpers import random_model, tiny
 
 PATIENTS = "examples.forms:patients"

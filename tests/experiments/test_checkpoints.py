@@ -7,7 +7,6 @@ import pytest
 
 from baselines.priors.base import BanditPrior
 from data_gen.io.storage import first_difference
-from dpt.agents.model_agent import ModelAgent
 from dpt.commands import load_recipe
 from dpt.commands.offline import offline_tasks
 from dpt.commands.train import plan_explorer
@@ -16,6 +15,7 @@ from dpt.config.settings import COLDEST
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
+from dpt.predictors.transformer_agent import ModelAgent
 from experiments import theorem_1
 from experiments.pretrain import RECIPES, TRAINING_SEEDS, shipped
 from tests.helpers import stderr

@@ -13,10 +13,10 @@ from baselines.blind import Random
 from data_gen.datasets.shards import to_numpy
 from data_gen.rollout import rollout
 from dpt import commands
-from dpt.agents.players import player
 from dpt.config.families import make_family
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
+from dpt.predictors.players import player
 from experiments.pretrain import FOLDER
 from tests.helpers import GRAPH, TABULAR, tiny
 

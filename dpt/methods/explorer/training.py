@@ -1,0 +1,146 @@
+"""Training the explorer: it plays fresh tasks, and learns to predict them from its tallies."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+
+from baselines.protocol import AgentFactory, Problem
+from data_gen.seeding import stream
+from data_gen.tasks.base import Family, Tasks
+from dpt.evaluation.scoring import TaskSet
+from dpt.evaluation.search import Values, rounds
+from dpt.evaluation.tuning import ranked_trials
+from dpt.methods.explorer.network import Explorer
+from dpt.networks.tensors import tensor
+from dpt.planning.agent import ExplorerAgent
+from dpt.planning.runs import READINGS, Batch, Runs, draw_bonuses, play, predicting
+from dpt.planning.settings import Schedule
+from dpt.planning.truth import Truth, TruthLoss
+from dpt.training.trainer import Setup
+
+VALIDATION_BATCHES = 16
+# The bonus is scaled to the Gittins index, so its best weight is near one, which wins ties.
+BONUSES = (1.0, 0.7, 1.4)
+
+
+@dataclass
+class OwnRuns:
+    model: Explorer
+    family: Family
+    problem: Problem
+    schedule: Schedule
+    seed: int
+
+    def __post_init__(self) -> None:
+        # Runs are not saved, so training can continue only between rounds.
+        self.resumes_every = self.schedule.round_steps
+
+    def draw(self, step: int) -> list[Batch]:
+        rng = stream(self.seed, "train", "explorer", step)
+        if step % self.resumes_every == 0:
+            self.runs = self.play(self.sample(rng), rng)
+        batch = self._batch(self.runs, rng)
+        if self.runs.pooled:
+            batch.told.copy_(torch.from_numpy(rng.random(batch.rows) < 0.5))
+        return [batch]
+
+    def held_out(self) -> list[Batch]:
+        named = self.model.config.identities
+        return [batch._replace(told=named * batch.told) for batch in self._validation]
+
+    @property
+    def tuning_tasks(self) -> TaskSet:
+        """The validation tasks that the baselines tune on."""
+        seed = self.schedule.tuning_seed
+        assert seed is not None
+        return TaskSet(
+            self.family, self.problem, seed, "validation", self.schedule.tuning_tasks
+        )
+
+    @cached_property
+    def _validation(self) -> list[Batch]:
+        """From the first of the tuning tasks, since their loss may decide an option."""
+        first_round = rounds(self.schedule.tuning_tasks)[0]
+        count = min(first_round, self.schedule.tasks)
+        tasks, *_ = replace(self.tuning_tasks, tasks=count).draw_block(0)
+        rng = stream(self.seed, "validation", "explorer")
+        runs = self.play(tasks, rng)
+        return [self._batch(runs, rng) for _ in range(VALIDATION_BATCHES)]
+
+    def sample(self, rng: np.random.Generator) -> Tasks:
+        return self.family.sample_split("train", self.schedule.tasks, rng)
+
+    def play(self, tasks: Tasks, rng: np.random.Generator) -> Runs:
+        bonus = draw_bonuses(len(tasks), rng)
+        agent = ExplorerAgent(self.model, self.problem, len(tasks), rng, bonus, READINGS)
+        return play(tasks, agent, rng)
+
+    def _batch(self, runs: Runs, rng: np.random.Generator) -> Batch:
+        rows, tally = runs.prefixes(self.schedule.batch_size, rng)
+        return Batch.of(tally, np.ones(len(rows)), runs.truth(rows, tally), self.model.device)
+
+
+def setup(source: OwnRuns) -> Setup:
+    model = source.model
+    _survey(source)
+    # The survey has turned identities off if tasks come from a pool.
+    is_pooled = not model.config.identities
+
+    @torch.no_grad()
+    def choose() -> None:
+        if is_pooled:
+            model.config.identities = min((True, False), key=validation_error)
+        if source.schedule.tunes_bonus:
+            model.config.bonus = _tuned_bonus(source)
+
+    def validation_error(identities: bool) -> float:
+        model.config.identities = identities
+        return sum(parts.evaluate(batch).item() for batch in source.held_out())
+
+    parts = predicting(source, model, TruthLoss(model.units[1].item()), choose)
+    return parts
+
+
+def _survey(source: OwnRuns) -> None:
+    """Give the network the family's averages, from which its predictions then start."""
+    model, problem, rng = source.model, source.problem, stream(source.seed, "train", "survey")
+    tasks = source.sample(rng)
+    units = problem.reward_origin, problem.reward_span, problem.ends_early
+    if tables := tasks.tables():
+        truth = Truth.exact(tables, *units)
+    else:
+        runs = source.play(tasks, rng)
+        truth = Truth.observed(runs.tally(np.arange(len(tasks)), runs.lengths))
+    # Until validation says otherwise, it must not count on the training pool's own tasks.
+    model.config.identities = tasks.cluster is None
+
+    known = truth.visits > 0
+    centre, spread = truth.rewards[known].mean(), max(truth.rewards[known].std(), 1e-3)
+    noise = max(truth.variances[known].mean(), 0.01 * spread**2)
+    alike = (0, 2) if model.config.exchangeable_actions else 0
+    rewards, counts, moves = (
+        x.sum(axis=alike, keepdims=True)[0]
+        for x in (known * (truth.rewards - centre), known, truth.moves)
+    )
+    # A move that the survey never met is not impossible.
+    moves += 0.1 / moves.shape[-1]
+    moves[..., -1] *= 1 if problem.ends_early else 1e-9
+    model.units.copy_(torch.tensor([centre, spread, noise]))
+    model.usual_rewards.copy_(torch.from_numpy(centre + rewards / (counts + 0.1)))
+    model.usual_moves.copy_(torch.from_numpy(moves / moves.sum(axis=-1, keepdims=True)))
+    if count := model.config.exemplars:
+        kept = source.family.sample_split("train", count, rng).tables()
+        assert kept
+        _, means, variances, rows = (tensor(x, model.device) for x in Truth.exact(kept, *units))
+        softened = variances + 1e-3 * spread**2
+        model.exemplars.fill(means, None if problem.binary_rewards else softened, rows)
+
+
+def _tuned_bonus(source: OwnRuns) -> float:
+    def make(values: Values) -> AgentFactory:
+        return partial(ExplorerAgent, source.model, bonus=values["bonus"])
+
+    best, *_ = ranked_trials({"bonus": BONUSES}, make, source.tuning_tasks)
+    return best.values["bonus"]

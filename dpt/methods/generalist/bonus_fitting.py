@@ -1,0 +1,60 @@
+"""Fitting the generalist's temperament to its regret, on validation tasks of its own prior.
+
+This is an evolution strategy. Copies of a task are played with random factors on the bonus,
+and the factors move toward those of the copies that did best.
+"""
+
+import numpy as np
+from jaxtyping import Float
+
+from data_gen.io.progress import progress_bar
+from data_gen.rollout import rollout
+from data_gen.seeding import stream
+from data_gen.tasks.mixed_shapes import draw_bounds, draw_shape
+from dpt.evaluation.scoring import Scorer
+from dpt.methods.generalist.agent import CIRCUMSTANCES, USUAL, GeneralistAgent
+from dpt.methods.generalist.network import Generalist
+
+# A shape's tasks have about so many pairs in all. Larger ones would take most of the time.
+PAIRS, MOST_PAIRS, MOST_TASKS, COPIES = 600, 300, 24, 8
+# As in `ExplorerAgent`, and less than it would spend in earnest.
+READINGS, PLANNING_WORK = 56, 20_000
+# The deviation of each factor's logarithm. Variances and rates have less effect than the rest.
+SCATTER = np.array([1, 1, 1, 0.5, 0.5, 0.5, 1, 1])
+# The first step for each run. It falls to zero.
+RATE = 0.003
+
+
+def fit_temperament(model: Generalist, tasks: int, seed: int) -> None:
+    rng, played = stream(seed, "validation", "temperament"), 0
+    slopes = np.zeros((CIRCUMSTANCES, len(USUAL)))
+    with progress_bar("Fitting the bonus", tasks, "task") as bar:
+        while played < tasks:
+            gradients = _gradients(model, tasks - played, rng)
+            slopes -= RATE * (1 - played / tasks) * SCATTER * gradients.sum(axis=0)
+            model.config.temperament = slopes.round(4).tolist()
+            played += len(gradients)
+            bar.update(len(gradients))
+
+
+def _gradients(
+    model: Generalist, most: int, rng: np.random.Generator
+) -> Float[np.ndarray, "task circumstance factor"]:
+    """Those of the logarithm of each task's root-mean-square regret, in one shape.
+
+    So every task counts alike, while within one a rare, ruinous run counts for much.
+    """
+    family, problem = draw_shape(rng)
+    while (pairs := family.states * family.actions) > MOST_PAIRS:
+        family, problem = draw_shape(rng)
+    drawn = family.sample(count := min(PAIRS // pairs, MOST_TASKS, most), rng)
+    tasks, bounds = drawn.repeated(COPIES), draw_bounds(drawn, rng).repeat(COPIES, axis=0)
+    agent = GeneralistAgent(model, problem, len(tasks), rng, None, READINGS, bounds)
+    half = rng.standard_normal((count, COPIES // 2, len(USUAL)))
+    changes = np.concatenate([half, -half], axis=1)
+    agent.plans.temperament[:] *= np.exp(SCATTER * changes).reshape(len(tasks), -1)
+    agent.planning_work, scorer = PLANNING_WORK, Scorer(tasks, problem, ())
+    rollout(tasks, agent, problem, rng, [scorer.record])
+    squares = scorer.total.reshape(count, COPIES) ** 2
+    shares = squares / (2 * squares.mean(axis=1, keepdims=True) + 1e-12)
+    return np.einsum("tc,tr,trf->tcf", agent.circumstances[::COPIES], shares, changes)

@@ -1,0 +1,100 @@
+"""Training the generalist: as an explorer, but on `mixed_mdp` in many shapes at once."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from baselines.protocol import Problem
+from data_gen.seeding import stream
+from data_gen.tasks.mixed_shapes import draw_bounds, draw_shape
+from dpt.methods.generalist.agent import GeneralistAgent
+from dpt.methods.generalist.bonus_fitting import fit_temperament
+from dpt.methods.generalist.network import SPREAD, Generalist
+from dpt.methods.generalist.units import Units
+from dpt.networks.inputs import Evidence
+from dpt.planning.runs import READINGS, Batch, Runs, draw_bonuses, play, predicting
+from dpt.planning.settings import Schedule
+from dpt.planning.truth import TruthLoss
+from dpt.training.trainer import Setup
+
+# A round has so many shapes.
+SHAPES = 12
+# In training, planning averages at most so many multiplications for each step of a task.
+PLANNING_WORK = 4000
+# Labels beyond so many units are cut, since without bounds there is no limit to them.
+FURTHEST = 2.0
+# States that have not been met are all alike, and together weigh as much as so many others.
+UNMET_WEIGHT = 3
+
+
+class Shape(NamedTuple):
+    runs: Runs
+    # Less their origins, as its rewards are.
+    bounds: Float[np.ndarray, "task 2"]
+
+
+@dataclass
+class MixedRuns:
+    model: Generalist
+    schedule: Schedule
+    seed: int
+
+    def __post_init__(self) -> None:
+        self.resumes_every = self.schedule.round_steps
+
+    def draw(self, step: int) -> list[Batch]:
+        rng = stream(self.seed, "train", "generalist", step)
+        if step % self.resumes_every == 0:
+            self.shapes = [self._play(rng) for _ in range(SHAPES)]
+        return [self._batch(self.shapes[step % SHAPES], rng)]
+
+    def held_out(self) -> list[Batch]:
+        rng = stream(self.seed, "validation", "generalist")
+        return [self._batch(self._play(rng), rng) for _ in range(SHAPES)]
+
+    def _rows(self, problem: Problem) -> int:
+        """`batch_size` is in tokens."""
+        pairs = problem.spaces.states * problem.spaces.actions
+        return min(max(self.schedule.batch_size // pairs, 3), 192)
+
+    def _play(self, rng: np.random.Generator) -> Shape:
+        family, problem = draw_shape(rng)
+        tasks = family.sample_unscored(max(self._rows(problem), self.schedule.tasks), rng)
+        bounds, bonus = draw_bounds(tasks, rng), draw_bonuses(len(tasks), rng)
+        agent = GeneralistAgent(self.model, problem, len(tasks), rng, bonus, READINGS, bounds)
+        agent.planning_work, agent.follows_scale = PLANNING_WORK, False
+        runs = play(tasks, agent, rng)
+        assert runs.exact
+        truth = runs.exact._replace(visits=runs.exact.visits * tasks.world.reachable[..., None])
+        return Shape(runs._replace(exact=truth), agent.bounds)
+
+    def _batch(self, shape: Shape, rng: np.random.Generator) -> Batch:
+        runs = shape.runs
+        rows, tally = runs.prefixes(self._rows(runs.problem), rng)
+        units, truth = (
+            Units.of(tally, shape.bounds[rows], runs.problem.ends_early),
+            runs.truth(rows, tally),
+        )
+        truth = truth._replace(
+            rewards=(truth.rewards / units.unit).clip(-FURTHEST, FURTHEST),
+            variances=(truth.variances / units.unit**2).clip(max=FURTHEST),
+        )
+        return Batch.of(units.convert(tally), units.told, truth, self.model.device)
+
+
+def setup(source: MixedRuns) -> Setup:
+    def choose() -> None:
+        fit_temperament(source.model, source.schedule.tuning_tasks, source.seed)
+
+    return predicting(source, source.model, TruthLoss(SPREAD, _importance), choose)
+
+
+def _importance(seen: Evidence) -> Float[Tensor, "batch state 1"]:
+    is_met = (seen.counts.sum(dim=2) + seen.next_counts.sum(dim=(1, 2))) > 0
+    unmet = (~is_met).sum(dim=1, keepdim=True).clamp(min=UNMET_WEIGHT)
+    weights = torch.where(is_met, 1.0, UNMET_WEIGHT / unmet)
+    return (weights / weights.mean(dim=1, keepdim=True))[..., None]

@@ -1,0 +1,63 @@
+"""What every predictor does as an agent: it samples its prediction of a*."""
+
+from abc import ABC, abstractmethod
+from functools import partial
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+
+from baselines.choice import categorical
+from baselines.protocol import Problem, Situation, Transition
+from data_gen.history import History
+from dpt.model.checkpoint import Predictor
+from dpt.networks.inputs import Answer
+from dpt.networks.scales import logit_unit
+
+
+class PredictorAgent(ABC):
+    prior = "learned"
+    updates: str
+    # Steps that join the context together.
+    chunk: int
+    # The network's latest answer, from which a critic can read values.
+    answer: Answer
+
+    def __init__(
+        self,
+        model: Predictor,
+        problem: Problem,
+        tasks: int,
+        rng: np.random.Generator,
+        temperature: float,
+    ) -> None:
+        self.problem, self.spaces, self.rng = problem, problem.spaces, rng
+        self.rows, self.normalise = (
+            np.arange(tasks),
+            partial(model.config.normalise, problem=problem),
+        )
+        self.temperature = temperature * logit_unit(model.settings)
+        self.answered: tuple[Situation, np.ndarray] | None = None
+        # A backbone may have dropout.
+        model.eval()
+
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        return categorical(self.action_probabilities(situation), self.rng)
+
+    @torch.inference_mode()
+    def action_probabilities(self, situation: Situation) -> Float[np.ndarray, "task action"]:
+        if self.answered is None or self.answered[0] is not situation:
+            self.answer = self.respond(situation)
+            logits = self.answer.logits[:, 0, -1].double() / self.temperature
+            self.answered = situation, logits.softmax(-1).cpu().numpy()
+        return self.answered[1]
+
+    @abstractmethod
+    def respond(self, situation: Situation) -> Answer: ...
+
+    @abstractmethod
+    def observe(self, transition: Transition) -> None: ...
+
+    @abstractmethod
+    def recall(self, history: History) -> None:
+        """Add a whole history to the context at once, as if its episodes were over."""

@@ -1,0 +1,105 @@
+"""Fine-tuning: rounds in which the model plays fresh tasks, and learns from those runs."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from baselines.protocol import Problem
+from data_gen.collect import Collector, Source
+from data_gen.datasets.reading import Examples
+from data_gen.labels.base import Labeller, Labels, Run
+from data_gen.seeding import stream
+from dpt.config.changes import Case
+from dpt.config.settings import FinetuneSettings
+from dpt.model.checkpoint import Predictor
+from dpt.predictors.agent import PredictorAgent
+from dpt.predictors.histories import Histories, draw_histories
+from dpt.predictors.inputs import inputs
+from dpt.predictors.players import player
+from dpt.predictors.policy_gradient import PPO, ActorCritic, AdvantageLabels, Critic
+from dpt.training.trainer import Setup
+
+# Prefixes of each run that a round may learn from.
+PREFIXES = 128
+# The fewest tasks, or rows of a batch, that a costly case is cut down to.
+FEWEST = 16
+
+
+@dataclass
+class OwnRuns:
+    """The source of fine-tuning. Every process plays all of a round's tasks."""
+
+    model: Predictor
+    cases: list[Case]
+    # The recipe's own task, against which a case's cost is measured.
+    usual: Problem
+    settings: FinetuneSettings
+    seed: int
+
+    def __post_init__(self) -> None:
+        # Rollouts are not saved, so a run can continue only between rounds.
+        self.resumes_every = self.settings.round_steps
+        self.critic = Critic(self.model.settings.width, stream(self.seed, "weights", "critic"))
+        self.played: list[tuple[Problem, Examples]] = []
+
+    def draw(self, step: int) -> list[Histories]:
+        settings, rng = self.settings, stream(self.seed, "train", "finetune", step)
+        if step % settings.round_steps == 0:
+            self.played = [
+                (self.cases[i].problem, self._play(self.cases[i], rng))
+                for i in rng.permutation(len(self.cases))[: settings.round_cases]
+            ]
+        batches = []
+        for problem, runs in self.played:
+            rows = _affordable(settings.batch_size, _tokens(self.usual) / _tokens(problem))
+            drawn = draw_histories(
+                runs, self.model.config, problem, rows, settings.contexts, rng
+            )
+            batches.append(
+                drawn._replace(weight=1 / len(self.played), progress=step / settings.steps)
+            )
+        return batches
+
+    def held_out(self) -> list[Histories]:
+        return []
+
+    def _play(self, case: Case, rng: np.random.Generator) -> Examples:
+        method, problem = self.settings, case.problem
+
+        def labeller(run: Run) -> Labeller:
+            assert isinstance(run.agent, PredictorAgent)
+            return AdvantageLabels(self.critic, method, problem, run.tasks, run.agent)
+
+        # Stored runs made this draw, and would not continue exactly without it.
+        rng.random()
+        collectors = (Collector("player", 1, player(self.model)),)
+        source = Source(case.task, problem, collectors, Labels(labeller), PREFIXES)
+        tasks = _affordable(method.tasks, _run_tokens(self.usual) / _run_tokens(problem))
+        ((_, columns),) = source.collect("train", tasks, rng)
+        return Examples.from_columns(columns)
+
+
+def setup(source: OwnRuns) -> Setup:
+    model, settings = source.model, source.settings
+    loss = PPO(settings.clip, settings.entropy)
+    label = partial(loss.targets, model)
+    return Setup(
+        source, partial(inputs, model), label, ActorCritic(model, source.critic), loss, model
+    )
+
+
+def _tokens(problem: Problem) -> int:
+    """Roughly what one episode and its tally cost."""
+    spaces = problem.spaces
+    states = spaces.states if spaces.observation_kind == "index" else 1
+    return states * spaces.actions + spaces.period
+
+
+def _run_tokens(problem: Problem) -> float:
+    return _tokens(problem) * problem.steps / problem.spaces.period
+
+
+def _affordable(count: int, share: float) -> int:
+    """A case that costs more than the recipe's own task gets proportionally fewer."""
+    return min(count, max(round(count * share), FEWEST))

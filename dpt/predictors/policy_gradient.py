@@ -1,0 +1,135 @@
+"""PPO (Schulman et al. 2017) on a whole trial, which is one episode of the outer problem."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from baselines.protocol import Problem, Transition
+from data_gen.tasks.base import Tasks
+from dpt.config.settings import FinetuneSettings
+from dpt.model.checkpoint import Predictor
+from dpt.networks import tensors
+from dpt.networks.inputs import Logits, Queries, one_hot
+from dpt.predictors.agent import PredictorAgent
+from dpt.predictors.histories import Histories
+from dpt.predictors.labels import stored_labels
+
+BySteps = Float[np.ndarray, "task step"]
+CRITIC_WEIGHT = 0.5
+
+
+class Critic(nn.Module):
+    """Reads from a query's token how the rest of its trial will go, as a z-score.
+
+    It sees only what the policy sees, and is no part of the checkpoint.
+    """
+
+    def __init__(self, width: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        weights = rng.standard_normal((width, 2 * width), np.float32) / width**0.5
+        self.hidden = nn.Parameter(torch.from_numpy(weights))
+        self.bias, self.out = (nn.Parameter(torch.zeros(2 * width)) for _ in range(2))
+
+    def forward(self, answers: Float[Tensor, "*batch width"]) -> Float[Tensor, "*batch"]:
+        return nn.functional.gelu(answers @ self.hidden + self.bias) @ self.out
+
+
+class AdvantageLabels:
+    """Labels each step with its advantage, its log probability and the critic's target."""
+
+    def __init__(
+        self,
+        critic: Critic,
+        settings: FinetuneSettings,
+        problem: Problem,
+        tasks: Tasks,
+        agent: PredictorAgent,
+    ) -> None:
+        self.critic, self.settings, self.tasks, self.agent = critic, settings, tasks, agent
+        self.rows = np.arange(len(tasks))
+        # The critic sees what a step taught only once it has joined the context.
+        joins = np.arange(1, problem.steps + 1) % agent.chunk == 0
+        self.traces = np.where(joins, settings.trace, 1.0)
+        self.gains, self.scores, self.chances = np.zeros((3, len(tasks), problem.steps))
+
+    @torch.inference_mode()
+    def record(self, time: int, transition: Transition) -> None:
+        situation, taken = transition.situation, (self.rows, transition.action)
+        # The gaps sum to the regret, without the noise of rewards or of the task's worth.
+        uses_gaps = self.settings.signal == "gaps"
+        gain = -self.tasks.gaps_at(situation)[taken] if uses_gaps else transition.reward
+        self.gains[:, time] = gain * situation.active
+        self.chances[:, time] = self.agent.action_probabilities(situation)[taken]
+        self.scores[:, time] = self.critic(self.agent.answer.hidden).flatten().cpu()
+
+    def column(self) -> dict[str, np.ndarray]:
+        advantages, targets = estimate_advantages(self.gains, self.scores, self.traces)
+        advantages /= advantages.std() or 1
+        return {"step_targets": np.stack([advantages, np.log(self.chances), targets], -1)}
+
+
+def estimate_advantages(
+    gains: BySteps, scores: BySteps, traces: Float[np.ndarray, " step"]
+) -> tuple[BySteps, BySteps]:
+    """Return undiscounted GAE (Schulman et al. 2016, Eq. 16), and better `scores`.
+
+    A score is a value in standard deviations from the mean over tasks at that step, so one
+    critic serves trials of any length and scale.
+    """
+    gains = gains - gains.mean(axis=0)
+    spread = gains[:, ::-1].cumsum(axis=1)[:, ::-1].std(axis=0)
+    values = scores * spread
+    advantages = gains + np.diff(values, axis=1, append=0)
+    for time in reversed(range(gains.shape[1] - 1)):
+        advantages[:, time] += traces[time] * advantages[:, time + 1]
+    # Where every task has the same future, there is nothing to predict.
+    known = spread <= 1e-6 * spread.max()
+    return advantages, (advantages + values) * ~known / np.where(known, 1, spread)
+
+
+class ActorCritic(nn.Module):
+    """Returns the policy's logits and the critic's values."""
+
+    def __init__(self, policy: Predictor, critic: Critic) -> None:
+        super().__init__()
+        self.policy, self.critic = policy, critic
+
+    def forward(self, context: Any, queries: Queries) -> tuple[Logits, Tensor]:
+        logits, hidden = self.policy.respond(context, queries)
+        return logits, self.critic(hidden)
+
+
+class Outcomes(NamedTuple):
+    """For each query: the action that was taken, and its `AdvantageLabels`."""
+
+    action: Tensor
+    labels: Tensor
+    # The part of the training that is done.
+    progress: float
+
+
+class PPO:
+    def __init__(self, clip: float, first_entropy_weight: float) -> None:
+        self.clip, self.first_entropy_weight = clip, first_entropy_weight
+
+    def targets(self, model: Predictor, histories: Histories) -> Outcomes:
+        columns = histories.episodes.action, stored_labels(histories)
+        action, labels = (tensors.tensor(column, model.device) for column in columns)
+        return Outcomes(action, labels, histories.progress)
+
+    def __call__(self, outputs: tuple[Logits, Tensor], target: Outcomes) -> Tensor:
+        log_policy, values = outputs[0].log_softmax(dim=-1), outputs[1]
+        advantage, log_before, returns = target.labels.unbind(dim=-1)
+        taken = one_hot(target.action, log_policy.shape[-1])
+        ratio = ((taken * log_policy).sum(dim=-1) - log_before).exp()
+        bounded = ratio.clamp(1 - self.clip, 1 + self.clip)
+        gain = torch.minimum(ratio * advantage, bounded * advantage).mean()
+        entropy = -(log_policy.exp() * log_policy).sum(dim=-1).mean()
+        error = ((values - returns) ** 2).mean()
+        clipped = ((ratio - 1).abs() > self.clip).float().mean()
+        self.metrics = {"entropy": entropy, "critic_error": error, "clipped": clipped}
+        bonus = self.first_entropy_weight * (1 - target.progress) * entropy
+        return CRITIC_WEIGHT * error - gain - bonus

@@ -1,0 +1,117 @@
+"""Our own transformer as an agent."""
+
+import numpy as np
+from jaxtyping import Float
+
+from baselines.protocol import Problem, Situation, Transition
+from data_gen.history import History
+from dpt.networks import tensors
+from dpt.networks.inputs import Answer
+from dpt.networks.transformer import DecisionPretrainedTransformer
+from dpt.predictors.agent import PredictorAgent
+from dpt.predictors.bandit_cache import BanditContext, caches_features
+from dpt.predictors.contexts import (
+    Episode,
+    Reading,
+    StepContext,
+    TallyContext,
+    TransitionContext,
+)
+
+
+class ModelAgent(PredictorAgent):
+    """The paper's online protocol: sample a*, and extend the context after each episode.
+
+    `partial(ModelAgent, model)` is an `AgentFactory`. With a `window`, only so many of the
+    latest episodes are context; by default, as many as in training. With `each_step`, a tally
+    counts every step at once, although it was trained on whole episodes.
+    """
+
+    context: TallyContext | StepContext | BanditContext | TransitionContext
+    # Steps taken in this episode, and how many of them the query layers have cached.
+    step: int
+    cached: int
+    _reading: Reading | None
+
+    def __init__(
+        self,
+        model: DecisionPretrainedTransformer,
+        problem: Problem,
+        tasks: int,
+        rng: np.random.Generator,
+        temperature: float = 1.0,
+        window: int | None = None,
+        each_step: bool = False,
+    ) -> None:
+        super().__init__(model, problem, tasks, rng, temperature)
+        self.model, settings, self.steps_read = model, model.settings, np.zeros((tasks, 1))
+        window = window or settings.window
+        self.recounts = each_step
+        each_step |= self.spaces.period == 1 or settings.reads_rewards or settings.each_step
+        self.updates = "every step" if each_step else "every episode"
+        self.updates += f", keeping the last {window}" if window else ""
+        self.chunk = 1 if settings.each_step else self.spaces.period
+        if model.is_tally:
+            self.context = TallyContext(model, problem, tasks)
+        elif settings.each_step:
+            self.context = StepContext(model, problem, self._blank(0))
+        elif caches_features(model, problem) and not window:
+            self.context = BanditContext(model, problem, tasks)
+        else:
+            self.context = TransitionContext(model, problem, self._blank(0), window)
+        self._start_episode()
+
+    def observe(self, transition: Transition) -> None:
+        """Only note it down, so that reading a given history costs one pass."""
+        self.episode.record(self.step, transition)
+        self.episode.reward[:, self.step] = self.normalise(transition.reward)
+        if self.model.config.reads_features:
+            features = transition.situation.action_features
+            assert features is not None
+            self.features[:, self.step] = features[self.rows, transition.action]
+        self.cached += self.answered is not None and self.answered[0] is transition.situation
+        self.step, self.answered = self.step + 1, None
+        if self.recounts or self.step == self.chunk:
+            new = slice(self.step - 1 if self.recounts else 0, self.step)
+            self._remember(History(*(c[:, new] for c in self.episode)), self.features[:, new])
+        if self.step == self.chunk:
+            self._start_episode()
+
+    def recall(self, history: History) -> None:
+        history = history._replace(reward=self.normalise(history.reward))
+        self._remember(history, np.zeros((*history.action.shape, self.features.shape[2])))
+        self._start_episode()
+
+    def _remember(self, steps: History, features: Float[np.ndarray, "task step f"]) -> None:
+        self.steps_read += steps.action.shape[1]
+        self.context.add((steps, features))
+        self._reading, self.cached = None, 0
+
+    def respond(self, situation: Situation) -> Answer:
+        memory, lengths = self._reading = self._reading or self.context.read()
+        self.episode.state[:, self.step] = situation.observation
+        # A model that ignores the step and ξ needs only the present state.
+        has_past = self.model.config.query_steps(self.spaces) > 1
+        steps = slice(0 if has_past else self.step, self.step + 1)
+        so_far = History(*(column[:, None, steps] for column in self.episode))
+        features = situation.action_features if self.model.config.reads_features else None
+        queries = tensors.queries(
+            so_far,
+            lengths,
+            tensors.episodes_left(self.problem, self.steps_read),
+            self.model.device,
+            None if features is None else features[:, None, None],
+        )
+        answer = self.model.answer(queries, memory, first=self.cached * has_past)
+        self.cached = self.step
+        return answer
+
+    def _start_episode(self) -> None:
+        self.episode, self.features = self._blank(self.chunk)
+        self.step = self.cached = 0
+        self._reading = self.answered = None
+
+    def _blank(self, steps: int) -> Episode:
+        tasks, size = len(self.rows), self.spaces.action_features
+        features = np.zeros((tasks, steps, size), np.float32)
+        return History.blank(tasks, self.spaces, steps), features
