@@ -2,7 +2,6 @@
 
 # ruff: noqa: F403, F405
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
 import wrapt
@@ -49,13 +48,8 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module 'dpt' has no attribute '{name}'")
 
 
-@wrapt.when_imported("transformers")
-def _offer_to_auto_model(transformers: object) -> None:
-    """The models register themselves as they are imported, which may be what led here."""
-    if not {"dpt.networks.transformer", "dpt.networks.config"} & sys.modules.keys():
-        importlib.import_module("dpt.networks.transformer")
-    importlib.import_module("dpt.methods.dream.network")
-    if "dpt.networks.config" not in sys.modules:
-        importlib.import_module("dpt.methods.generalist.network")
-    if not {"dpt.networks.sequence", "dpt.networks.backbones"} & sys.modules.keys():
-        importlib.import_module("dpt.networks.sequence")
+@wrapt.when_imported("transformers.models.auto.configuration_auto")
+def _offer_to_auto_model(module: object) -> None:
+    from dpt.model.auto import offer_models
+
+    offer_models(module)

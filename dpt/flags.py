@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from baselines.errors import InputError
 from data_gen.io.text import printable
+from dpt.methods.registry import COMPANION, DEFAULT
 
 if TYPE_CHECKING:
     from dpt.config.recipe import Recipe
 
 # Those that only some commands read.
-SECTIONS = ("data", "model", "train", "dream", "finetune", "learn", "eval", "offline", "shift")
+SECTIONS = ("data", "model", "train", "finetune", "learn", "eval", "offline", "shift")
 LOG = "a table, such as a CSV file, with the columns action (or arm) and reward"
 COLUMNS = "task.columns."
 NAMING = "Name a log's own columns as in --task.columns.arm=item_id."
@@ -37,8 +38,13 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]
         parsed.columns = _take_columns(overrides)
     if overrides and "recipe" not in parsed and parsed.command != "benchmark":
         raise InputError(f"{parsed.command} takes no --{next(iter(overrides))}")
-    if "explorer" not in parsed and "explorer" in map(_section, overrides):
-        raise InputError("only run and train take --explorer; pass its checkpoint as --model")
+    # A comparison may train that method as one of its variants.
+    varies = parsed.command == "compare" and COMPANION not in overrides
+    if COMPANION not in parsed and not varies and COMPANION in map(_section, overrides):
+        raise InputError(
+            f"only run and train take --{COMPANION}; pass its checkpoint as --model, "
+            f"or compare it with --vary model.kind={DEFAULT},{COMPANION}"
+        )
     return parsed, overrides
 
 
@@ -51,6 +57,7 @@ def unread(parsed: argparse.Namespace, keys: Iterable[str], recipe: "Recipe") ->
         # Loading has named them.
         return []
     read = _read_by(parsed, recipe)
+    sections = [*SECTIONS, *recipe.sections.keys() - {COMPANION}]
     # The log or `offline` decides these instead.
     replaced = {"replay": ["eval.tasks"], "offline": ["eval.tasks", "eval.temperature"]}
     if recipe.offline.agents != recipe.eval.agents:
@@ -59,15 +66,16 @@ def unread(parsed: argparse.Namespace, keys: Iterable[str], recipe: "Recipe") ->
         key
         for key in keys
         if key.lower() in replaced.get(parsed.command, ())
-        or (_overlaps(key.lower(), SECTIONS) and not _overlaps(key.lower(), read))
+        or (_overlaps(key.lower(), sections) and not _overlaps(key.lower(), read))
     ]
 
 
 def _read_by(parsed: argparse.Namespace, recipe: "Recipe") -> list[str]:
     has_data, has_model = (vars(parsed).get(flag) for flag in ("data", "model"))
-    training = ["model", "train", "data.episodes" if has_data else "data"]
-    if recipe.model.kind == "dream":
-        training = ["model.kind", "model.width", "train", "dream"]
+    training = ["model.kind", *(f"model.{key}" for key in recipe.model.setting_names())]
+    training += recipe.model_sections[1:]
+    if recipe.model.needs_dataset:
+        training.append("data.episodes" if has_data else "data")
     # The run's length is the default of every other length.
     length = ["eval.episodes", "eval.steps"]
     # A checkpoint decides its own network, though naming its backbone trusts it.
@@ -75,7 +83,7 @@ def _read_by(parsed: argparse.Namespace, recipe: "Recipe") -> list[str]:
     return {
         "run": [*training, "eval"],
         "generate": ["data", *length],
-        "train": length if recipe.explorer else training + length,
+        "train": length if recipe.companion else training + length,
         "finetune": ["finetune", *length, *(network or ["model", "data.episodes"])],
         "learn": ["learn"],
         "eval": ["eval", *network],
@@ -142,7 +150,7 @@ def _parser() -> argparse.ArgumentParser:
         "run": "generate, train and evaluate",
         "compare": "train and evaluate variants of a recipe, and put them in one table",
         "generate": "roll out the collectors, and write a dataset",
-        "train": "pretrain a DPT on a dataset, or train an explorer or DREAM",
+        "train": "train the recipe's method, on a dataset or on its own runs",
         "finetune": "train a model on its own runs: a checkpoint if given, or random weights",
         "learn": "train one deep agent on one task, with checkpoints",
         "eval": "measure the regret of the baselines, and of any models given",
@@ -164,8 +172,8 @@ def _parser() -> argparse.ArgumentParser:
         where = "output folder" + (" (default: runs/RECIPE)" if name == "run" else "")
         command.add_argument("--out", required=name != "run", metavar="DIR", help=where)
         if name in ("run", "train"):
-            what = f"train an explorer {'too' if name == 'run' else 'instead'}"
-            command.add_argument("--explorer", action="store_true", help=what)
+            what = f"train the {COMPANION} {'too' if name == 'run' else 'instead'}"
+            command.add_argument(f"--{COMPANION}", action="store_true", help=what)
         if name == "train":
             command.add_argument("--data", metavar="DIR", help="a dataset")
         if name == "finetune":
@@ -238,23 +246,23 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
         if not argument.startswith("--") or is_flag:
             rest.append(argument)
             continue
-        if key == "explorer" and not equals:
+        if key == COMPANION and not equals:
             value = "true"
         elif not equals and (value := next(remaining, "--")).startswith("--"):
             raise InputError(f"--{key} needs a value, as in --{key}=VALUE")
         if key in overrides:
             raise _repeated(key)
         overrides[key] = value
-    # Any of its settings asks for an explorer too.
-    is_on = overrides.get("explorer", "").lower() in ("true", "yes")
-    if is_on and any(key.startswith("explorer.") for key in overrides):
-        del overrides["explorer"]
+    # Any of its settings asks for it too.
+    is_on = overrides.get(COMPANION, "").lower() in ("true", "yes")
+    if is_on and any(key.startswith(f"{COMPANION}.") for key in overrides):
+        del overrides[COMPANION]
     return rest, overrides
 
 
 def _lowered(key: str) -> str:
     """Keys ignore case, and these few are acted on before the recipe is loaded."""
-    is_early = _section(key) == "explorer" or key.lower().startswith(COLUMNS)
+    is_early = _section(key) == COMPANION or key.lower().startswith(COLUMNS)
     return key.lower() if is_early or key.lower() == "task.file" else key
 
 

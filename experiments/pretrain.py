@@ -38,7 +38,7 @@ def rebuild(name: str) -> None:
         # Only the generalist takes long enough to gain from a GPU.
         settings = {"seed": seed, "device": "auto" if name == "generalist" else "cpu"}
         recipe = commands.load_recipe(RECIPES.get(name, name), settings)
-        if data := None if recipe.explorer else work / "data":
+        if data := None if recipe.companion else work / "data":
             commands.generate(recipe, data)
         commands.train(recipe, data, model := work / "model")
         ship(model, destination)

@@ -10,8 +10,10 @@ from data_gen.history import History
 from data_gen.rollout import rollout
 from dpt.commands import load_recipe
 from dpt.evaluation.scoring import TaskSet
-from dpt.model.checkpoint import new_model
+from dpt.methods.protocol import Training
+from dpt.predictors.finetuning import finetuning_setup
 from dpt.predictors.histories import draw_histories
+from dpt.predictors.models import new_model
 from dpt.predictors.pretraining import supervised
 
 ROOT = Path(__file__).parent.parent
@@ -44,7 +46,7 @@ def tiny(name, overrides=None):
 
 
 def untrained(recipe):
-    return new_model(recipe.policy, recipe.task, recipe.data_problem, recipe.seed)
+    return new_model(recipe.model.network, recipe.task, recipe.data_problem, recipe.seed)
 
 
 def draw_batch(data, model, problem, size, contexts, rng):
@@ -106,3 +108,12 @@ def assert_mean(samples, expected, expected_stderr=0.0, errors=3):
 
 def snapshot(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def setup_of(recipe):
+    """The parts of the training loop, for the recipe's method."""
+    return recipe.model.setup(Training(recipe, recipe.model.plan(recipe).schedule))
+
+
+def finetuning_of(recipe):
+    return finetuning_setup(Training(recipe, recipe.finetune), recipe.model.network)

@@ -16,8 +16,7 @@ from dpt.commands import load_recipe
 from dpt.config.changes import read_shifts
 from dpt.config.checking import field_names
 from dpt.config.loading import SECTIONS
-from dpt.networks.settings import KEYS
-from dpt.planning.settings import ExplorerSettings
+from dpt.config.methods import model_keys, section_types
 from tests.helpers import ROOT, block, tiny
 
 MANUAL = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
@@ -84,9 +83,12 @@ def test_the_example_labels_are_stored(tmp_path, monkeypatch):
 
 def test_every_setting_and_command_is_documented():
     page = (ROOT / "docs/reference.md").read_text()
-    keys = [f"{name}.{key}" for name, cls in SECTIONS.items() for key in field_names(cls)]
-    keys += [f"explorer.{key}" for key in field_names(ExplorerSettings)]
-    keys += [f"model.{key}" for key in KEYS]
+    keys = [
+        f"{name}.{key}"
+        for name, cls in (SECTIONS | section_types()).items()
+        for key in field_names(cls)
+    ]
+    keys += [f"model.{key}" for key in model_keys()]
     assert [key for key in keys if f"`{key}`" not in page] == []
     assert {n for n in dpt.__all__ if not re.search(rf"`{n}\b", page)} <= {
         "Policy",

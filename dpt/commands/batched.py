@@ -23,9 +23,9 @@ from dpt.evaluation.batched import BatchSet, Entrant, rule_entrant, score, score
 from dpt.evaluation.results import Results
 from dpt.evaluation.summary import Summary
 from dpt.methods.ab_explorer.network import RECORD, BatchExplorer
+from dpt.methods.registry import COMPANION
 from dpt.model.finding import find_batch_explorer
 from dpt.model.lineage import without_seeds
-from dpt.planning.method import EXPLORER
 from dpt.runtime.resume import RESUME
 
 # A prior is fitted to the latest so many tests. A family gives so many tasks to learn from.
@@ -92,19 +92,18 @@ class Experience:
 def run_batched(recipe: Recipe, out: Path) -> Summary | None:
     """A DPT chooses one pull at a time, so only an explorer is trained."""
     experience = Experience(recipe)
-    check_rows(recipe, [EXPLORER])
+    check_rows(recipe, [COMPANION])
     with claiming(recipe, out, "run", recipe.settings("eval")):
-        train_batched(recipe, out / EXPLORER, experience)
-        return evaluate_batched(recipe, out / "eval", out / EXPLORER, experience)
+        train_batched(recipe, out / COMPANION, experience)
+        return evaluate_batched(recipe, out / "eval", out / COMPANION, experience)
 
 
 def train_batched(recipe: Recipe, out: Path, experience: Experience | None = None) -> None:
     experience = experience or Experience(recipe)
     batches = np.mean(experience.test.batching.count(experience.validation.pulls))
-    assert recipe.explorer
-    schedule = BatchSchedule.of(recipe.explorer, batches)
+    schedule = BatchSchedule.of(recipe.sections[COMPANION], batches)
     settings = recipe.settings() | {
-        EXPLORER: asdict(schedule) | {"episodes": recipe.eval.episodes}
+        COMPANION: asdict(schedule) | {"episodes": recipe.eval.episodes}
     }
     with claiming(recipe, out, "train", settings):
         if (out / RESUME).exists() or not (out / RECORD).exists():
@@ -116,7 +115,7 @@ def train_batched(recipe: Recipe, out: Path, experience: Experience | None = Non
 def evaluate_batched(
     recipe: Recipe, out: Path, model: Models, experience: Experience | None = None
 ) -> Summary | None:
-    given = model if isinstance(model, Mapping) else {EXPLORER: model} if model else {}
+    given = model if isinstance(model, Mapping) else {COMPANION: model} if model else {}
     is_binary = recipe.task.problem().binary_rewards
     models = {name: find_batch_explorer(f).for_outcomes(is_binary) for name, f in given.items()}
     check_rows(recipe, list(models))

@@ -13,9 +13,9 @@ from data_gen.demonstrations import Demonstrator
 from data_gen.history import History
 from data_gen.tasks.base import Tasks
 from dpt.config.agents import sample_agent
+from dpt.config.networks import Network
 from dpt.config.recipe import Recipe
 from dpt.evaluation.scoring import BLOCK_TASKS, curve_episodes
-from dpt.networks.settings import Network
 from dpt.runtime import distributed, memory
 from dpt.runtime.memory import held_bytes, require
 

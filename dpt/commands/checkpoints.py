@@ -9,11 +9,9 @@ import numpy as np
 
 from baselines.errors import InputError
 from baselines.protocol import AgentFactory
-from baselines.ranges import Range, Ranges
 from data_gen.io.storage import CODE_VERSION
 from dpt.commands.unseen import memory_of, memory_of_rows
-from dpt.config.agents import MODEL
-from dpt.config.compatibility import check_playing, require_pretrainable
+from dpt.config.compatibility import require_pretrainable
 from dpt.config.names import check_names
 from dpt.config.recipe import Recipe
 from dpt.evaluation.agents import Model, ReadyAgent
@@ -21,13 +19,11 @@ from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.search import Values
 from dpt.model.finding import find_record
 from dpt.model.folder import CheckpointRecord
-from dpt.model.lineage import prior_of, without_seeds
-from dpt.planning.method import GENERALIST
+from dpt.model.lineage import imitates_posterior, prior_of, without_seeds
 
 # A folder, or several by name.
 Models = str | Path | Mapping[str, str | Path] | None
 Checkpoints = dict[str, CheckpointRecord]
-TEMPERATURES = Range(low=0.1, high=1)
 
 
 def read_checkpoints(recipe: Recipe, model: Models, section: str = "eval") -> Checkpoints:
@@ -42,12 +38,12 @@ def read_checkpoints(recipe: Recipe, model: Models, section: str = "eval") -> Ch
         require_pretrainable(recipe.family, recipe.task)
         record.check_fit(recipe.task, recipe.family)
         if section == "offline":
-            record.refuse_dream("read a history that it did not make")
-        check_playing(recipe, record.settings)
+            record.require_reading_histories()
         record.settings.require_trust(recipe.named_code)
-    if records and all(record.settings.plans for record in records.values()):
+    playing = [record.method.playing(recipe.eval) for record in records.values()]
+    if playing and not any(each.options for each in playing):
         for key in recipe.eval.for_dpt():
-            logging.getLogger("dpt").warning("%s is not read: no model here is a DPT.", key)
+            logging.getLogger("dpt").warning("%s is not read by any model here.", key)
     return records
 
 
@@ -67,23 +63,15 @@ def load_models(recipe: Recipe, records: Checkpoints) -> list[Model]:
 
 def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -> Model:
     from dpt.model.checkpoint import load_model
-    from dpt.predictors.players import player
     from dpt.runtime.devices import choose_device
 
     network = load_model(record.folder, choose_device(recipe.device), trust=recipe.named_code)
-    settings, is_finetuned = recipe.eval, "finetune" in record.recipe
-    playing: Values = {"temperature": settings.temperature, "window": settings.window}
-    playing["each_step"] = settings.each_step
-    chosen: Values = {}
-    if record.settings.plans:
-        keys = [] if record.kind == GENERALIST else ["bonus", "identities"]
-        playing, chosen = {}, {key: record.config[key] for key in keys}
-    ranges: Ranges = {"temperature": TEMPERATURES} if settings.temperature == 1 else {}
-    if isinstance(settings.temperature, tuple):
-        ranges, playing["temperature"] = {"temperature": settings.temperature}, 1.0
+    is_finetuned = "finetune" in record.recipe
+    playing, ranges = record.method.playing(recipe.eval)
+    chosen = {key: record.config[key] for key in record.method.chosen}
 
     def make(values: Values) -> AgentFactory:
-        return player(network, only_acts=True, **playing | values)
+        return record.method.agent(network, **playing | values)
 
     def details(task_set: TaskSet) -> dict[str, Any]:
         updates = make({})(task_set.problem, 1, np.random.default_rng(0)).updates
@@ -104,15 +92,12 @@ def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -
         } | ({"chosen": chosen} if chosen else {})
 
     definition = without_seeds(record.recipe) | {"trained_steps": record.training["step"]}
-    # Only a pretrained DPT is meant to resemble Thompson sampling.
     agent = ReadyAgent(
         name,
         make({}),
         definition | playing,
         details,
-        measures_kl=not is_finetuned and not record.settings.plans,
+        measures_kl=imitates_posterior(record.recipe),
         is_model=True,
     )
-    return Model(
-        agent, ranges if settings.tune_temperature and record.kind == MODEL else {}, make
-    )
+    return Model(agent, ranges, make)

@@ -29,7 +29,7 @@ from dpt.commands.generate import generate
 from dpt.commands.own_inputs import rests_on_own_code
 from dpt.commands.report import write_report
 from dpt.commands.run import check_run, reads_dataset, run_settings
-from dpt.commands.train import train_model
+from dpt.commands.train import carry_out, prepare
 from dpt.config.recipe import Recipe
 from dpt.config.variants import Variant, read_variants
 from dpt.evaluation.merging import merge
@@ -102,7 +102,8 @@ class Training(NamedTuple):
 
     def with_train(self, **settings: Any) -> "Training":
         train = replace(self.recipe.train, **settings)
-        return self._replace(recipe=replace(self.recipe, train=train))
+        given = (*self.recipe.given_train, *settings)
+        return self._replace(recipe=replace(self.recipe, train=train, given_train=given))
 
 
 def _check(recipe: Recipe) -> None:
@@ -205,7 +206,7 @@ def _train_and_evaluate(training: Training, group: str) -> Results:
     variant, recipe, data, folder = training
     alone = replace(recipe, eval=replace(recipe.eval, agents=()))
     with _environment(WANDB_RUN_GROUP=group):
-        train_model(recipe, data, folder / "model")
+        carry_out(prepare(recipe, data), folder / "model")
         records = read_checkpoints(alone, {variant.name: folder / "model"})
         evaluate_into(alone, folder / "eval", records, reports=False)
     results = Results.read(folder / "eval" / RESULTS)
@@ -223,7 +224,7 @@ def _trial(training: Training, seconds: float) -> bytes:
         # What it validates at its end is not timed, so that may as well be short.
         short = training.with_train(steps=steps, validation_tasks=2)
         with TemporaryDirectory() as scratch, _environment(WANDB_MODE="disabled"):
-            train_model(short.recipe, short.data, scratch)
+            carry_out(prepare(short.recipe, short.data), Path(scratch))
             return steps / read_record(Path(scratch)).training["seconds"]
 
     # The first trial only warms up, and guesses the length of the next.

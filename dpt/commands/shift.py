@@ -19,7 +19,6 @@ from dpt.config.recipe import Recipe
 from dpt.evaluation.agents import ReadyAgent
 from dpt.evaluation.comparison import Case, play_study
 from dpt.evaluation.summary import Summary
-from dpt.planning.method import GENERALIST
 
 
 @command
@@ -29,8 +28,7 @@ def shift(recipe: Recipe, out: str | Path, model: Models = None) -> Summary:
     settings: Settings = recipe.settings("eval") | {"shift": list(recipe.shift)}
     for record in records.values():
         cause = task_difference(record.recipe["task"], settings["task"])
-        # The generalist assumes no family.
-        if cause and record.kind != GENERALIST:
+        if cause and not record.method.is_general:
             raise InputError(
                 f"the baselines would not assume what checkpoint {record.folder} was trained "
                 f"on: {cause}"

@@ -19,9 +19,12 @@ from data_gen.own_agent import OwnAgent
 from data_gen.own_prior import OwnPrior
 from data_gen.tasks.own_class import OwnClass
 from dpt.config.checking import as_section, construct, suggest
+from dpt.config.names import TUNED
+from dpt.methods.registry import DEFAULT
 
 # The model's name in every result, as trained and at its tuned temperature.
-MODEL, TUNED_MODEL = "dpt", "dpt_tuned"
+MODEL = DEFAULT
+TUNED_MODEL = MODEL + TUNED
 # The key for what was found in outside code or files. A recipe's own value for it is ignored.
 FACTS = "facts"
 KINDS = AGENTS | DEMONSTRATORS

@@ -4,13 +4,10 @@ from baselines.deep.agents import DeepBaseline
 from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.tasks.base import Family
-from data_gen.tasks.markov import hidden_dependence
-from dpt.config.changes import Case
-from dpt.config.limits import check_explorer_size, check_length
+from dpt.config.limits import check_length
+from dpt.config.networks import Network
 from dpt.config.recipe import Recipe
 from dpt.config.training_sample import with_sample
-from dpt.networks.settings import Network
-from dpt.planning.method import NEEDS_MARKOV
 
 
 def require_pretrainable(family: str, task: Family) -> None:
@@ -21,61 +18,10 @@ def require_pretrainable(family: str, task: Family) -> None:
         )
 
 
-def check_playing(recipe: Recipe, model: Network) -> None:
-    settings = recipe.eval
-    if model.plans:
-        # These settings are for the DPT beside it.
-        return
-    if model.kind == "dream" and (settings.window or settings.temperature != 1):
-        raise InputError("eval.window and eval.temperature are for a DPT, not for DREAM")
-    if settings.window and model.context != "transitions":
-        raise InputError("eval.window needs a model with the transitions encoding")
-    if settings.each_step and model.context in ("transitions", "trials"):
-        raise InputError("eval.each_step needs a model with the tally or graph encoding")
-    if settings.window and model.each_step:
-        raise InputError("eval.window counts episodes, and this model reads single steps")
-
-
-def check_model(recipe: Recipe, labels: str) -> None:
-    """`labels` are those of the dataset that it will train on."""
-    model, spaces = recipe.model, recipe.data_problem.spaces
-    _require_fit(model, recipe.family, recipe.task, spaces)
-    if model.predicts == "reward" and spaces.horizon != 1:
-        raise InputError("model.predicts=reward needs a bandit, as it does not look ahead")
-    if labels == "posterior" and not model.predicts and model.kind == "dpt":
-        if spaces.period > 1 and not (model.reads_rewards or model.context == "sequence"):
-            raise InputError(
-                f"the posterior labels of {recipe.family} need model.reads_rewards"
-            )
-        if model.window:
-            raise InputError(
-                "model.window hides part of what posterior labels know; use data.labels=optimal"
-            )
-
-
-def explorer_misfit(recipe: Recipe) -> str | None:
-    """Say why none can be trained on this kind of task. One that is too large is refused."""
-    assert recipe.explorer
-    cause = recipe.explorer.network.misfit(recipe.task, recipe.eval_problem.spaces)
-    if not cause:
-        check_explorer_size(recipe.eval_problem, recipe.explorer.minutes)
-        if recipe.task.external and (found := hidden_dependence(recipe.task)):
-            cause = f"{NEEDS_MARKOV}, and here {found}; show that in the state, or train a DPT"
-    return cause and f"the explorer does not fit {recipe.family}: {cause}"
-
-
-def check_finetune(recipe: Recipe, cases: list[Case], model: Network) -> None:
-    """`model` describes the one that will be fine-tuned."""
-    settings, own = recipe.finetune, recipe.eval_problem.spaces
-    if model.predicts:
-        raise InputError(f"a model that predicts its {model.predicts} cannot be fine-tuned")
-    for family, task, problem in cases:
-        _require_fit(model, family, task, problem.spaces)
-        task.check_installed()
-        if not model.serves(own, recipe.task.exchangeable_actions, problem.spaces):
-            raise InputError(f"one {model} cannot serve {own} and {problem.spaces}")
-        if settings.signal == "gaps" and not task.has_gaps:
-            raise InputError(f"{family} has no known gaps; use finetune.signal=rewards")
+def require_fit(network: Network, family: str, task: Family, spaces: Spaces) -> None:
+    require_pretrainable(family, task)
+    if cause := network.misfit(task, spaces):
+        raise InputError(f"the model does not fit {family}: {cause}")
 
 
 def learning_agent(recipe: Recipe) -> DeepBaseline:
@@ -112,9 +58,3 @@ def check_offline(recipe: Recipe) -> None:
         recipe.agents[label].check_fit(problem, recipe.family, collects=True)
     for label in recipe.offline.agents:
         recipe.agents[label].check_fit(problem, recipe.family)
-
-
-def _require_fit(model: Network, family: str, task: Family, spaces: Spaces) -> None:
-    require_pretrainable(family, task)
-    if cause := model.misfit(task, spaces):
-        raise InputError(f"the model does not fit {family}: {cause}")

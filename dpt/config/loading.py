@@ -34,6 +34,14 @@ from dpt.config.batching import (
 from dpt.config.checking import as_overrides, as_section, construct, field_names, suggest
 from dpt.config.families import family_name, make_family, option_names, suggest_family
 from dpt.config.limits import check_length
+from dpt.config.methods import (
+    asks_for_companion,
+    chosen_class,
+    model_keys,
+    read_methods,
+    section_types,
+)
+from dpt.config.networks import has_backbone
 from dpt.config.reading import (
     Settings,
     agent_label,
@@ -46,15 +54,13 @@ from dpt.config.recipe import Recipe
 from dpt.config.rivals import ALL, VARIANTS, everyone, with_variant
 from dpt.config.settings import (
     DataSettings,
-    DreamSettings,
     EvalSettings,
     FinetuneSettings,
     LearnSettings,
     OfflineSettings,
     PretrainSettings,
 )
-from dpt.networks.settings import KEYS, choose_network, has_backbone
-from dpt.planning.settings import ExplorerSettings, read_explorer
+from dpt.methods.registry import COMPANION
 from dpt.runtime import distributed
 
 # Every step of a history is a backbone's query, so a batch needs only about so many.
@@ -63,7 +69,6 @@ SECTIONS: dict[str, type] = {
     "data": DataSettings,
     "train": PretrainSettings,
     "finetune": FinetuneSettings,
-    "dream": DreamSettings,
     "learn": LearnSettings,
     "eval": EvalSettings,
     "offline": OfflineSettings,
@@ -119,13 +124,16 @@ def _load(source: str | Path, overrides: Settings) -> Recipe:
     if batching:
         return _in_batches(family, task, batching, settings)
     built_in = _built_in(f"defaults/{task.defaults}" if task.defaults else family)
-    if has_backbone(as_section(settings.get("model"), "model")):
+    network = as_section(settings.get("model"), "model")
+    method = chosen_class(network, built_in.get("model", {}))
+    if has_backbone(network) and "backbone" in method.setting_names():
         built_in = merge(built_in, _built_in("defaults/backbone"))
+    built_in = merge(built_in, method.defaults(built_in))
     usual = _names(built_in["eval"]["agents"])
     everybody = [*everyone(task.problem(), usual), *usual, *_own_labels(settings)]
     recipe = _build(family, task, built_in, settings, everybody)
     scaled = dict(task.long_run_defaults(steps := recipe.data_problem.steps))
-    if recipe.model.context == "sequence":
+    if recipe.model.network.context == "sequence":
         scaled["train.batch_size"] = min(max(BACKBONE_TOKENS // steps, 2), 128)
     if scaled:
         recipe = _build(family, task, merge(built_in, nest(scaled)), settings, everybody)
@@ -137,29 +145,29 @@ def _load(source: str | Path, overrides: Settings) -> Recipe:
 
 
 def _overridden(settings: Settings, overrides: Settings) -> Settings:
-    switch = overrides.get("explorer")
-    has_section = isinstance(settings.get("explorer"), dict)
-    if has_section and isinstance(switch, str | bool) and read_explorer(switch):
-        # Asking for an explorer keeps the settings that the file has for it.
-        overrides = overrides | {"explorer": {}}
+    is_switch = isinstance(overrides.get(COMPANION), str | bool)
+    if (
+        is_switch
+        and isinstance(settings.get(COMPANION), dict)
+        and asks_for_companion(overrides)
+    ):
+        # The flag keeps the settings that the file has for it.
+        overrides = overrides | {COMPANION: {}}
     whole = merge(settings, overrides)
     return merge(lower_agent_options(settings, whole), lower_agent_options(overrides, whole))
 
 
 def _in_batches(family: str, task: Family, batching: Batching, settings: Settings) -> Recipe:
     """It has only an explorer, rules and an evaluation. Its other sections are placeholders."""
-    read = {*field_names(_TopLevel), "task", "explorer"}
+    read = {*field_names(_TopLevel), "task", COMPANION}
     for section in sorted(settings.keys() - read - {"agents", "eval"}):
         logging.getLogger("dpt").warning(
             "In batches, the settings of %s are not read.", section
         )
     unused = {"data": {"collectors": ["random"]}, "eval": {"agents": []}}
     own = {key: settings[key] for key in read & settings.keys()}
-    if not isinstance(own.get("explorer"), dict):
-        # There is always one, so a switch is only checked.
-        read_explorer(own.pop("explorer", True))
-    recipe = _build(family, task, unused | {"explorer": {"minutes": MINUTES}}, own, [])
-    if recipe.explorer and recipe.explorer.general:
+    recipe = _build(family, task, unused | {COMPANION: {"minutes": MINUTES}}, own, [])
+    if recipe.sections[COMPANION].general:
         raise InputError(
             "a generalist cannot be trained in batches; leave out explorer.general"
         )
@@ -183,13 +191,14 @@ def _read(content: bytes, origin: str) -> Settings:
 
 
 def _check_top_level_keys(settings: Settings) -> None:
-    known = [*field_names(_TopLevel), "task", "agents", "model", "explorer", "shift", *SECTIONS]
+    known = [*field_names(_TopLevel), "task", "agents", "model", "shift"]
+    known += [*SECTIONS, *section_types()]
     for key in settings.keys() - known:
         # The key may be right, and only its section missing.
         classes = [*SECTIONS.items(), *(("task", cls) for cls in FAMILIES.values())]
-        classes += [("explorer", ExplorerSettings), ("task", Batching)]
+        classes += [*section_types().items(), ("task", Batching)]
         homes = {f"{name}.{key}" for name, cls in classes if key in field_names(cls)}
-        homes |= {f"model.{key}"} if key in KEYS else set()
+        homes |= {f"model.{key}"} if key in model_keys() else set()
         hint = f"did you mean {' or '.join(sorted(homes))}?" if homes else None
         raise InputError(f"unknown setting {key}; {hint or suggest(key, known)}")
 
@@ -206,10 +215,8 @@ def _build(
     settings = merge(usual, own)
     sections = _sections(settings, everybody)
 
-    network, usual_network = as_section(own.get("model"), "model"), usual.get("model", {})
-    sections["model"] = sections["policy"] = choose_network(network, usual_network)
-    if sections["model"].kind == "dream":
-        sections["policy"] = choose_network(network | {"kind": "dpt"}, usual_network)
+    sections |= read_methods(usual, own)
+    sections["given_train"] = tuple(as_section(own.get("train"), "train"))
     evaluation = sections["eval"] = _with_defaults(sections["eval"], task, family)
     for name in ("data", "finetune"):
         length = sections[name].episodes or evaluation.episodes or evaluation.steps
@@ -229,7 +236,6 @@ def _build(
         _TopLevel, {k: v for k, v in settings.items() if k in field_names(_TopLevel)}, ""
     )
     sections["shift"] = _changes(settings.get("shift"), "shift")
-    sections["explorer"] = read_explorer(settings.get("explorer", False))
     general: Settings = asdict(top) | {"shard": _shard(top.shard)}
     return Recipe(**general, family=family, task=task, agents=agents, **sections)
 

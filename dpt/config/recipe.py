@@ -1,7 +1,8 @@
 """A recipe: everything that determines a run."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, TypeVar
 
 from baselines.protocol import Problem
 from data_gen.collect import Collector, Source
@@ -15,17 +16,19 @@ from dpt.config.families import task_settings
 from dpt.config.reading import Settings
 from dpt.config.settings import (
     DataSettings,
-    DreamSettings,
     EvalSettings,
     FinetuneSettings,
     LearnSettings,
     OfflineSettings,
     PretrainSettings,
+    TrainSettings,
 )
 from dpt.config.training_sample import with_sample
-from dpt.networks.settings import Network, SequenceNetwork
-from dpt.planning.settings import ExplorerSettings
+from dpt.methods.protocol import Method
+from dpt.methods.registry import method_class
 from dpt.runtime import distributed
+
+Schedule = TypeVar("Schedule", bound=TrainSettings)
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,17 @@ class Recipe:
     task: Family
     agents: Mapping[str, AgentChoice]
     data: DataSettings
-    model: Network
-    # What fine-tuning starts from without a checkpoint: `model`, unless that is DREAM.
-    policy: Network
+    model: Method
+    # A second method that `dpt run` trains, if its flag was given.
+    companion: Method | None
+    # The `model` settings as the user gave them, and as the built-in recipe has them.
+    model_settings: tuple[Settings, Settings]
+    # The methods' own sections, by name.
+    sections: Mapping[str, Any]
     train: PretrainSettings
-    # If one is to be trained.
-    explorer: ExplorerSettings | None
+    # The keys of `train` that the user set. They beat any method's own schedule.
+    given_train: tuple[str, ...]
     finetune: FinetuneSettings
-    dream: DreamSettings
     learn: LearnSettings
     eval: EvalSettings
     offline: OfflineSettings
@@ -72,13 +78,13 @@ class Recipe:
     @property
     def model_sections(self) -> tuple[str, ...]:
         """The sections that decide what `dpt train` makes."""
-        return ("model", "train", *["dream"] * (self.model.kind == "dream"))
+        own = self.model.section
+        return ("model", "train", own) if own else ("model", "train")
 
     @property
     def named_code(self) -> tuple[str, ...]:
-        """The backbones of the user's own that a checkpoint may import."""
-        own = self.model.backbone if isinstance(self.model, SequenceNetwork) else None
-        return (*self.trust, own) if own else self.trust
+        """The user's own code that a checkpoint may import."""
+        return (*self.trust, *self.model.network.own_code)
 
     @property
     def share(self) -> Share:
@@ -87,6 +93,22 @@ class Recipe:
     @property
     def eval_seed(self) -> int:
         return self.seed if self.eval.seed is None else self.eval.seed
+
+    def of_kind(self, kind: str) -> "Recipe":
+        """Return the recipe with the same `model` settings, read by another method."""
+        cls = method_class(kind)
+        section = self.sections.get(cls.section or "")
+        return replace(self, model=cls.read(*self.model_settings, section))
+
+    def for_companion(self) -> "Recipe":
+        """The `model` and `train` settings are the other method's, so it reads none."""
+        assert self.companion
+        return replace(self, model=self.companion, companion=None, given_train=())
+
+    def overriding(self, schedule: Schedule) -> Schedule:
+        """Lay the `train` settings that the user gave over a method's own schedule."""
+        given = {key: getattr(self.train, key) for key in self.given_train}
+        return replace(schedule, **{k: v for k, v in given.items() if hasattr(schedule, k)})
 
     def source(self) -> Source:
         """Return what `data` describes, if it makes sense. Candidates share their weight."""
@@ -115,6 +137,11 @@ class Recipe:
         return {
             "seed": self.seed,
             "task": task_settings(self.family, self.task) | batching,
-            **{section: asdict(getattr(self, section)) for section in sections},
+            **{name: self._section(name) for name in sections},
             "agents": {n: self.agents[n].settings(tuned=n in tuned) for n in mixed + tuned},
         }
+
+    def _section(self, name: str) -> Settings:
+        if name == "model":
+            return self.model.settings()
+        return asdict(self.sections.get(name) or getattr(self, name))

@@ -9,7 +9,7 @@ from baselines.errors import InputError
 from baselines.options import options
 from data_gen.io.own_code import ImportPath
 from data_gen.labels.registry import LabelsName
-from dpt.networks.settings import Network
+from dpt.config.networks import Network
 
 AtLeastTwo = Annotated[int, Field(ge=2)]
 # Larger steps do not fit in float32.
@@ -92,22 +92,6 @@ class FinetuneSettings(TrainSettings):
     def extend(self, model: Network) -> Network:
         changed: Any = model
         return replace(changed, budget=True) if self.budget else model
-
-
-@options
-class DreamSettings:
-    # The size of z, and the weight of ‖f(μ)‖², which squeezes out what is irrelevant.
-    latent: PositiveInt = 16
-    bottleneck: NonNegativeFloat = 0.0003
-    # What each step of exploration costs.
-    step_cost: NonNegativeFloat = 0.01
-    # A round plays so many trials, and then takes steps. The replay keeps so many rounds.
-    tasks: AtLeastTwo = 256
-    round_steps: PositiveInt = 16
-    rounds_kept: PositiveInt = 16
-    target_period: PositiveInt = 16
-    # Each trial's ε is log-uniform, from this up to 1.
-    epsilon: Annotated[float, Field(gt=0, le=1)] = 0.05
 
 
 @options

@@ -1,1 +1,1 @@
-"""The Decision-Pretrained Transformer, and the agent that acts with it."""
+"""A trained model on disk: saving it, finding it, loading it and describing it."""

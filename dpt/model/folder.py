@@ -12,10 +12,11 @@ from data_gen.io.storage import read_json
 from data_gen.tasks.base import Family
 from dpt.config.agents import FACTS
 from dpt.config.families import misfit_hint
+from dpt.config.networks import GraphNetwork, Network
+from dpt.methods.protocol import Method
+from dpt.methods.registry import stored_method
 from dpt.model.integrity import check_files, check_record, damaged
 from dpt.model.lineage import stages
-from dpt.networks.settings import GraphNetwork, Network
-from dpt.planning.method import stored_network
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"
@@ -44,16 +45,23 @@ class CheckpointRecord:
         return self.training["step"] == planned_steps(self.recipe)
 
     @cached_property
+    def method(self) -> Method:
+        return stored_method(self.recipe["model"])
+
+    @property
     def settings(self) -> Network:
-        return stored_network(self.recipe["model"])
+        return self.method.network
 
     @property
     def kind(self) -> str:
-        return self.settings.kind
+        return self.method.kind
 
-    def refuse_dream(self, purpose: str) -> None:
-        if self.kind == "dream":
-            raise InputError(f"checkpoint {self.folder} holds DREAM, which cannot {purpose}")
+    def require_reading_histories(self) -> None:
+        if not self.method.reads_histories:
+            raise InputError(
+                f"checkpoint {self.folder} holds {self.method.name}, which cannot read a "
+                "history that it did not make"
+            )
 
     @property
     def config(self) -> dict[str, Any]:
@@ -81,7 +89,8 @@ class CheckpointRecord:
     @property
     def trained_episodes(self) -> int:
         """The usual length of its latest training runs; in steps, without resets."""
-        return self.recipe[_own_runs(self.recipe) or "data"]["episodes"]
+        section = schedule_section(self.recipe)
+        return self.recipe["data" if section == "train" else section]["episodes"]
 
     def check_fit(self, task: Family, family: str) -> None:
         spaces = task.problem().spaces
@@ -102,12 +111,14 @@ class CheckpointRecord:
 
 
 def planned_steps(recipe: dict[str, Any]) -> int:
-    return recipe[_own_runs(recipe) or "train"]["steps"]
+    return recipe[schedule_section(recipe)]["steps"]
 
 
-def _own_runs(recipe: dict[str, Any]) -> str | None:
-    """Name the section of a training in which the model plays, if it is of that kind."""
-    return next((section for section in ("explorer", "finetune") if section in recipe), None)
+def schedule_section(recipe: dict[str, Any]) -> str:
+    """Name the section of a checkpoint's recipe that describes its latest training."""
+    if "finetune" in recipe:
+        return "finetune"
+    return stored_method(recipe["model"]).schedule_section
 
 
 def read_record(folder: Path) -> CheckpointRecord:

@@ -5,7 +5,7 @@ from typing import Any
 from data_gen.tasks.instance import FixedInstance
 from dpt.config.agents import FACTS
 from dpt.config.families import family_class, family_name
-from dpt.planning.method import stored_network
+from dpt.methods.registry import stored_method
 
 Stage = dict[str, Any]
 # Records up to 0.5.0 may also name `optimal`, or a teacher.
@@ -46,12 +46,17 @@ def prior_of(recipe: Stage, memory: str = "") -> str:
     return f"{prior}; from random weights with {', then '.join(signals)}{' (RL²)' * is_rl2}"
 
 
+def imitates_posterior(recipe: Stage) -> bool:
+    """Fine-tuning teaches a model to explore less than the posterior would."""
+    return stored_method(recipe["model"]).imitates_posterior and "finetune" not in recipe
+
+
 def network_of(recipe: Stage) -> str:
     """Say what the model is, since not every one is a pretrained transformer."""
     if "aim" in recipe["task"] and "model" not in recipe:
         return "network over arms, trained through a simulator of batches"
     from_scratch = "finetune" in stages(recipe)[0]
-    return str(stored_network(recipe["model"])) + ", without pretraining" * from_scratch
+    return str(stored_method(recipe["model"]).network) + ", without pretraining" * from_scratch
 
 
 def _families(stage: Stage) -> list[str]:

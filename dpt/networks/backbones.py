@@ -17,9 +17,9 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 from baselines.errors import InputError
 from data_gen.io.own_code import blaming, resolve
 from dpt.config.checking import suggest
+from dpt.config.networks import HUGGING_FACE, SequenceNetwork
 from dpt.networks.blocks import KeyValueCache, Tokens
 from dpt.networks.causal import BANDED
-from dpt.networks.settings import HUGGING_FACE, SequenceNetwork
 
 # What architectures call their cache. RWKV's `state` mixes a batch's tasks, so it rereads.
 CACHES = ("cache", "past_key_values", "cache_params")

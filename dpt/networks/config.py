@@ -9,9 +9,8 @@ from jaxtyping import Float
 from transformers import PretrainedConfig
 
 from baselines.protocol import Problem, Spaces
+from dpt.config.networks import Network, choose_network
 from dpt.networks.scales import normalised
-from dpt.networks.settings import Network
-from dpt.planning.method import stored_network
 
 
 class DecisionPretrainedConfig(PretrainedConfig):
@@ -63,4 +62,4 @@ class DecisionPretrainedConfig(PretrainedConfig):
 @cache
 def _network(architecture: str) -> Network:
     """Every step of training asks, and checking the options is slow."""
-    return stored_network(json.loads(architecture))
+    return choose_network({}, json.loads(architecture))

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from baselines.protocol import Problem
-from dpt.networks.settings import Network
+from dpt.config.networks import Network
 
 # Turns predicted rewards into logits, as in Mukherjee et al. (2024).
 REWARD_TEMPERATURE = 0.05
@@ -23,3 +23,8 @@ def episodes_left(problem: Problem, steps_taken: np.ndarray | int) -> np.ndarray
 
 def logit_unit(settings: Network) -> float:
     return REWARD_TEMPERATURE if settings.predicts == "reward" else 1
+
+
+def extended(planned: int, taken: int) -> int:
+    """A run that outlasts its plan is expected to go on for as long again."""
+    return planned << (taken // planned).bit_length()

@@ -9,15 +9,15 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn.functional import pad
-from transformers import AutoConfig, AutoModel, PreTrainedModel
 from transformers.utils import cached_file
 
 from baselines.errors import InputError
+from dpt.config.networks import SequenceNetwork
 from dpt.networks.backbones import build_backbone, differs
 from dpt.networks.blocks import Tokens, initialise, normalise
 from dpt.networks.config import DecisionPretrainedConfig
 from dpt.networks.inputs import Answer, Logits, Queries, Transitions
-from dpt.networks.settings import SequenceNetwork
+from dpt.networks.pretrained import StoredModel
 from dpt.networks.transitions import TransitionEncoding
 
 
@@ -34,7 +34,7 @@ class SequenceConfig(DecisionPretrainedConfig):
         super().__init__(**kwargs)
 
 
-class SequenceModel(PreTrainedModel):
+class SequenceModel(StoredModel):
     """Token t holds the transition before step t, and its output is that step's policy.
 
     Each token also holds the present state and step. In the paper's layout only the first
@@ -110,6 +110,14 @@ class SequenceModel(PreTrainedModel):
         self.train(was_training)
         return found
 
+    def complete_config(self) -> None:
+        super().complete_config()
+        self.config.probe = self.probe().tolist()
+
+    @classmethod
+    def load(cls, folder: Path, trust: Collection[str]) -> Self:
+        return cls.from_pretrained(folder, trust=trust)
+
     @classmethod
     def from_pretrained(cls, folder: Any, *_: Any, **keywords: Any) -> Self:  # type: ignore[override]
         """The library's way would leave a backbone's unsaved buffers uninitialised."""
@@ -127,7 +135,3 @@ class SequenceModel(PreTrainedModel):
         if config.probe and differs(model.probe(), torch.tensor(config.probe), 0.01):
             raise InputError(f"{changed}: the same weights give other outputs")
         return model.eval()
-
-
-AutoConfig.register(SequenceConfig.model_type, SequenceConfig)
-AutoModel.register(SequenceConfig, SequenceModel)

@@ -7,14 +7,14 @@ import torch
 from einops import rearrange, repeat
 from jaxtyping import Bool
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, PreTrainedModel
 
+from dpt.config.networks import Attention
 from dpt.networks.blocks import Block, KeyValueCache, Tokens, initialise, normalise
 from dpt.networks.config import DecisionPretrainedConfig
 from dpt.networks.folding import FoldedCache, PrefixReader
 from dpt.networks.graph import GraphEncoding
 from dpt.networks.inputs import Answer, Context, Logits, Queries
-from dpt.networks.settings import Attention
+from dpt.networks.pretrained import StoredModel
 from dpt.networks.tally import TallyEncoding
 from dpt.networks.transitions import TransitionEncoding
 
@@ -32,7 +32,7 @@ class Memory:
     digest: Any = None
 
 
-class DecisionPretrainedTransformer(PreTrainedModel):
+class DecisionPretrainedTransformer(StoredModel):
     """Context layers read the data; query layers then play an episode against it.
 
     `forward` does both at once, for training. Acting calls `read` once per episode and
@@ -151,7 +151,3 @@ class DecisionPretrainedTransformer(PreTrainedModel):
             lengths = torch.full_like(lengths[:1], context_tokens)
         prefix = torch.arange(context_tokens, device=device) < lengths
         return torch.cat([prefix, own.expand(len(prefix), -1, -1)], dim=-1)[:, None]
-
-
-AutoConfig.register(DecisionPretrainedConfig.model_type, DecisionPretrainedConfig)
-AutoModel.register(DecisionPretrainedConfig, DecisionPretrainedTransformer)

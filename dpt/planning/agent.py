@@ -14,12 +14,12 @@ from baselines.learner import TallyLearner
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tally import Tally
 from data_gen.history import History
-from dpt.methods.explorer.network import Prediction
 from dpt.networks.inputs import Evidence
+from dpt.networks.scales import extended
 from dpt.networks.tensors import evidence
 from dpt.planning import planner
+from dpt.planning.network import Prediction
 from dpt.planning.plans import Beliefs, Plans
-from dpt.planning.settings import extended
 
 # The network reads again once a pair's count, or else the run, has grown by these factors.
 COUNT_GROWTH, RUN_GROWTH = 1.4, 1.1

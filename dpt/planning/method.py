@@ -1,114 +1,68 @@
-"""The networks that predict the task for a planner: their options, fit and costs."""
+"""The methods that predict the task, and plan in their prediction."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from abc import abstractmethod
+from dataclasses import asdict
+from typing import Any
 
-from pydantic import PositiveInt
+from baselines.protocol import Problem
+from data_gen.tasks.markov import hidden_dependence
+from dpt.config.changes import Case
+from dpt.config.limits import require_at_most
+from dpt.config.reading import Settings
+from dpt.config.recipe import Recipe
+from dpt.methods.protocol import Method, Plan
+from dpt.planning.settings import NEEDS_MARKOV, ExplorerSettings, Schedule
 
-from baselines.options import options
-from baselines.protocol import Problem, Spaces
-from data_gen.tasks.base import Family
-from dpt.config.checking import construct
-from dpt.networks.settings import Network, choose_network, require_whole_heads
-
-EXPLORER, GENERALIST = "explorer", "generalist"
-NEEDS_MARKOV = "it needs outcomes that depend only on the state and the action"
-# The generalist's.
-MOST_STATES, MOST_ACTIONS = 1000, 100
-# A reading holds some dozens of tables, each with a row of next states for every pair.
-MOST_PAIRS = 10_000
-# Beyond so many multiplications, it does without the costlier of its analogies.
-MOST_ANALOGY_WORK = 3e8
-
-
-@options
-class ExplorerNetwork(Network):
-    context: ClassVar[Literal["tally"]] = "tally"
-    plans: ClassVar[bool] = True
-    # What it may spend in one task: microseconds of reading in a run, and multiplications of
-    # planning for each step.
-    allowance: ClassVar[int] = 400_000
-    planning_work: ClassVar[int] = 200_000
-
-    kind: str = EXPLORER
-    width: PositiveInt
-    heads: PositiveInt = 2
-    layers: PositiveInt
-    # Its planner is told the run's length.
-    budget: bool = True
-
-    def __post_init__(self) -> None:
-        require_whole_heads(self.width, self.heads)
-
-    def __str__(self) -> str:
-        return f"{self.layers}-layer transformer that predicts the task for a planner"
-
-    def misfit(self, task: Family, spaces: Spaces) -> str | None:
-        problem = task.problem()
-        if spaces.observation_kind != "index" or spaces.actors:
-            return "it needs numbered states and one actor"
-        if spaces.action_features and not problem.hidden_features:
-            return "it cannot count what the arms' features show"
-        if not task.markov:
-            return f"{NEEDS_MARKOV}, and here they also depend on the episode's past"
-        return "its counts cannot show that the means change" if problem.drifts else None
-
-    def acting_bytes(self, spaces: Spaces, steps: int) -> int:
-        # The tally, the beliefs and the plan.
-        return spaces.states * (
-            12 * spaces.actions * (spaces.states + 6) + 16 * spaces.states + 1600
-        )
-
-    @property
-    def relative_size(self) -> float:
-        """The cost of reading a token, where that of the default network is one."""
-        return self.layers / 2 * (self.width / 32) ** 1.5
-
-    def microseconds(self, spaces: Spaces) -> float:
-        """Estimate how long one core takes to read one tally."""
-        token = 1.3 * self.relative_size + 0.015 * spaces.states
-        return spaces.states * spaces.actions * token
-
-    def most_readings(self, problem: Problem) -> float:
-        return max(self.allowance / self.microseconds(problem.spaces), 8)
+SECTION = "explorer"
+# Limits for training, since it predicts a whole table of transitions at every reading.
+MOST_ACTIONS = 500
+MOST_TABLE_ENTRIES = 2_000_000
+# It plays a few whole runs, however short its time is.
+MOST_STEPS_PER_MINUTE = 100_000
 
 
-@options
-class GeneralistNetwork(ExplorerNetwork):
-    planning_work: ClassVar[int] = 400_000
+class PlanningMethod(Method):
+    section = SECTION
+    section_type = ExplorerSettings
+    schedule_section = SECTION
 
-    kind: str = GENERALIST
+    @classmethod
+    def setting_names(cls) -> set[str]:
+        return {"width", "heads", "layers"}
 
-    def misfit(self, task: Family, spaces: Spaces) -> str | None:
-        return super().misfit(task, spaces) or self.too_large(spaces.states, spaces.actions)
+    @classmethod
+    def read(cls, given: Settings, usual: Settings, section: Any) -> Method:
+        """A built-in recipe's sizes are those of another network, so they are not used."""
+        return cls.restore({"width": section.width, "layers": section.layers} | given)
 
-    @staticmethod
-    def too_large(states: int, actions: int) -> str | None:
-        """Say which limit these sizes exceed, if any."""
-        for name, size, limit in (
-            ("states", states, MOST_STATES),
-            ("actions", actions, MOST_ACTIONS),
-            ("states × actions", states * actions, MOST_PAIRS),
-        ):
-            if size > limit:
-                return f"{name} cannot be {size:,}: the generalist's limit is {limit:,}"
+    def misfit(self, recipe: Recipe) -> str | None:
+        if cause := super().misfit(recipe):
+            return cause
+        # First, since the check below would take long on such a task.
+        _check_size(recipe.eval_problem, recipe.sections[SECTION].minutes)
+        if recipe.task.external and (found := hidden_dependence(recipe.task)):
+            return f"{NEEDS_MARKOV}, and here {found}; show that in the state, or train a DPT"
         return None
 
-    def serves(self, made_for: Spaces, exchangeable: bool, spaces: Spaces) -> bool:
-        return True
+    def plan(self, recipe: Recipe) -> Plan:
+        schedule = recipe.overriding(self.schedule(recipe, recipe.sections[SECTION].minutes))
+        settings = recipe.settings("model") | {SECTION: asdict(schedule)}
+        return Plan(
+            schedule, settings, (Case(recipe.family, recipe.task, recipe.eval_problem),)
+        )
 
-    def microseconds(self, spaces: Spaces) -> float:
-        work = spaces.actions**2 * spaces.states**3
-        return super().microseconds(spaces) + 5e-5 * work * (work <= MOST_ANALOGY_WORK)
-
-    def most_readings(self, problem: Problem) -> float:
-        """A long run may also spend 150 microseconds on each step."""
-        return super().most_readings(problem) * max(150 * problem.steps / self.allowance, 1)
+    @abstractmethod
+    def schedule(self, recipe: Recipe, minutes: float) -> Schedule:
+        """Return the training that fills so many minutes of one core."""
 
 
-def stored_network(settings: Mapping[str, Any]) -> Network:
-    """Records up to 0.4.0 hold the options of every network."""
-    kinds = {EXPLORER: ExplorerNetwork, GENERALIST: GeneralistNetwork}
-    if cls := kinds.get(settings.get("kind", "")):
-        return construct(cls, dict(settings), "model")
-    return choose_network({}, settings)
+def _check_size(problem: Problem, minutes: float) -> None:
+    states, actions = problem.spaces.states, problem.spaces.actions
+    require_at_most("for an explorer, the number of actions", actions, MOST_ACTIONS)
+    require_at_most(
+        "for an explorer, states² × actions", states**2 * actions, MOST_TABLE_ENTRIES
+    )
+    most_steps = int(MOST_STEPS_PER_MINUTE * max(minutes, 1))
+    require_at_most(
+        f"with explorer.minutes={minutes:g}, a run's steps", problem.steps, most_steps
+    )

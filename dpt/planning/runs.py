@@ -15,9 +15,8 @@ from data_gen.history import History
 from data_gen.io.share import Share
 from data_gen.rollout import rollout
 from data_gen.tasks.base import Tasks
-from dpt.methods.explorer.network import Explorer
-from dpt.methods.generalist.network import Generalist
 from dpt.networks.inputs import Evidence
+from dpt.networks.pretrained import StoredModel
 from dpt.networks.tensors import evidence, tensor
 from dpt.planning.agent import ExplorerAgent
 from dpt.planning.truth import Truth, TruthLoss
@@ -113,7 +112,7 @@ def play(tasks: Tasks, agent: ExplorerAgent, rng: np.random.Generator) -> Runs:
 
 
 def predicting(
-    source: Source, model: Explorer | Generalist, loss: TruthLoss, finish: Callable[[], None]
+    source: Source, model: StoredModel, loss: TruthLoss, finish: Callable[[], None]
 ) -> Setup:
     context, label = attrgetter("seen", "told"), attrgetter("seen", "truth")
     return Setup(source, context, label, model, loss, model, finish)

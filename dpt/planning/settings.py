@@ -1,135 +1,82 @@
-"""A recipe's `explorer`: its settings, and the schedule that fills its minutes.
+"""The settings of a network that predicts the task for a planner, and of its training."""
 
-The schedule counts work and reads no clock, so a seed gives one result. A unit of work is a
-step played, an entry of a transition table planned over, or a token read. The rules are:
-
-1. A minute buys `WORK_PER_MINUTE` units.
-2. The bonus is tuned on the baselines' validation tasks. If that would take more than half
-   of the work, it is not tuned.
-3. A quarter of the rest goes to playing, and three quarters to learning from the play.
-4. The play is spread over five rounds or more, so that the explorer learns from how it has
-   come to play. There are fewer only if they would be too small.
-"""
-
-import math
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
-from data_gen.seeding import stream
 from data_gen.tasks.base import Family
-from dpt.config.checking import as_section, construct
+from dpt.config.networks import Network, require_whole_heads
 from dpt.config.settings import TrainSettings
-from dpt.planning.method import ExplorerNetwork, GeneralistNetwork
 
-WORK_PER_MINUTE = 30_000_000
-MOST_TUNING_SHARE = 0.5
-PLAYING_SHARE = 0.25
-# For the regret that is logged when training ends. It decides nothing.
-LOGGING_SHARE = 0.01
-
-# A batch has about so many tokens, and a run gives at least so many of a batch's tallies.
+# A batch has about so many tokens.
 BATCH_TOKENS = 2000
-TALLIES_PER_RUN = 16
-ROUNDS = 5
-FEWEST_ROUND_STEPS = 100
-FEWEST_ROUND_TASKS = 25
-MOST_ROUND_TASKS = 2048
-# The numbers that a round's tasks may hold, in their tables or in their histories.
-ROUND_NUMBERS = 8_000_000
+NEEDS_MARKOV = "it needs outcomes that depend only on the state and the action"
 
-# The exemplars' tables hold at most so many numbers.
-EXEMPLAR_NUMBERS = 1_000_000
-FEWEST_EXEMPLARS = 32
-MOST_EXEMPLARS = 2048
+Width = Annotated[int, Field(gt=0, le=256)]
+Layers = Annotated[int, Field(gt=0, le=16)]
 
-GENERALIST_STEPS_PER_HOUR = 51_200
-GENERALIST_FITTING_TASKS_PER_HOUR = 9257
+
+@options
+class ExplorerNetwork(Network):
+    context: ClassVar[Literal["tally"]] = "tally"
+    plans: ClassVar[bool] = True
+    # What it may spend in one task: microseconds of reading in a run, and multiplications of
+    # planning for each step.
+    allowance: ClassVar[int] = 400_000
+    planning_work: ClassVar[int] = 200_000
+
+    width: Width
+    heads: PositiveInt = 2
+    layers: Layers
+    # Its planner is told the run's length.
+    budget: bool = True
+
+    def __post_init__(self) -> None:
+        require_whole_heads(self.width, self.heads)
+
+    def __str__(self) -> str:
+        return f"{self.layers}-layer transformer that predicts the task for a planner"
+
+    def misfit(self, task: Family, spaces: Spaces) -> str | None:
+        problem = task.problem()
+        if spaces.observation_kind != "index" or spaces.actors:
+            return "it needs numbered states and one actor"
+        if spaces.action_features and not problem.hidden_features:
+            return "it cannot count what the arms' features show"
+        if not task.markov:
+            return f"{NEEDS_MARKOV}, and here they also depend on the episode's past"
+        return "its counts cannot show that the means change" if problem.drifts else None
+
+    def acting_bytes(self, spaces: Spaces, steps: int) -> int:
+        # The tally, the beliefs and the plan.
+        return spaces.states * (
+            12 * spaces.actions * (spaces.states + 6) + 16 * spaces.states + 1600
+        )
+
+    @property
+    def relative_size(self) -> float:
+        """The cost of reading a token, where that of the default network is one."""
+        return self.layers / 2 * (self.width / 32) ** 1.5
+
+    def microseconds(self, spaces: Spaces) -> float:
+        """Estimate how long one core takes to read one tally."""
+        token = 1.3 * self.relative_size + 0.015 * spaces.states
+        return spaces.states * spaces.actions * token
+
+    def most_readings(self, problem: Problem) -> float:
+        return max(self.allowance / self.microseconds(problem.spaces), 8)
 
 
 @options
 class ExplorerSettings:
     # On one core of a recent processor.
     minutes: Annotated[float, Field(gt=0, le=10_000)] = 1.0
-    width: PositiveInt = 32
-    layers: PositiveInt = 2
+    width: Width = 32
+    layers: Layers = 2
     # Train a generalist, on `mixed_mdp` in many shapes.
     general: bool = False
-
-    def __post_init__(self) -> None:
-        _ = self.network
-
-    @property
-    def network(self) -> ExplorerNetwork:
-        cls = GeneralistNetwork if self.general else ExplorerNetwork
-        return cls(width=self.width, layers=self.layers)
-
-    def schedule(
-        self, family: Family, problem: Problem, tuning_tasks: int, tuning_seed: int
-    ) -> "Schedule":
-        """The last two arguments describe the validation tasks that the baselines tune on."""
-        if self.general:
-            return self._general_schedule(problem)
-        spaces = problem.spaces
-        pairs = spaces.states * spaces.actions
-        probe = family.sample_split("train", 4, stream(0, "probe"))
-        has_tables = probe.tables() is not None
-        # A pool's tasks would be recognised in training, and then never again.
-        recalls = has_tables and probe.cluster is None and not family.exchangeable_actions
-        exemplars = _exemplars(spaces) if recalls else 0
-        batch_size = _clip(BATCH_TOKENS / pairs, 2, 256)
-        costs = _costs(self.network, problem, has_tables, exemplars, batch_size)
-
-        work = WORK_PER_MINUTE * self.minutes
-        # Two candidates reach the last round of the tuner's race.
-        tuning_work = 2 * tuning_tasks * costs.evaluated_run
-        tunes_bonus = tuning_work <= MOST_TUNING_SHARE * work
-        if tunes_bonus:
-            work -= tuning_work
-
-        steps = math.ceil((1 - PLAYING_SHARE) * work / costs.update)
-        affordable_runs = PLAYING_SHARE * work / costs.training_run
-        runs = min(affordable_runs, steps * batch_size / TALLIES_PER_RUN)
-        task_numbers = max(pairs * spaces.states, problem.steps)
-        most_tasks = _clip(ROUND_NUMBERS / task_numbers, 2, MOST_ROUND_TASKS)
-        rounds = max(_clip(runs / FEWEST_ROUND_TASKS, 1, ROUNDS), math.ceil(runs / most_tasks))
-        rounds = _clip(steps / FEWEST_ROUND_STEPS, 1, rounds)
-        logged_runs = LOGGING_SHARE * work / costs.evaluated_run
-        return Schedule(
-            minutes=self.minutes,
-            episodes=problem.steps // spaces.period,
-            exemplars=exemplars,
-            tasks=_clip(runs / rounds, 8, most_tasks),
-            # The loop takes one step more, to check the last weights. It needs no new round.
-            round_steps=steps // rounds + 1,
-            tuning_tasks=tuning_tasks,
-            tuning_seed=tuning_seed,
-            tunes_bonus=tunes_bonus,
-            steps=steps,
-            batch_size=batch_size,
-            validate_every=steps,
-            validation_tasks=_clip(logged_runs, 2, min(most_tasks, 200)),
-        )
-
-    def _general_schedule(self, problem: Problem) -> "Schedule":
-        """Its batches differ in shape, so their size is in tokens."""
-        steps = math.ceil(GENERALIST_STEPS_PER_HOUR * self.minutes / 60)
-        return Schedule(
-            minutes=self.minutes,
-            episodes=problem.steps // problem.spaces.period,
-            exemplars=0,
-            tasks=24,
-            round_steps=360,
-            tuning_tasks=int(GENERALIST_FITTING_TASKS_PER_HOUR * self.minutes / 60),
-            steps=steps,
-            batch_size=BATCH_TOKENS,
-            muon_rate=0.01,
-            adam_rate=0.005,
-            validate_every=steps,
-            validation_tasks=50,
-        )
 
 
 @options
@@ -147,64 +94,3 @@ class Schedule(TrainSettings):
     tuning_seed: int | None = None
     # If not, the bonus keeps a weight of one.
     tunes_bonus: bool = True
-
-
-class Costs(NamedTuple):
-    """In units of work."""
-
-    update: float
-    training_run: float
-    evaluated_run: float
-
-
-def _costs(
-    network: ExplorerNetwork,
-    problem: Problem,
-    has_tables: bool,
-    exemplars: int,
-    batch_size: int,
-) -> Costs:
-    states = problem.spaces.states
-    pairs = states * problem.spaces.actions
-    # A token also predicts a row of moves, and attends to the exemplars.
-    token = max(network.relative_size, 1) + states / 100 + exemplars / (2 * MOST_EXEMPLARS)
-    reading = pairs * token
-    # Without tables, tasks step one by one instead of as a batch.
-    step = 1 if has_tables else 20
-    training_run = problem.steps * step + pairs * states
-    # In training, a run seldom asks the network. In evaluation, it asks about 100 times.
-    evaluated_run = training_run + min(problem.steps, 100) * reading
-    # Learning from a tally costs three readings, and the optimiser about one batch's reading.
-    update = 3 * batch_size * reading + BATCH_TOKENS
-    # After long runs, counting the batch's steps into tallies takes longer still.
-    update = max(update, batch_size * problem.steps / 100)
-    return Costs(update, training_run, evaluated_run)
-
-
-def _exemplars(spaces: Spaces) -> int:
-    numbers_each = spaces.states * spaces.actions * (spaces.states + 4)
-    count = min(EXEMPLAR_NUMBERS // numbers_each, MOST_EXEMPLARS)
-    return count if count >= FEWEST_EXEMPLARS else 0
-
-
-def _clip(count: float, fewest: int, most: int) -> int:
-    """Round down. The upper bound wins if the two conflict."""
-    return min(max(int(count), fewest), most)
-
-
-def read_explorer(value: Any) -> ExplorerSettings | None:
-    """The section is true, false or its settings."""
-    if isinstance(value, str | bool):
-        is_on = construct(_Switch, {"explorer": value}, "").explorer
-        return ExplorerSettings() if is_on else None
-    return construct(ExplorerSettings, as_section(value, "explorer"), "explorer")
-
-
-@options
-class _Switch:
-    explorer: bool
-
-
-def extended(planned: int, taken: int) -> int:
-    """A run that outlasts its plan is expected to go on for as long again."""
-    return planned << (taken // planned).bit_length()

@@ -11,8 +11,8 @@ from torch.nn.functional import pad
 
 from baselines.planning import Tables
 from baselines.tally import CERTAIN, Tally
-from dpt.methods.explorer.network import LEAST_VARIANCE, Prediction
 from dpt.networks.inputs import Evidence
+from dpt.planning.network import LEAST_VARIANCE, Prediction
 
 # The weights of the noise's loss, the moves', and that of the moves' predicted error.
 NOISE_WEIGHT, MOVE_WEIGHT, ERROR_WEIGHT = 0.02, 4.0, 0.5

@@ -1,19 +1,16 @@
 """What to do after a log, and who says so."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from baselines.compiling import interpreted
 from baselines.errors import InputError
 from baselines.protocol import Situation
 from data_gen.io.tables import Columns, Table, Tabular
 from data_gen.seeding import stream
-from dpt.networks import bandit
-from dpt.networks.settings import Attention
 from dpt.policy.actions import listed
 from dpt.policy.adviser import Adviser
 from dpt.policy.assumed_task import AssumedTask
@@ -51,18 +48,15 @@ def advise(
         hint = "list all that are on offer, untried ones too, as in --actions=a,b,c"
         raise InputError(f"{error} (given: {', '.join(names[:20])}); {hint}") from None
     assumed.check_features(features)
-    with interpreted(_is_small(assumed, len(table))):
-        adviser, situation = _after_log(assumed, table, state, features)
-        posterior = adviser.posterior
-        has_prior = not assumed.is_outlined and (
-            posterior.can_advise or not assumed.vectors.shown
-        )
-        objection, model = adviser.objection(situation), assumed.record.kind
-        columns = {} if objection else {model: adviser.probabilities(situation)}
-        if has_prior:
-            columns[posterior.name] = posterior.probabilities(situation)
-        if not adviser.limit():
-            columns.setdefault(model, adviser.model.action_probabilities(situation)[0])
+    adviser, situation = _after_log(assumed, table, state, features)
+    posterior = adviser.posterior
+    has_prior = not assumed.is_outlined and (posterior.can_advise or not assumed.vectors.shown)
+    objection, model = adviser.objection(situation), assumed.record.kind
+    columns = {} if objection else {model: adviser.probabilities(situation)}
+    if has_prior:
+        columns[posterior.name] = posterior.probabilities(situation)
+    if not adviser.limit():
+        columns.setdefault(model, adviser.model.action_probabilities(situation)[0])
 
     family = f" of {assumed.family}" * (not assumed.is_outlined)
     notes = [f"Read {len(table):,} step{'s' * (len(table) != 1)}, as one task{family}."]
@@ -84,18 +78,6 @@ def advise(
     if actions is None and assumed.offered_names != usual:
         notes.append("Only the log's actions are on offer; --actions lists untried ones too.")
     return Advice(assumed.offered_names, columns, notes)
-
-
-def _is_small(assumed: AssumedTask, rows: int) -> bool:
-    """Whether plain Python is done within about a quarter of a second."""
-    record, spaces, settings = assumed.record, assumed.problem.spaces, assumed.record.settings
-    if not bandit.serves(settings, assumed.vectors.shown, spaces):
-        return False
-    tokens = (
-        spaces.actions if settings.context == "tally" else min(rows, record.trained_episodes)
-    )
-    numbers = tokens * settings.width * cast(Attention, settings).layers
-    return spaces.actions <= 20 and rows <= 100_000 and numbers <= 100_000
 
 
 def _after_log(

@@ -1,7 +1,7 @@
 """Who answers: the model within its training, the posterior outside it, or nobody."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool
@@ -9,16 +9,11 @@ from jaxtyping import Bool
 from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
 from data_gen.history import History
-from dpt.planning.settings import extended
+from dpt.networks.scales import extended
 from dpt.policy.assumed_task import AssumedTask
 from dpt.policy.logs import with_idle_steps
 from dpt.policy.posterior import ArmPosterior, Chances, VectorPosterior, posterior_of
 from dpt.policy.training_range import training_range
-from dpt.predictors.bandit_agent import stored_bandit_player
-
-if TYPE_CHECKING:
-    from dpt.planning.agent import ExplorerAgent
-    from dpt.predictors.agent import PredictorAgent
 
 # How far a model that aims at the posterior may be from it, in total variation. An MDP's
 # posterior is known only from draws, and its nearly tied actions matter little.
@@ -42,15 +37,12 @@ class Adviser:
         self._require_an_answer()
 
     @cached_property
-    def model(self) -> "PredictorAgent":
+    def model(self) -> Any:
         record, problem = self.assumed.record, self.assumed.problem
-        if build := stored_bandit_player(record, problem.spaces):
-            return cast("PredictorAgent", build(problem, 1, self.rng))
-        from dpt.model.checkpoint import load_model
-        from dpt.predictors.players import player
+        from dpt.model.checkpoint import load_agent
 
-        model = load_model(record.folder, trust=self.assumed.trust)
-        return cast("PredictorAgent", player(model)(problem, 1, self.rng))
+        build = load_agent(record.folder, trust=self.assumed.trust)
+        return build(problem, 1, self.rng)
 
     @property
     def planned_steps(self) -> int:
@@ -65,7 +57,7 @@ class Adviser:
         if self.limit():
             return
         if self.settings.plans:
-            return cast("ExplorerAgent", self.model).recall(history, terminated, self.steps)
+            return self.model.recall(history, terminated, self.steps)
         if self.settings.positions and self.steps % period:
             raise InputError(f"this checkpoint reads whole episodes, of {period} steps each")
         first = max(self.steps - period * (self.settings.window or self.steps), 0)

@@ -16,10 +16,10 @@ from data_gen.tasks.base import Facts
 from dpt.config.agents import FACTS
 from dpt.config.families import family_class, make_family, task_settings
 from dpt.config.limits import check_length
+from dpt.config.networks import Network
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import CheckpointRecord
-from dpt.planning.method import GENERALIST, GeneralistNetwork
 from dpt.policy.actions import listed, places
 from dpt.policy.vectors import Vectors, typed_vector
 
@@ -34,13 +34,13 @@ class Outline(NamedTuple):
     horizon: int | None = None
     rewards: tuple[float, float] | None = None
 
-    def problem(self, episodes: int | None) -> Problem:
+    def problem(self, network: Network, episodes: int | None) -> Problem:
         sizes = {"states": self.states, "horizon": self.horizon, "episodes": episodes}
         for name, size in sizes.items():
             if size is not None and not (isinstance(size, int | np.integer) and size > 0):
                 raise InputError(f"{name} must be a positive whole number, not {size!r}")
         states = self.states or 1
-        if cause := GeneralistNetwork.too_large(states, actions=2):
+        if cause := network.too_large(states, actions=2):
             raise InputError(cause)
         if self.states is None and (self.horizon or 1) > 1:
             raise InputError("a task with a horizon needs its number of states too")
@@ -82,10 +82,10 @@ class AssumedTask:
         outline: Outline = Outline(),  # noqa: B008
     ) -> Self:
         """By default it is the task of its training. No user's code is imported for that."""
-        record.refuse_dream("read a history that it did not make")
+        record.require_reading_histories()
         task, trained = record.recipe["task"], record.trained_episodes
-        if record.kind == GENERALIST and not recipe:
-            problem = outline.problem(episodes)
+        if record.method.is_general and not recipe:
+            problem = outline.problem(record.settings, episodes)
             facts = Facts(binary_rewards=False, reward_range=None)
             facts["ends_early"] = problem.spaces.period > 1
             facts["contextual"] = problem.spaces.horizon == 1 and problem.spaces.states > 1
@@ -211,8 +211,8 @@ class AssumedTask:
         spaces, count, keys = self.problem.spaces, len(names), places(names)
         if count < 2:
             raise InputError(f"a choice needs at least 2 actions, not {count}")
-        is_general = self.record.kind == GENERALIST
-        if is_general and (cause := GeneralistNetwork.too_large(spaces.states, count)):
+        is_general = self.record.method.is_general
+        if is_general and (cause := self.record.settings.too_large(spaces.states, count)):
             raise InputError(cause)
         known = places(self.names)
         picked = [known[key] for key in keys if key in known]

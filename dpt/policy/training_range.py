@@ -9,7 +9,6 @@ from dpt.config.checking import field_names
 from dpt.config.families import family_class, family_name
 from dpt.config.reading import Settings, dotted
 from dpt.model.folder import CheckpointRecord
-from dpt.planning.method import EXPLORER, GENERALIST
 from dpt.policy.assumed_task import AssumedTask
 
 # For each setting, the values that it took. Any number between them counts as trained on.
@@ -26,13 +25,13 @@ class TrainingRange(NamedTuple):
 
 def training_range(assumed: AssumedTask) -> TrainingRange:
     record, asked, spaces = assumed.record, _settings(assumed.task), assumed.problem.spaces
-    if record.kind == GENERALIST and len(assumed.offered) == spaces.actions:
+    if record.method.is_general and len(assumed.offered) == spaces.actions:
         return TrainingRange(None, sys.maxsize)
     if len(assumed.offered) < spaces.actions:
         return TrainingRange(f"the model was trained with all {spaces.actions} arms on offer")
     trained = list(_trained(record))
     # An explorer's planner suits a run of any length.
-    is_explorer = record.kind == EXPLORER
+    is_explorer = record.settings.plans
     if record.settings.budget and not is_explorer:
         asked["episodes"] = assumed.problem.steps // spaces.period
     alike = [values for family, values in trained if family == assumed.family]

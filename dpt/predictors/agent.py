@@ -10,9 +10,9 @@ from jaxtyping import Float, Int
 from baselines.choice import categorical
 from baselines.protocol import Problem, Situation, Transition
 from data_gen.history import History
-from dpt.model.checkpoint import Predictor
 from dpt.networks.inputs import Answer
 from dpt.networks.scales import logit_unit
+from dpt.predictors.models import Predictor
 
 
 class PredictorAgent(ABC):

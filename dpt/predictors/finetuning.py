@@ -10,12 +10,16 @@ from data_gen.collect import Collector, Source
 from data_gen.datasets.reading import Examples
 from data_gen.labels.base import Labeller, Labels, Run
 from data_gen.seeding import stream
-from dpt.config.changes import Case
+from dpt.config.changes import Case, read_mix
+from dpt.config.networks import Network
 from dpt.config.settings import FinetuneSettings
-from dpt.model.checkpoint import Predictor
+from dpt.methods.protocol import Training
+from dpt.model.checkpoint import load_model
+from dpt.model.folder import CheckpointRecord
 from dpt.predictors.agent import PredictorAgent
 from dpt.predictors.histories import Histories, draw_histories
 from dpt.predictors.inputs import inputs
+from dpt.predictors.models import Predictor, new_model, with_settings
 from dpt.predictors.players import player
 from dpt.predictors.policy_gradient import PPO, ActorCritic, AdvantageLabels, Critic
 from dpt.training.trainer import Setup
@@ -80,8 +84,17 @@ class OwnRuns:
         return Examples.from_columns(columns)
 
 
-def setup(source: OwnRuns) -> Setup:
-    model, settings = source.model, source.settings
+def finetuning_setup(training: Training, start: Network | CheckpointRecord) -> Setup:
+    """Start from a network with random weights, or from a checkpoint."""
+    recipe, settings = training.recipe, training.schedule
+    assert isinstance(settings, FinetuneSettings)
+    if isinstance(start, CheckpointRecord):
+        model = load_model(start.folder, trust=recipe.named_code)
+    else:
+        model = new_model(start, recipe.task, recipe.data_problem, recipe.seed)
+    model = with_settings(model, settings.extend(model.settings))
+    usual = recipe.task.problem(settings.episodes)
+    source = OwnRuns(model, read_mix(recipe), usual, settings, recipe.seed)
     loss = PPO(settings.clip, settings.entropy)
     label = partial(loss.targets, model)
     return Setup(

@@ -12,8 +12,8 @@ from baselines.protocol import Problem, Spaces
 from data_gen.datasets.reading import Examples
 from data_gen.history import History
 from data_gen.io.share import Share
+from dpt.config.networks import SequenceNetwork
 from dpt.networks.config import DecisionPretrainedConfig
-from dpt.networks.settings import SequenceNetwork
 
 Prefixes = Int[np.ndarray, "batch episode"]
 Steps = Int[np.ndarray, "batch episode step"]

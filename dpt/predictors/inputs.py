@@ -4,17 +4,17 @@ import numpy as np
 import torch
 
 from data_gen.history import History
-from dpt.model.checkpoint import Predictor
 from dpt.networks import tensors
 from dpt.networks.distinct import without_repeats
 from dpt.networks.inputs import Context, Queries
 from dpt.predictors.histories import Histories, Prefixes
+from dpt.predictors.models import Predictor
 
 
 def inputs(model: Predictor, histories: Histories) -> tuple[Context, Queries]:
     network, device, features = model.settings, model.device, histories.examples.action_features
     lengths = histories.prefixes + histories.steps[..., 0] * network.each_step
-    context, visible = CONTEXTS[network.context](model, histories, lengths)
+    context, visible = CONTEXTS[str(network.context)](model, histories, lengths)
     left = tensors.episodes_left(histories.problem, lengths)
     shown = None if features is None else histories.at_queries(features)
     queries = tensors.queries(histories.episodes, visible, left, device, shown)

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from baselines.protocol import Problem, Transition
 from data_gen.tasks.base import Tasks
 from dpt.config.settings import FinetuneSettings
-from dpt.model.checkpoint import Predictor
 from dpt.networks import tensors
 from dpt.networks.inputs import Logits, Queries, one_hot
 from dpt.predictors.agent import PredictorAgent
 from dpt.predictors.histories import Histories
 from dpt.predictors.labels import stored_labels
+from dpt.predictors.models import Predictor
 
 BySteps = Float[np.ndarray, "task step"]
 CRITIC_WEIGHT = 0.5

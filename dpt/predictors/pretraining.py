@@ -1,21 +1,24 @@
 """Pretraining: predict each query's label, given a context."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from baselines.protocol import Problem
+from data_gen.datasets.writing import collect_shard
 from data_gen.seeding import stream
+from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
-from dpt.model.checkpoint import Predictor
 from dpt.networks import tensors
 from dpt.networks.config import DecisionPretrainedConfig
 from dpt.predictors.histories import Histories, draw_histories
 from dpt.predictors.inputs import inputs
 from dpt.predictors.labels import LABELS
-from dpt.training.losses import Loss
+from dpt.predictors.models import Predictor, new_model
+from dpt.training.losses import Loss, own_loss
 from dpt.training.trainer import Setup, Source
-from dpt.training.windows import Windows
+from dpt.training.windows import FreshWindows, StoredWindows, Windows
 
 # The validation loss is of so many batches, of at most so many histories.
 VALIDATION_BATCHES, VALIDATION_ROWS = 32, 128
@@ -60,3 +63,19 @@ def supervised(source: Source, model: Predictor, loss: Loss | None = None) -> Se
         ),
         model=model,
     )
+
+
+def pretraining_setup(recipe: Recipe, data: Path | None) -> Setup:
+    """Without a stored dataset, new tasks are collected all through training."""
+    settings, seed = recipe.train, recipe.seed
+    windows: Windows
+    if data:
+        windows = StoredWindows(data, settings, seed)
+    else:
+        collect = partial(collect_shard, recipe.source(), seed)
+        windows = FreshWindows(collect, recipe.data.tasks, settings, recipe.workers)
+    # A dataset's histories may be longer than this recipe's.
+    problem = replace(recipe.data_problem, steps=windows.validation.history.action.shape[1])
+    model = new_model(recipe.model.network, recipe.task, problem, seed)
+    loss = own_loss(settings.loss) if settings.loss else None
+    return supervised(Dataset(windows, model.config, problem, settings, seed), model, loss)

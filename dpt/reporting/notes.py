@@ -6,9 +6,9 @@ from dpt.config.agents import FACTS
 from dpt.config.names import TUNED
 from dpt.evaluation.collapse import FEWEST, SAMPLE, has_collapsed
 from dpt.evaluation.summary import Summary, reference_of
+from dpt.methods.registry import stored_method
 from dpt.model.folder import planned_steps
 from dpt.model.lineage import signal, stages
-from dpt.planning.method import EXPLORER, GENERALIST
 from dpt.reporting.batches import batch_notes
 from dpt.reporting.table import has_intervals, heading, models_of, with_error
 
@@ -115,26 +115,21 @@ def _untuned(summary: Summary) -> list[str]:
 
 
 def _model_notes(name: str, model: dict[str, Any], offline: bool) -> list[str]:
-    definition, lines = model["definition"], []
-    if definition["model"].get("kind") == "dream":
-        return [f"{name} was meta-trained on {_pairs(definition['task'])}."]
-    if definition["model"].get("kind") in (EXPLORER, GENERALIST):
-        each = (_pairs(r["chosen"]) if "chosen" in r else "its bonus" for r in model["runs"])
-        chosen = "; ".join(dict.fromkeys(each))
-        return [
-            f"{name} is a {model['network']}; it was {_stage(definition)}, "
-            f"and validation tasks chose {chosen}."
-        ]
+    definition = model["definition"]
+    lines = []
     if predicted := definition["model"].get("predicts"):
         what = "its collectors' actions" if predicted == "collector" else "rewards"
         lines.append(f"{name} is a learned baseline here: it predicts {what}, not a*.")
-    playing = f"at temperature {definition['temperature']:g}"
-    playing = "playing its likeliest action" if offline else playing
-    return [
-        *lines,
-        f"{name} is a {model['network']}, {playing}; "
-        f"it was {', then '.join(map(_stage, stages(definition)))}.",
-    ]
+
+    note = f"{name} is a {model['network']}"
+    if "temperature" in definition and offline:
+        note += ", playing its likeliest action"
+    elif "temperature" in definition:
+        note += f", at temperature {definition['temperature']:g}"
+    note += f"; it was {', then '.join(map(_stage, stages(definition)))}"
+    if chosen := dict.fromkeys(_pairs(r["chosen"]) for r in model["runs"] if "chosen" in r):
+        note += f", and validation tasks chose {'; '.join(chosen)}"
+    return [*lines, f"{note}."]
 
 
 def _training_notes(model: dict[str, Any], offline: bool) -> list[str]:
@@ -150,7 +145,7 @@ def _training_notes(model: dict[str, Any], offline: bool) -> list[str]:
 
 
 def _stage(stage: dict[str, Any]) -> str:
-    if stage["model"].get("kind") == GENERALIST:
+    if stored_method(stage["model"]).is_general:
         return f"pretrained on {stage['task']['family']} in many shapes"
     if "finetune" not in stage:
         return f"pretrained on {_pairs(stage['task'])}"

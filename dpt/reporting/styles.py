@@ -3,9 +3,9 @@
 import zlib
 from typing import Any
 
-from dpt.config.agents import MODEL
 from dpt.config.names import TUNED
 from dpt.config.rivals import VARIANTS
+from dpt.methods.registry import method_classes
 
 # Okabe and Ito's colours, and then some of Tol's, which colour-blind readers can tell apart.
 MODEL_COLOUR = "#D55E00"
@@ -122,10 +122,7 @@ BASELINES = {
     },
 }
 MODELS = {
-    MODEL: ("DPT", MODEL_COLOUR),
-    "explorer": ("Explorer", "#117733"),
-    "generalist": ("Generalist", "#44AA99"),
-    "dream": ("DREAM", WINE),
+    **{cls.kind: (cls.name, cls.colour) for cls in method_classes() if cls.colour},
     "hf:gpt2": ("GPT-2", BLUE),
     "hf:llama": ("Llama", GREEN),
     "hf:mamba": ("Mamba", PINK),

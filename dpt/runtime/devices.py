@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from baselines.errors import InputError
+from data_gen.seeding import stream
 from dpt.runtime import distributed
 
 
@@ -47,3 +48,11 @@ def deterministic() -> Iterator[None]:
     finally:
         torch.use_deterministic_algorithms(before[0])
         flags.fill_uninitialized_memory = before[1]
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Initialise weights from a recipe's seed, leaving torch's global generator as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(stream(seed, "weights").integers(2**63)))
+        yield

@@ -1,1 +1,1 @@
-"""Pretraining and fine-tuning."""
+"""The one training loop, and what surrounds it."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from baselines.errors import InputError
 from data_gen.io.own_code import blaming, resolve
+from dpt.runtime.devices import seeded
 
 Rows = Float[Tensor, "query action"]
 # From the network's outputs and their targets to one number, a mean over the queries.
@@ -39,3 +41,11 @@ def own_loss(path: str) -> Loss:
         return value
 
     return checked
+
+
+def probe_loss(path: str, actions: int) -> Tensor:
+    """Return the user's loss on fixed numbers, which shows a fault or a later change in it."""
+    outputs = torch.arange(8.0 * actions).sin().reshape(8, actions).requires_grad_()
+    targets = outputs.detach().flip(0).softmax(-1)
+    with seeded(0):
+        return own_loss(path)(outputs, targets).detach()

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from baselines.errors import InputError
+from baselines.protocol import AgentFactory
 from data_gen.io.progress import progress_bar
 from data_gen.io.share import is_lead
 from data_gen.seeding import stream
@@ -21,8 +22,6 @@ from dpt.evaluation.scoring import TaskSet, curve_episodes
 from dpt.model.card import write_model_card
 from dpt.model.checkpoint import save_checkpoint
 from dpt.model.folder import read_record
-from dpt.planning.method import EXPLORER
-from dpt.predictors.players import player
 from dpt.reporting.tracking import Tracker
 from dpt.runtime import distributed
 from dpt.runtime.devices import describe_device, forked_generators
@@ -37,6 +36,8 @@ class Monitor:
     section: str
     settings: TrainSettings
     validation: TaskSet | None
+    # The model, as it plays the validation tasks.
+    agent: AgentFactory | None
     device: torch.device
     # Stored as the checkpoint's recipe, and as the cost of the one that it started from.
     recipe: Mapping[str, Any]
@@ -73,11 +74,12 @@ class Monitor:
                     raise InputError(
                         "the loss or its gradient is NaN, before any update"
                     ) from None
-                rates = f"a lower {self.section}.muon_rate and {self.section}.adam_rate"
+                section = "finetune" if self.section == "finetune" else "train"
+                rates = f"a lower {section}.muon_rate and {section}.adam_rate"
                 raise InputError(
                     f"the loss became NaN at step {self.progress['step']}; {self.out} keeps "
                     f"the checkpoint of step {self.saved}. "
-                    f"Try {'another seed' if self.section == EXPLORER else rates}"
+                    f"Try another seed, or {rates}"
                 ) from None
         if is_lead():
             (self.out / RESUME).unlink()
@@ -155,10 +157,10 @@ class Monitor:
     @torch.no_grad()
     def _validate(self, tracker: Tracker, step: int) -> None:
         """Log the loss on held-out histories and the regret on validation tasks."""
-        if not self.validation:
+        if not self.validation or not self.agent:
             return
         self.setup.network.eval()
-        scores = self.validation.score(player(self.setup.model))
+        scores = self.validation.score(self.agent)
         losses = [self.setup.evaluate(batch).item() for batch in self.setup.source.held_out()]
         measured: dict[str, Any] = {"loss": losses or math.nan, "regret": scores.regret}
         measured |= {"return": scores.returns, "kl": scores.kl}

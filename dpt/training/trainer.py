@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dpt.config.settings import TrainSettings
-from dpt.model.checkpoint import Model
+from dpt.networks.pretrained import StoredModel
 from dpt.runtime import distributed
 from dpt.runtime.devices import deterministic
 from dpt.training.monitor import Monitor
@@ -35,7 +35,7 @@ class Setup(NamedTuple):
     # A mean over the batch. It may leave more figures to log in its attribute `metrics`.
     loss: Callable[[Any, Any], Tensor]
     # The part of the network that a checkpoint keeps.
-    model: Model
+    model: StoredModel
     # Makes its last choices, once the weights are final.
     finish: Callable[[], None] = lambda: None
 

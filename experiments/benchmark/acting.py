@@ -12,7 +12,8 @@ import dpt
 from baselines.bandit.thompson import Thompson
 from data_gen.tasks.bandits import BernoulliBandit
 from data_gen.tasks.river import River
-from dpt.model.checkpoint import load_model, new_model
+from dpt.model.checkpoint import load_agent
+from dpt.predictors.models import new_model
 from dpt.predictors.players import player
 from experiments.benchmark.timing import Row, against, seconds, step_time, tenfold
 from experiments.past_experiments import doses, write_history
@@ -71,20 +72,16 @@ def models() -> Iterator[Row]:
         rng, file = np.random.default_rng(0), Path(scratch) / "history.csv"
         write_history(file, doses(50, rng), rng.integers(10, 201, (50, 6)))
         recipe = dpt.load_recipe("past_experiments", {"task.file": str(file)})
-    family, model = recipe.task, new_model(recipe.model, recipe.task, recipe.data_problem, 0)
-    for tasks in (1, 10):
-        yield against(
-            f"A pull of `past_experiments`' DPT, {tasks} × {LONG_RUN:,} pulls",
-            step_time(family, player(model, only_acts=True), tasks, LONG_RUN),
-            step_time(family, player(model), tasks, 300),
-            "through torch",
-        )
+    family, model = (
+        recipe.task,
+        new_model(recipe.model.network, recipe.task, recipe.data_problem, 0),
+    )
     ours, thompson = (
         step_time(family, each, 500, 100) for each in (player(model), Thompson().build)
     )
-    yield against("The same, 500 tasks", ours, thompson, "`thompson`")
+    yield against("A pull of `past_experiments`' DPT, 500 tasks", ours, thompson, "`thompson`")
 
-    generalist, river = (player(load_model(FOLDER / name)) for name in ("generalist", "river"))
+    generalist, river = (load_agent(FOLDER / name) for name in ("generalist", "river"))
     yield tenfold(
         "A step of `river`'s DPT, {} tasks", partial(step_time, River(), river, episodes=10), 50
     )
@@ -100,6 +97,6 @@ def models() -> Iterator[Row]:
     )
     for backbone in ("hf:llama", "examples.backbone:GRU"):
         recipe = dpt.load_recipe("gaussian_bandit", {"model.backbone": backbone})
-        build = player(new_model(recipe.model, recipe.task, recipe.data_problem, 0))
+        build = player(new_model(recipe.model.network, recipe.task, recipe.data_problem, 0))
         work = f"A pull of the backbone `{backbone}`, 50 tasks of {{}} pulls"
         yield tenfold(work, partial(step_time, recipe.task, build, 50, runs=1), 100)

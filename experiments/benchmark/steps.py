@@ -12,12 +12,14 @@ from transformers import GPT2Config, GPT2Model
 
 from data_gen.datasets.writing import collect_shard
 from dpt.commands import load_recipe
-from dpt.commands.setups import mixes_precision, pretraining_setup
+from dpt.commands.training import mixes_precision
 from dpt.config.reading import Settings
 from dpt.evaluation.scoring import TaskSet
-from dpt.model.checkpoint import load_model, new_model
+from dpt.model.checkpoint import load_agent, load_model
 from dpt.predictors.inputs import inputs
+from dpt.predictors.models import new_model
 from dpt.predictors.players import player
+from dpt.predictors.pretraining import pretraining_setup
 from dpt.runtime.devices import choose_device, describe_device, deterministic
 from dpt.training.optimizers import make_optimizers
 from experiments.benchmark.timing import seconds
@@ -38,6 +40,7 @@ def stepper(
     # Collecting new tasks is no part of a step.
     setup.source.windows.steps = sys.maxsize
     network, place = setup.network, choose_device(device)
+    is_mixed = mixes_precision(settings.model.plan(settings), place)
     weights = list(network.to(place).parameters())
     optimizers = make_optimizers(network, setup.model.matrices(), settings.train)
 
@@ -45,7 +48,7 @@ def stepper(
         for optimizer in optimizers:
             optimizer.zero_grad()
         (histories,) = setup.source.draw(next(steps))
-        with torch.autocast(device, torch.bfloat16, enabled=mixes_precision(settings, place)):
+        with torch.autocast(device, torch.bfloat16, enabled=is_mixed):
             loss = setup.evaluate(histories)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
@@ -116,7 +119,7 @@ def gpt2() -> Iterator[list[str]]:
     ]
 
     recipe = load_recipe("gaussian_bandit", backbone)
-    model = new_model(recipe.model, recipe.task, recipe.data_problem, 0)
+    model = new_model(recipe.model.network, recipe.task, recipe.data_problem, 0)
     task_set = TaskSet(recipe.task, recipe.eval_problem, 0, "test", 200, measures_kl=False)
     ours = seconds(partial(task_set.score, player(model)))
     # The middle pull of every twenty stands for them all.
@@ -161,7 +164,7 @@ def gpu() -> Iterator[list[str]]:
         recipe, times = load_recipe(name), []
         task_set = TaskSet(recipe.task, recipe.eval_problem, 0, "test", 500, measures_kl=False)
         for device in ("cuda", "cpu"):
-            build = player(load_model(FOLDER / name, choose_device(device)))
+            build = load_agent(FOLDER / name, choose_device(device))
             times.append(min(seconds(partial(task_set.score, build)) for _ in range(2)))
         yield row(f"`{name}` as shipped, acting on 500 tasks", *times)
     names = ("river", "gaussian_bandit", "dark_room", "linear_bandit")

@@ -12,9 +12,8 @@ from dpt import commands
 from dpt.commands.evaluate import online_tasks
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import estimate
-from dpt.model.checkpoint import load_model
+from dpt.model.checkpoint import load_agent
 from dpt.model.folder import read_record
-from dpt.predictors.players import player
 from dpt.reporting.table import with_error
 from experiments.deep.waiting import PAGE, WORK
 from experiments.pages import fill, markdown_table
@@ -87,7 +86,7 @@ def compare(family: str) -> None:
         rows.append(
             [
                 f"{learner}, seed {seed}",
-                *_cells(family, player(load_model(folder))),
+                *_cells(family, load_agent(folder)),
                 f"{seconds:.0f} s",
             ]
         )

@@ -15,8 +15,7 @@ from data_gen.tasks.deep_sea import DeepSea
 from dpt import commands
 from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.statistics import estimate
-from dpt.model.checkpoint import load_model
-from dpt.predictors.players import player
+from dpt.model.checkpoint import load_agent
 from dpt.reporting.table import with_error
 from experiments.deep.waiting import (
     PAGE,
@@ -73,9 +72,7 @@ def pretrained(size: int) -> Path:
 
 def _measure(method: str, size: int, runs: int = SEEDS) -> Waits:
     def measure() -> Waits:
-        build = (
-            player(load_model(pretrained(size))) if method == "dpt" else AGENTS[method]().build
-        )
+        build = load_agent(pretrained(size)) if method == "dpt" else AGENTS[method]().build
         return episodes_to_solve(build, size, LIMITS[method], runs)
 
     return kept(f"sea/{method}_{size}_{runs}", measure)

@@ -9,13 +9,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from dpt import commands
-from dpt.commands.setups import explorer_setup, run_training
-from dpt.commands.train import plan_explorer
+from dpt.commands.training import run_training
 from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.statistics import estimate
+from dpt.methods.protocol import Training
 from dpt.model.checkpoint import load_model
-from dpt.planning.method import EXPLORER
-from dpt.predictors.players import player
 from dpt.reporting.table import with_error
 from experiments.pages import fill, markdown_table
 from experiments.pretrain import FOLDER
@@ -27,15 +25,15 @@ MINUTES, SEEDS, TASKS = 0.1, 2, 300
 def regret(family: str, seed: int, is_warm: bool) -> np.ndarray:
     generalist = load_model(FOLDER / "generalist")
     explorer = {"minutes": MINUTES, "width": generalist.settings.width}
-    recipe = commands.load_recipe(family, {"seed": seed, "explorer": explorer})
-    schedule, settings, _ = plan_explorer(recipe)
-    setup = explorer_setup(recipe, schedule)
+    recipe = commands.load_recipe(family, {"seed": seed, "explorer": explorer}).for_companion()
+    plan = recipe.model.plan(recipe)
+    setup = recipe.model.setup(Training(recipe, plan.schedule))
     if is_warm:
         setup.model.layers.load_state_dict(generalist.layers.state_dict())
     with TemporaryDirectory() as out:
-        run_training(setup, recipe, EXPLORER, schedule, Path(out), settings)
+        run_training(setup, recipe, plan, Path(out))
     tasks = TaskSet(recipe.task, recipe.eval_problem, 0, "test", TASKS, measures_kl=False)
-    return tasks.score(player(setup.model.eval())).regret
+    return tasks.score(recipe.model.agent(setup.model.eval())).regret
 
 
 def row(family: str) -> list[str]:

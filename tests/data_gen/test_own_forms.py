@@ -248,7 +248,8 @@ def test_tasks_that_differ_only_in_their_ends_are_split():
 )
 def test_each_example_gets_defaults_that_fit(name, encoding, rival, caplog):
     recipe = load_recipe(f"examples.forms:{name}")
-    assert (recipe.model.encoding, recipe.model.positions) == (encoding, name == "seasons")
+    network = recipe.model.network
+    assert (network.encoding, network.positions) == (encoding, name == "seasons")
     assert rival in recipe.eval.agents and not caplog.text
 
 

@@ -136,7 +136,7 @@ def test_settings_without_effect_are_named(tmp_path, caplog):
     read_checkpoints(commands.load_recipe("river", {"eval.temperature": 0.5}), "generalist")
     assert caplog.messages == [
         "This `dpt generate` does not read train.steps.",
-        "eval.temperature is not read: no model here is a DPT.",
+        "eval.temperature is not read by any model here.",
     ]
 
 

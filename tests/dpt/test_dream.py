@@ -7,11 +7,10 @@ from transformers import AutoModel
 
 from baselines.errors import InputError
 from dpt import Policy, commands
-from dpt.commands.setups import pretraining_setup
 from dpt.methods.dream.training import Learner, exploration_rewards
 from dpt.model.checkpoint import load_model
 from experiments.pretrain import FOLDER
-from tests.helpers import tiny
+from tests.helpers import setup_of, tiny
 
 pytestmark = pytest.mark.usefixtures("without_figures")
 
@@ -33,7 +32,7 @@ def test_exploration_rewards_sum_to_the_information_gained_less_the_costs():
     ],
 )
 def test_each_loss_trains_only_its_own_networks(part, trained):
-    setup = pretraining_setup(tiny("bus_map", SMALL), None)
+    setup = setup_of(tiny("bus_map", SMALL))
     setup.network(*setup.source.draw(0)[0])[part].backward()
     reached = setup.model.named_parameters()
     assert {name.partition(".")[0] for name, p in reached if p.grad is not None} == trained

@@ -21,17 +21,17 @@ from data_gen.rollout import rollout
 from dpt import Policy, commands
 from dpt.cli import main
 from dpt.commands import load_recipe
-from dpt.commands.train import plan_explorer
+from dpt.commands.train import check_training
 from dpt.evaluation.scoring import TaskSet
 from dpt.methods.explorer import training as exploring
 from dpt.methods.explorer.exemplars import Exemplars
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
+from dpt.networks.scales import extended
 from dpt.networks.tensors import evidence, tensor
 from dpt.planning import planner
 from dpt.planning.agent import ExplorerAgent
 from dpt.planning.plans import Beliefs, Plans, Temperament
-from dpt.planning.settings import extended
 from dpt.planning.truth import Truth
 from dpt.policy.assumed_task import AssumedTask
 from dpt.policy.logs import read_log, read_steps
@@ -158,7 +158,9 @@ def test_it_tunes_on_the_baselines_own_validation_tasks(tmp_path, monkeypatch):
 @pytest.mark.parametrize("family", ["bernoulli_bandit", "river", "dark_room"])
 def test_the_schedule_grows_with_the_minutes(family):
     short, long = (
-        plan_explorer(load_recipe(family, {"explorer.minutes": minutes})).schedule
+        check_training(
+            load_recipe(family, {"model.kind": "explorer", "explorer.minutes": minutes})
+        ).schedule
         for minutes in (100, 200)
     )
     assert long.steps == pytest.approx(2 * short.steps, rel=0.1)
@@ -327,12 +329,12 @@ def test_bad_input_is_refused_before_anything_is_written(arguments, cause, tmp_p
 
 @pytest.mark.parametrize(("value", "is_on"), [("yes", True), (True, True), ("False", False)])
 def test_a_recipe_may_ask_for_an_explorer(value, is_on):
-    assert (load_recipe("river", {"explorer": value}).explorer is not None) == is_on
+    assert (load_recipe("river", {"explorer": value}).companion is not None) == is_on
 
 
 @pytest.mark.slow
 def test_an_explorer_is_not_fine_tuned(finished, tmp_path):
-    with pytest.raises(InputError, match="holds an explorer"):
+    with pytest.raises(InputError, match="holds Explorer"):
         commands.finetune(tiny("river"), tmp_path, finished[0] / "explorer")
 
 

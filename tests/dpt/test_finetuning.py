@@ -8,8 +8,6 @@ from baselines.bandit.bayes_optimal import optimal_value
 from baselines.bandit.thompson import Thompson
 from baselines.errors import InputError
 from dpt import commands
-from dpt.commands.setups import finetuning_setup
-from dpt.config.changes import read_mix
 from dpt.evaluation.scoring import TaskSet
 from dpt.model.checkpoint import load_model
 from dpt.model.folder import read_record
@@ -19,7 +17,7 @@ from dpt.reporting.notes import notes
 from dpt.runtime.resume import RESUME
 from dpt.training import trainer
 from experiments.pretrain import shipped
-from tests.helpers import GRAPH, score, snapshot, stderr, tiny
+from tests.helpers import GRAPH, finetuning_of, score, snapshot, stderr, tiny
 
 pytestmark = pytest.mark.usefixtures("without_figures")
 
@@ -55,10 +53,6 @@ def test_fine_tuning_closes_the_gap_from_thompson_to_the_bayes_optimum(method, t
     assert least - 3 * stderr(found) < found.mean() < least + 0.3 * (thompson - least)
 
 
-def setup_of(recipe):
-    return finetuning_setup(recipe, read_mix(recipe), None)
-
-
 def test_advantages_are_centred_returns_at_one_extreme_and_td_errors_at_the_other():
     gains, scores = np.random.default_rng(0).normal(size=(2, 50, 7))
     centred = gains - gains.mean(axis=0)
@@ -86,7 +80,7 @@ def test_advantages_are_centred_returns_at_one_extreme_and_td_errors_at_the_othe
 )
 def test_a_round_starts_on_policy(family, finetune, others):
     recipe = quick(family, finetune | {"clip": 1e-4, "contexts": 3}, others)
-    setup = setup_of(recipe)
+    setup = finetuning_of(recipe)
 
     def clipped(step):
         losses = map(setup.evaluate, setup.source.draw(step))
@@ -105,7 +99,7 @@ def test_rl_squared_never_reads_the_gaps(monkeypatch):
     recipe = quick("bernoulli_bandit", {"signal": "rewards"})
 
     def first_loss():
-        setup = setup_of(recipe)
+        setup = finetuning_of(recipe)
         return setup.evaluate(*setup.source.draw(0))
 
     honest = first_loss()

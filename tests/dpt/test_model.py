@@ -10,11 +10,12 @@ from baselines.tally import Tally
 from data_gen.history import History
 from data_gen.rollout import rollout
 from data_gen.tasks.random_mdp import RandomMDP
-from dpt.model.checkpoint import load_model, save_checkpoint, with_settings
+from dpt.model.checkpoint import load_model, save_checkpoint
 from dpt.networks import tensors
 from dpt.networks.graph import SHARPNESS
 from dpt.networks.inputs import Queries, Totals
 from dpt.predictors.bandit_cache import caches_features
+from dpt.predictors.models import with_settings
 from dpt.predictors.transformer_agent import ModelAgent
 from tests.helpers import GRAPH, play, random_model, tiny, untrained
 

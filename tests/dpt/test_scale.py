@@ -21,15 +21,13 @@ from data_gen.io.share import WHOLE, Share
 from dpt import commands
 from dpt.cli import main
 from dpt.commands import capacity
-from dpt.commands.setups import finetuning_setup, pretraining_setup
-from dpt.config.changes import read_mix
 from dpt.model.folder import read_record
 from dpt.runtime import memory
 from dpt.runtime.resume import RESUME
 from dpt.training.passes import Passes
 from dpt.training.windows import StoredWindows
 from experiments.faults import outcome
-from tests.helpers import GRAPH, flags, random_model, tiny
+from tests.helpers import GRAPH, finetuning_of, flags, random_model, setup_of, tiny
 
 pytestmark = pytest.mark.usefixtures("without_figures")
 
@@ -118,10 +116,7 @@ def test_two_processes_make_what_one_does_and_survive_a_kill(tmp_path):
 )
 def test_the_shares_of_a_batch_add_up_to_its_loss(family, settings):
     recipe = tiny(family, settings | {"data.fresh": True})
-    if "finetune" in settings:
-        setup = finetuning_setup(recipe, read_mix(recipe), None)
-    else:
-        setup = pretraining_setup(recipe, None)
+    setup = finetuning_of(recipe) if "finetune" in settings else setup_of(recipe)
     setup.model.load_state_dict(random_model(recipe).state_dict(), strict=False)
     (batch,) = setup.source.draw(0)
     parts = [part.weight * setup.evaluate(part) for part in map(batch.take, WHOLE.split(3))]
@@ -130,7 +125,7 @@ def test_the_shares_of_a_batch_add_up_to_its_loss(family, settings):
 
 def test_a_batch_that_does_not_fit_is_split_and_gives_the_same_gradient(monkeypatch):
     recipe = tiny("river", {"data.fresh": True})
-    setup, found = pretraining_setup(recipe, None), []
+    setup, found = setup_of(recipe), []
     setup.model.load_state_dict(random_model(recipe).state_dict())
     batches = setup.source.draw(0)
     row = Passes(setup.evaluate, setup.network).bytes_per_row(batches[0])
@@ -243,7 +238,7 @@ def test_streaming_holds_one_window_and_each_pass_deals_every_shard_anew(tmp_pat
 
 def test_fresh_tasks_are_never_repeated_and_never_stored(tmp_path):
     recipe = tiny("gaussian_bandit", {"data.fresh": True, "train.steps": 20})
-    windows = pretraining_setup(recipe, None).source.windows
+    windows = setup_of(recipe).source.windows
     seen = [*rows(windows.at(0)), *rows(windows.at(windows.steps)), *rows(windows.validation)]
     assert len(set(seen)) == 60 + 60 + 3
     assert np.isfinite(commands.run(recipe, tmp_path)["agents"]["dpt"]["regret"]["mean"])

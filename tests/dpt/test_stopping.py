@@ -8,8 +8,9 @@ import pytest
 
 from dpt import commands
 from dpt.config.batching import BatchSchedule
+from dpt.config.recipe import Recipe
 from dpt.methods.generalist import training as generalising
-from dpt.planning.settings import ExplorerSettings
+from dpt.planning.settings import Schedule
 from dpt.runtime.resume import RESUME
 from dpt.training.monitor import Monitor
 from tests.helpers import tiny
@@ -52,13 +53,15 @@ METHODS = {
 
 @pytest.fixture
 def short_schedules(monkeypatch):
-    planned = ExplorerSettings.schedule
+    overriding = Recipe.overriding
     sizes = LOOP | {"round_steps": 2, "tasks": 2, "batch_size": 4, "validation_tasks": 2}
 
-    def schedule(*arguments):
-        return replace(planned(*arguments), **sizes, tuning_tasks=2)
+    def shortened(recipe, schedule):
+        if isinstance(schedule, Schedule):
+            return replace(schedule, **sizes, tuning_tasks=2)
+        return overriding(recipe, schedule)
 
-    monkeypatch.setattr(ExplorerSettings, "schedule", schedule)
+    monkeypatch.setattr(Recipe, "overriding", shortened)
     monkeypatch.setattr(BatchSchedule, "of", lambda *_: BatchSchedule(**LOOP, batch_size=8))
     monkeypatch.setattr(generalising, "SHAPES", 1)
 

@@ -9,7 +9,7 @@ from baselines.priors.base import BanditPrior
 from data_gen.io.storage import first_difference
 from dpt.commands import load_recipe
 from dpt.commands.offline import offline_tasks
-from dpt.commands.train import plan_explorer
+from dpt.commands.train import check_training
 from dpt.config.families import task_difference
 from dpt.config.settings import COLDEST
 from dpt.evaluation.scoring import TaskSet
@@ -31,8 +31,8 @@ def test_checkpoints_are_small_and_come_from_their_recipes(name):
         assert record.finished
         assert sum(file.stat().st_size for file in folder.iterdir()) < 2e6
         stored, training = record.recipe, record.training
-        if recipe.explorer:
-            expected = json.loads(json.dumps(plan_explorer(recipe)[1]))
+        if recipe.companion:
+            expected = json.loads(json.dumps(check_training(recipe.for_companion()).settings))
             assert first_difference(stored, expected) == ""
             continue
         assert training["tokens"] <= 50e6

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from dpt.commands import load_recipe
-from dpt.config.compatibility import check_model
+from dpt.commands.train import check_training
 from experiments import pages
 from experiments.paper import page
 from experiments.paper.plan import EXPERIMENTS, RECIPES
@@ -18,7 +18,7 @@ from tests.helpers import ROOT, TINY, snapshot
 @pytest.mark.parametrize("path", sorted(RECIPES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_recipe_is_valid(path):
     recipe = load_recipe(path)
-    check_model(recipe, recipe.data.labels)
+    check_training(recipe)
     assert path.stem in {e.file for e in EXPERIMENTS.values()} | {"original_settings"}
 
 

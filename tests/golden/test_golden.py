@@ -14,9 +14,8 @@ from data_gen.datasets.shards import to_numpy
 from data_gen.rollout import rollout
 from dpt import commands
 from dpt.config.families import make_family
-from dpt.model.checkpoint import load_model
+from dpt.model.checkpoint import load_agent
 from dpt.model.folder import read_record
-from dpt.predictors.players import player
 from experiments.pretrain import FOLDER
 from tests.helpers import GRAPH, TABULAR, tiny
 
@@ -85,7 +84,7 @@ def policy(name, folder):
     task = read_record(checkpoint).recipe["task"]
     family, rng, seen = make_family(task["family"], task), np.random.default_rng(0), []
     problem = family.problem(20 if family.problem().spaces.is_bandit else 2)
-    agent = player(load_model(checkpoint))(problem, 3, rng)
+    agent = load_agent(checkpoint)(problem, 3, rng)
 
     def record(time, transition):
         seen.append(agent.action_probabilities(transition.situation))

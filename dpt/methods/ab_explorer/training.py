@@ -25,7 +25,7 @@ from dpt.methods.ab_explorer.network import (
     shares_of,
     softmax,
 )
-from dpt.planning.method import EXPLORER
+from dpt.methods.registry import COMPANION
 from dpt.runtime.resume import save_state
 from dpt.training.monitor import Monitor
 from dpt.training.trainer import Setup, train
@@ -152,5 +152,5 @@ def train_batch_explorer(
         train(
             setup,
             schedule,
-            BatchMonitor(out, EXPLORER, schedule, None, torch.device("cpu"), recipe),
+            BatchMonitor(out, COMPANION, schedule, None, None, torch.device("cpu"), recipe),
         )

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple, Self
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, PretrainedConfig, PreTrainedModel
+from transformers import PretrainedConfig
 
 from baselines.protocol import Spaces
 from dpt.networks.inputs import one_hot
+from dpt.networks.pretrained import StoredModel
 
 Latents = Float[Tensor, "task latent"]
 Inputs = Float[Tensor, "task step input"]
@@ -78,7 +79,7 @@ class Network(nn.Module):
         return self.head(self.blocks[1](x).relu_()), state
 
 
-class Dream(PreTrainedModel):
+class Dream(StoredModel):
     config: DreamConfig
     config_class = DreamConfig
 
@@ -121,7 +122,3 @@ class Dream(PreTrainedModel):
         guesses, _ = self.decoder(explored.inputs)
         ends = one_hot(explored.active.sum(dim=-1), guesses.shape[1])
         return guesses, (ends[:, None] @ guesses)[:, 0]
-
-
-AutoConfig.register(DreamConfig.model_type, DreamConfig)
-AutoModel.register(DreamConfig, Dream)

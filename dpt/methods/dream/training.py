@@ -13,11 +13,11 @@ from data_gen.io.share import Share
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
 from data_gen.tasks.base import Family
-from dpt.config.settings import DreamSettings
 from dpt.methods.dream.agent import DreamAgent
 from dpt.methods.dream.network import Dream, DreamConfig, Episodes, Latents, Network
-from dpt.model.checkpoint import seeded
+from dpt.methods.dream.settings import DreamSettings
 from dpt.networks.inputs import one_hot
+from dpt.runtime.devices import seeded
 from dpt.training.trainer import Setup
 
 # The standard deviation of z about f(μ).

@@ -1,85 +1,28 @@
 """The explorer's network: from a tally, it predicts the task and its own error."""
 
-from typing import Any, NamedTuple
-
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import gelu
-from transformers import AutoConfig, AutoModel, PreTrainedModel
 
 from dpt.methods.explorer.exemplars import Exemplars, Recollection
-from dpt.networks.blocks import Block, KeyValueCache, OutputLinear, initialise, normalise
-from dpt.networks.config import DecisionPretrainedConfig
+from dpt.networks.blocks import OutputLinear, initialise, normalise
 from dpt.networks.inputs import COUNT_FEATURES, Evidence, count_features
-from dpt.planning.method import ExplorerNetwork
+from dpt.networks.pretrained import StoredModel
+from dpt.planning.network import (
+    HEAVIEST,
+    LEAST_VARIANCE,
+    ExplorerConfig,
+    Layer,
+    Pairs,
+    Prediction,
+)
 
 FEATURES = 2 * COUNT_FEATURES + 5
 POINTER_CHANNELS = 16
-# With more pairs than this, a token attends to each state's mean token instead.
-MOST_KEYS = 128
-# No prior outweighs more observations than this, so that evidence wins in the end.
-HEAVIEST = 200.0
-# The least variance that it predicts, as a share of that of all mean rewards.
-LEAST_VARIANCE = 1e-4
-Pairs = Float[Tensor, "batch state action width"]
-ByPair = Float[Tensor, "batch state action"]
 
 
-class Prediction(NamedTuple):
-    """Each pair's prior, given the whole tally. Its fields are those of `Beliefs`."""
-
-    reward: ByPair
-    reward_weight: ByPair
-    move_weight: ByPair
-    noise: ByPair
-    # The last outcome is that the state is terminal.
-    moves: Float[Tensor, "batch state action next_state+1"]
-
-
-class ExplorerConfig(DecisionPretrainedConfig):
-    model_type = "decision_pretrained_explorer"
-
-    def __init__(
-        self,
-        trained_steps: int,
-        exemplars: int = 0,
-        bonus: float = 1.0,
-        identities: bool = True,
-        **kwargs: Any,
-    ) -> None:
-        self.trained_steps, self.exemplars = trained_steps, exemplars
-        # Chosen on validation tasks: the planner's c, and whether tokens know their pairs.
-        self.bonus, self.identities = bonus, identities
-        super().__init__(**kwargs)
-
-
-class Layer(nn.Module):
-    """A token hears from its state and from where it leads, and then attends to all."""
-
-    def __init__(self, width: int, heads: int, has_moves: bool) -> None:
-        super().__init__()
-        self.block = Block(width, heads)
-        if has_moves:
-            self.neighbours = nn.Linear(2 * width, 2 * width)
-
-    def forward(
-        self,
-        pairs: Pairs,
-        moves: Float[Tensor, "batch pair next_state"] | None,
-        arrivals: Float[Tensor, "batch state pair"] | None,
-    ) -> Pairs:
-        (_, states, actions, _), tokens = pairs.shape, pairs.flatten(1, 2)
-        if moves is not None and arrivals is not None:
-            active = gelu(pairs)
-            known = torch.cat([active.mean(dim=2), arrivals @ active.flatten(1, 2)], dim=-1)
-            own, onward = self.neighbours(known).chunk(2, dim=-1)
-            tokens = (pairs + own[:, :, None]).flatten(1, 2) + moves @ onward
-        pooled = actions if states * actions > MOST_KEYS and states > 1 else 1
-        return self.block(tokens, KeyValueCache(), None, pooled).view_as(pairs)
-
-
-class Explorer(PreTrainedModel):
+class Explorer(StoredModel):
     """One token for each state and action."""
 
     config: ExplorerConfig
@@ -94,7 +37,6 @@ class Explorer(PreTrainedModel):
     def __init__(self, config: ExplorerConfig) -> None:
         super().__init__(config)
         spaces, settings = config.get_spaces(), config.settings
-        assert isinstance(settings, ExplorerNetwork)
         self.settings, width = settings, settings.width
         states, actions = spaces.states, 1 if config.exchangeable_actions else spaces.actions
         self.register_buffer("usual_moves", torch.ones(states, actions, states + 1))
@@ -214,7 +156,3 @@ class Explorer(PreTrainedModel):
         ]
         scores = 2 * torch.asinh(score[..., None] * known)
         return torch.cat([2 * known, scores, torch.stack(others, dim=-1)], dim=-1)
-
-
-AutoConfig.register(ExplorerConfig.model_type, ExplorerConfig)
-AutoModel.register(ExplorerConfig, Explorer)

@@ -13,11 +13,14 @@ from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.search import Values, rounds
 from dpt.evaluation.tuning import ranked_trials
 from dpt.methods.explorer.network import Explorer
+from dpt.methods.protocol import Training
 from dpt.networks.tensors import tensor
 from dpt.planning.agent import ExplorerAgent
+from dpt.planning.network import ExplorerConfig
 from dpt.planning.runs import READINGS, Batch, Runs, draw_bonuses, play, predicting
-from dpt.planning.settings import Schedule
+from dpt.planning.settings import ExplorerNetwork, Schedule
 from dpt.planning.truth import Truth, TruthLoss
+from dpt.runtime.devices import seeded
 from dpt.training.trainer import Setup
 
 VALIDATION_BATCHES = 16
@@ -82,8 +85,12 @@ class OwnRuns:
         return Batch.of(tally, np.ones(len(rows)), runs.truth(rows, tally), self.model.device)
 
 
-def setup(source: OwnRuns) -> Setup:
-    model = source.model
+def setup(network: ExplorerNetwork, training: Training) -> Setup:
+    schedule = training.schedule
+    assert isinstance(schedule, Schedule)
+    with seeded(training.seed):
+        model = Explorer(ExplorerConfig.of(network, training, schedule.exemplars))
+    source = OwnRuns(model, training.family, training.problem, schedule, training.seed)
     _survey(source)
     # The survey has turned identities off if tasks come from a pool.
     is_pooled = not model.config.identities

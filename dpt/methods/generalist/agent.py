@@ -6,12 +6,12 @@ from jaxtyping import Bool, Float, Int
 from baselines.protocol import Problem, Transition
 from baselines.tally import Tally
 from data_gen.history import History
-from dpt.methods.explorer.network import Prediction
 from dpt.methods.generalist.network import Generalist
 from dpt.methods.generalist.units import Units, centred, origins, usual_reward
 from dpt.methods.generalist.unseen_rewards import optimism
 from dpt.networks.tensors import evidence, tensor
 from dpt.planning.agent import ExplorerAgent
+from dpt.planning.network import Prediction
 from dpt.planning.plans import Temperament
 
 # What training plays with, and fitting starts from.

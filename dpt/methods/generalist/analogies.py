@@ -5,7 +5,7 @@ from einops import einsum
 from jaxtyping import Float
 from torch import Tensor
 
-from dpt.planning.method import MOST_ANALOGY_WORK
+from dpt.methods.generalist.settings import MOST_ANALOGY_WORK
 
 Moves = Float[Tensor, "batch state action next_state"]
 Links = Float[Tensor, "batch state other_state"]

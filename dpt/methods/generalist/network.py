@@ -10,9 +10,13 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 from torch.nn.functional import gelu
-from transformers import AutoConfig, AutoModel, PreTrainedModel
 
-from dpt.methods.explorer.network import (
+from dpt.methods.generalist.analogies import Links, alongside, analogies, links
+from dpt.methods.generalist.settings import GeneralistNetwork
+from dpt.networks.blocks import OutputLinear, initialise, normalise
+from dpt.networks.inputs import Evidence, count_features
+from dpt.networks.pretrained import StoredModel
+from dpt.planning.network import (
     HEAVIEST,
     LEAST_VARIANCE,
     ByPair,
@@ -21,10 +25,6 @@ from dpt.methods.explorer.network import (
     Pairs,
     Prediction,
 )
-from dpt.methods.generalist.analogies import Links, alongside, analogies, links
-from dpt.networks.blocks import OutputLinear, initialise, normalise
-from dpt.networks.inputs import Evidence, count_features
-from dpt.planning.method import GeneralistNetwork
 
 # In its units, rewards lie within ±1, and their means usually differ by about this.
 SPREAD = 0.1
@@ -38,6 +38,7 @@ PLACES, VALUES, NOISES, OTHERS = 12, 11, 4, 4
 
 class GeneralistConfig(ExplorerConfig):
     model_type = "decision_pretrained_generalist"
+    network_type = GeneralistNetwork
 
     def __init__(
         self, *args: Any, temperament: list[list[float]] | None = None, **kwargs: Any
@@ -47,7 +48,7 @@ class GeneralistConfig(ExplorerConfig):
         super().__init__(*args, **kwargs)
 
 
-class Generalist(PreTrainedModel):
+class Generalist(StoredModel):
     config: GeneralistConfig
     config_class = GeneralistConfig
     main_input_name = "seen"
@@ -55,7 +56,6 @@ class Generalist(PreTrainedModel):
     def __init__(self, config: GeneralistConfig) -> None:
         super().__init__(config)
         settings = config.settings
-        assert isinstance(settings, GeneralistNetwork)
         self.settings, width = settings, settings.width
         self.statistics = nn.Linear(24, width)
         self.analogy_statistics = nn.Linear(8, width)
@@ -306,7 +306,3 @@ def _signed_log(values: Tensor) -> Tensor:
 
 def _stacked(*parts: Tensor) -> Tensor:
     return torch.stack(torch.broadcast_tensors(*parts), dim=-1)
-
-
-AutoConfig.register(GeneralistConfig.model_type, GeneralistConfig)
-AutoModel.register(GeneralistConfig, Generalist)

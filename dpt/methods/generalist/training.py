@@ -13,12 +13,15 @@ from data_gen.seeding import stream
 from data_gen.tasks.mixed_shapes import draw_bounds, draw_shape
 from dpt.methods.generalist.agent import GeneralistAgent
 from dpt.methods.generalist.bonus_fitting import fit_temperament
-from dpt.methods.generalist.network import SPREAD, Generalist
+from dpt.methods.generalist.network import SPREAD, Generalist, GeneralistConfig
+from dpt.methods.generalist.settings import GeneralistNetwork
 from dpt.methods.generalist.units import Units
+from dpt.methods.protocol import Training
 from dpt.networks.inputs import Evidence
 from dpt.planning.runs import READINGS, Batch, Runs, draw_bonuses, play, predicting
 from dpt.planning.settings import Schedule
 from dpt.planning.truth import TruthLoss
+from dpt.runtime.devices import seeded
 from dpt.training.trainer import Setup
 
 # A round has so many shapes.
@@ -86,7 +89,12 @@ class MixedRuns:
         return Batch.of(units.convert(tally), units.told, truth, self.model.device)
 
 
-def setup(source: MixedRuns) -> Setup:
+def setup(network: GeneralistNetwork, training: Training) -> Setup:
+    assert isinstance(training.schedule, Schedule)
+    with seeded(training.seed):
+        model = Generalist(GeneralistConfig.of(network, training))
+    source = MixedRuns(model, training.schedule, training.seed)
+
     def choose() -> None:
         fit_temperament(source.model, source.schedule.tuning_tasks, source.seed)
 

@@ -12,7 +12,7 @@ from baselines.options import options
 from baselines.protocol import Spaces
 from data_gen.io.own_code import is_import_path, typed
 from data_gen.tasks.base import Family
-from dpt.config.checking import as_section, construct, field_names, suggest
+from dpt.config.checking import as_section, construct, field_names
 
 HUGGING_FACE = "hf:"
 
@@ -20,7 +20,6 @@ HUGGING_FACE = "hf:"
 class Network(ABC):
     """A network's options. Those that it lacks are off."""
 
-    kind: str = "dpt"
     width: int
     # Whether a query sees the episode's earlier choices: the paper's ξ.
     xi: bool = False
@@ -41,7 +40,7 @@ class Network(ABC):
     # Whether it predicts the task, for a planner.
     plans: ClassVar[bool] = False
     # What it reads.
-    context: ClassVar[Literal["tally", "transitions", "sequence", "trials"]]
+    context: ClassVar[Literal["tally", "transitions", "sequence"] | None] = None
 
     @abstractmethod
     def __str__(self) -> str:
@@ -50,6 +49,10 @@ class Network(ABC):
     @abstractmethod
     def misfit(self, task: Family, spaces: Spaces) -> str | None:
         """Say why it cannot be trained on this family, if it cannot."""
+
+    def too_large(self, states: int, actions: int) -> str | None:
+        """Say which of its limits these sizes exceed, if any."""
+        return None
 
     def serves(self, made_for: Spaces, exchangeable: bool, spaces: Spaces) -> bool:
         """A tally of exchangeable actions takes any number of them."""
@@ -60,8 +63,18 @@ class Network(ABC):
         """Return roughly what it holds for each task, over a run of so many steps."""
         return 0
 
-    def require_trust(self, trust: Collection[str]) -> None:  # noqa: B027
-        """Refuse it if it would import code that is not among the caller's import paths."""
+    @property
+    def own_code(self) -> tuple[str, ...]:
+        """The import paths of the user's code that building it runs."""
+        return ()
+
+    def require_trust(self, trust: Collection[str]) -> None:
+        for path in self.own_code:
+            if path not in trust:
+                raise InputError(
+                    f"this checkpoint needs the code {path}, which loading would run; if you "
+                    f"trust it, pass --trust={path}, or in Python, trust=['{path}']"
+                )
 
 
 @options
@@ -190,13 +203,9 @@ class SequenceNetwork(Network):
     def is_own(self) -> bool:
         return not self.backbone.startswith(HUGGING_FACE)
 
-    def require_trust(self, trust: Collection[str]) -> None:
-        if self.is_own and self.backbone not in trust:
-            raise InputError(
-                f"this checkpoint's backbone is the code {self.backbone}, which loading would "
-                f"run; if you trust it, pass --trust={self.backbone}, "
-                f"or in Python, trust=['{self.backbone}']"
-            )
+    @property
+    def own_code(self) -> tuple[str, ...]:
+        return (self.backbone,) if self.is_own else ()
 
     def requeries(self, spaces: Spaces) -> bool:
         """Whether its first token changes from step to step, so that nothing can be cached."""
@@ -212,37 +221,18 @@ class SequenceNetwork(Network):
         return 16 * self.width * self.layers * steps
 
 
-@options
-class DreamNetwork(Network):
-    context: ClassVar[Literal["trials"]] = "trials"
-    kind: str = "dream"
-    width: PositiveInt = 48
-
-    def __str__(self) -> str:
-        return "recurrent network (DREAM)"
-
-    def misfit(self, task: Family, spaces: Spaces) -> str | None:
-        needs = "DREAM needs numbered tasks and an episode to explore in"
-        return None if task.identities else f"{needs}; try distracting_bus or bus_map"
-
-
 ENCODINGS: dict[str, type[Attention]] = {
     "tally": TallyNetwork,
     "graph": GraphNetwork,
     "transitions": TransitionNetwork,
 }
-KEYS = {
-    key
-    for cls in (TransitionNetwork, SequenceNetwork, DreamNetwork)
-    for key in field_names(cls)
-}
+KEYS = {*field_names(TransitionNetwork), *field_names(SequenceNetwork)}
 # A backbone reads the whole run in order, so these hold of it anyway.
 INHERENT = {"encoding", "xi", "reads_rewards", "positions", "each_step"}
 
 
 @options
 class _Choice:
-    kind: Literal["dpt", "dream"] | None = None
     encoding: Literal["tally", "graph", "transitions"] = "tally"
     # A backbone has as many layers as these together, if they are given.
     context_layers: NonNegativeInt = 0
@@ -255,14 +245,12 @@ def has_backbone(settings: Mapping[str, Any]) -> bool:
 
 def choose_network(given: Mapping[str, Any], usual: Mapping[str, Any]) -> Network:
     """Lay the user's `model` settings over the `usual` ones, which may be another network's."""
-    for key in given.keys() - KEYS:
-        raise InputError(f"unknown setting model.{key}; {suggest(key, KEYS, 'model.')}")
     given, merged = dict(given), {**usual, **given}
     choice = construct(
         _Choice, {k: merged[k] for k in merged.keys() & field_names(_Choice)}, "model"
     )
     cls: type[Network] = ENCODINGS[choice.encoding]
-    if has_backbone(merged) and str(given.get("kind")).lower() != "dream":
+    if has_backbone(merged):
         cls, given = SequenceNetwork, {k: v for k, v in given.items() if k not in INHERENT}
         if str(merged["backbone"]).lower().startswith(HUGGING_FACE):
             merged["backbone"] = merged["backbone"].lower()
@@ -274,13 +262,10 @@ def choose_network(given: Mapping[str, Any], usual: Mapping[str, Any]) -> Networ
             merged["layers"] = (
                 given.get("layers") or counts.context_layers + counts.query_layers or 1
             )
-    elif choice.kind == "dream":
-        # The other settings describe the DPT that it is compared with.
-        cls, given = DreamNetwork, {}
     elif cls is GraphNetwork and "query_layers" not in given:
         merged.pop("query_layers", None)
-    own = set(field_names(cls)) - {"kind", "encoding"}
-    for key in given.keys() - own - {"kind", "encoding", "backbone"}:
+    own = set(field_names(cls)) - {"encoding"}
+    for key in given.keys() - own - {"encoding", "backbone"}:
         if typed(given[key]):
             raise _foreign(key)
     return construct(cls, {key: merged[key] for key in merged.keys() & own}, "model")

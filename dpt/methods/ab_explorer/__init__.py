@@ -1,0 +1,1 @@
+"""The explorer for A/B tests, which splits each batch of traffic."""

@@ -1,0 +1,1 @@
+"""DREAM (Liu et al. 2021). Start at `method`."""

@@ -1,0 +1,1 @@
+"""The explorer, which is trained for one family. Start at `method`."""

@@ -1,0 +1,1 @@
+"""The generalist, which is trained once for every finite task. Start at `method`."""

@@ -1,0 +1,39 @@
+"""Every method, by its `model.kind`. Nothing else outside a method's folder names one."""
+
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from baselines.errors import InputError
+
+if TYPE_CHECKING:
+    from dpt.methods.protocol import Method
+
+# Import paths, so that a command loads only the methods that it needs.
+METHODS = {
+    "dpt": "dpt.methods.dpt:DPT",
+    "ad": "dpt.methods.ad:AlgorithmDistillation",
+    "rl2": "dpt.methods.rl2:RL2",
+    "dream": "dpt.methods.dream.method:DREAM",
+    "explorer": "dpt.methods.explorer.method:ExplorerMethod",
+    "generalist": "dpt.methods.generalist.method:GeneralistMethod",
+}
+# The kind of a recipe or a checkpoint that names none.
+DEFAULT = "dpt"
+# The kind that has a flag of its own, which trains it beside the recipe's method.
+COMPANION = "explorer"
+
+
+def method_class(kind: str) -> type["Method"]:
+    if kind not in METHODS:
+        raise InputError(f"model.kind cannot be {kind}: choose from {', '.join(METHODS)}")
+    return resolve_name(METHODS[kind])
+
+
+def method_classes() -> list[type["Method"]]:
+    return [method_class(kind) for kind in METHODS]
+
+
+def stored_method(settings: Mapping[str, Any]) -> "Method":
+    """Return the method that the `model` section of a checkpoint or a result describes."""
+    return method_class(settings.get("kind") or DEFAULT).restore(settings)

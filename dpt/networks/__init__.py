@@ -1,0 +1,1 @@
+"""The pieces of networks that several methods use."""

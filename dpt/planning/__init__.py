@@ -1,0 +1,1 @@
+"""What the explorer and the generalist share: a predicted task, and a planner."""

@@ -1,0 +1,1 @@
+"""What DPT, Algorithm Distillation and RL² share: a network that outputs the next action."""
