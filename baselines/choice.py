@@ -38,7 +38,8 @@ class Categoricals:
     """`categorical` again and again, for long rows: a draw reads one stretch of its row."""
 
     def __init__(self, weights: Float[np.ndarray, "table option"]) -> None:
-        self.weights, self.totals = weights, _stretch_totals(weights)
+        self.weights = weights
+        self.totals = _stretch_totals(weights)
 
     def draw(
         self, table: Int[np.ndarray, " row"], rng: np.random.Generator
@@ -71,10 +72,12 @@ def _from_stretches(
 ) -> Int[np.ndarray, " row"]:
     chosen = np.empty(len(tables), np.int64)
     for row, table in enumerate(tables):
-        threshold, stretch = uniforms[row] * totals[table, -1], 0
+        threshold = uniforms[row] * totals[table, -1]
+        stretch = 0
         for later in range(1, totals.shape[1] - 1):
             stretch += totals[table, later] <= threshold
-        running, first = totals[table, stretch], stretch * STRETCH
+        running = totals[table, stretch]
+        first = stretch * STRETCH
         chosen[row] = first
         for option in range(first, min(first + STRETCH, weights.shape[1]) - 1):
             running += weights[table, option]
@@ -130,7 +133,8 @@ def _categorical(
             total += weights[row, option]
         if not total > 0:
             raise FloatingPointError("cannot draw from weights that are zero or NaN")
-        threshold, running = uniforms[row] * total, 0.0
+        threshold = uniforms[row] * total
+        running = 0.0
         for option in range(options - 1):
             running += weights[row, option]
             chosen[row] += running <= threshold

@@ -14,7 +14,9 @@ _interpreting = ContextVar("interpreting", default=False)
 
 class _Compiled:
     def __init__(self, decorator: str, options: dict[str, Any], function: Callable) -> None:
-        self.decorator, self.options, self.function = decorator, options, function
+        self.decorator = decorator
+        self.options = options
+        self.function = function
         self.name = function.__qualname__
         update_wrapper(self, function)
 

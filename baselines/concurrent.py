@@ -94,5 +94,6 @@ class _Team(TallyLearner):
         model = self.belief.draw(self.tally, seed)
         if self.rule == "hold":
             model = np.where(self.started[mover][:, None], self.held[mover], model)
-            self.held[mover], self.started[mover] = model, True
+            self.held[mover] = model
+            self.started[mover] = True
         return model

@@ -10,8 +10,12 @@ class Dithering:
     def __init__(
         self, agent: Agent, epsilon: float, actions: int, rng: np.random.Generator
     ) -> None:
-        self.agent, self.epsilon, self.actions, self.rng = agent, epsilon, actions, rng
-        self.prior, self.updates = agent.prior, agent.updates
+        self.agent = agent
+        self.epsilon = epsilon
+        self.actions = actions
+        self.rng = rng
+        self.prior = agent.prior
+        self.updates = agent.updates
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         action = self.agent.act(situation)

@@ -77,7 +77,8 @@ def _backward_induction(
         p = np.ascontiguousarray(transitions[start : start + LANES].transpose(1, 2, 3, 0))
         r = np.ascontiguousarray(rewards[start : start + LANES].transpose(1, 2, 0))
         lanes = r.shape[-1]
-        values, best = np.zeros((states, lanes)), np.empty((states, lanes))
+        values = np.zeros((states, lanes))
+        best = np.empty((states, lanes))
         for step in range(horizon - 1, -1, -1):
             best[:] = -np.inf
             for s in range(states):
@@ -103,7 +104,8 @@ def _policy_iteration(
 ) -> Float[np.ndarray, "task state action"]:
     tasks, states, actions = rewards.shape
     q = np.empty((tasks, states, actions))
-    system, values = np.empty((states, states)), np.empty(states)
+    system = np.empty((states, states))
+    values = np.empty(states)
     for task in range(tasks):
         # The bound only stops rounding from alternating between equal policies.
         for _ in range(100 + states * actions):
@@ -124,7 +126,8 @@ def _policy_iteration(
                 for a in range(actions):
                     current = q[task, s, policy[task, s]]
                     if q[task, s, a] > current + ROUNDING * abs(current):
-                        policy[task, s], improved = a, True
+                        policy[task, s] = a
+                        improved = True
             if not improved:
                 break
     return q

@@ -198,7 +198,8 @@ class Transition:
     truncated: Bool[np.ndarray, " task"]
 
     def add_to(self, tally: Tally) -> None:
-        state, active = self.situation.observation, self.situation.active
+        state = self.situation.observation
+        active = self.situation.active
         tally.add(state, self.action, self.reward, self.next_observation, where=active)
         # A bandit's pull may terminate too, but its one state is no dead end.
         if tally.counts.shape[1] > 1 and np.count_nonzero(self.terminated):

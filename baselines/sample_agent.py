@@ -49,8 +49,11 @@ class SampleAgent:
             raise InputError("it needs means that stay as they are, and these drift")
         if problem.sample is None:
             raise InputError("it needs a written prior, or a sample of the family's tasks")
-        self.sample, size = problem.sample, problem.sample.size()
-        self.rng, self.sharpness, self.horizon = rng, sharpness, spaces.horizon
+        self.sample = problem.sample
+        size = problem.sample.size()
+        self.rng = rng
+        self.sharpness = sharpness
+        self.horizon = spaces.horizon
         self.weights = Weights(problem, tasks, size)
         self.drawn = np.zeros((tasks, draws), np.int64)
         self.counts = np.zeros((tasks, spaces.states, spaces.actions))
@@ -74,7 +77,8 @@ class SampleAgent:
 
     def observe(self, transition: Transition) -> None:
         # A given history comes before any action, and then this draws the candidates.
-        seen, _ = transition.situation, self.candidates
+        seen = transition.situation
+        _ = self.candidates
         self.weights.update(transition, self.rng)
         self.counts[np.arange(len(seen.active)), seen.observation, transition.action] += 1
 
@@ -84,9 +88,11 @@ class SampleAgent:
         Copies of a candidate count separately only in a run whose own task is sampled:
         many copies of one that is merely similar are still one guess.
         """
-        known, tasks = self.candidates, len(self.drawn)
+        known = self.candidates
+        tasks = len(self.drawn)
         keys = None if played is None else keys_of(played)
-        sizes, is_sampled = np.zeros(tasks), np.zeros(tasks, bool)
+        sizes = np.zeros(tasks)
+        is_sampled = np.zeros(tasks, bool)
         for task in np.flatnonzero(~self.weights.refuted).tolist():
             held, weights = self.weights.posterior(task)
             is_sampled[task] = keys is not None and keys[task] in known.keys[held]

@@ -19,7 +19,9 @@ SURE = 2**20
 STRETCH = 64
 # Reordering sums lets them run as vector code.
 FAST = {"reassoc", "contract", "nnan", "ninf", "nsz"}
-ZERO, ONE, HALF = np.float32(0), np.float32(1), np.float32(0.5)
+ZERO = np.float32(0)
+ONE = np.float32(1)
+HALF = np.float32(0.5)
 
 Row = Float[np.ndarray, " slot"]
 Rows = Float[np.ndarray, "task slot"]
@@ -32,7 +34,8 @@ class Weights:
     """
 
     def __init__(self, problem: Problem, tasks: int, size: int) -> None:
-        self.problem, self.size = problem, size
+        self.problem = problem
+        self.size = size
         self.held = np.empty((tasks, size), np.uint16)
         self.copies = np.empty((tasks, size), np.float32)
         # Less the run's largest.
@@ -43,14 +46,19 @@ class Weights:
         self.steps = self.thinned_at = 0
 
     def fill(self, candidates: Candidates) -> None:
-        self.candidates, count = candidates, len(candidates.copies)
+        self.candidates = candidates
+        count = len(candidates.copies)
         self.held[:, :count], self.copies[:, :count] = np.arange(count), candidates.copies
         self.live[:] = count
 
     def update(self, transition: Transition, rng: np.random.Generator) -> None:
-        problem, known, seen = self.problem, self.candidates, transition.situation
-        state, action = seen.observation, transition.action
-        arrival, ended = transition.next_observation, transition.terminated.astype(np.int64)
+        problem = self.problem
+        known = self.candidates
+        seen = transition.situation
+        state = seen.observation
+        action = transition.action
+        arrival = transition.next_observation
+        ended = transition.terminated.astype(np.int64)
         paid = (transition.reward > 0.5).astype(np.int64) * problem.binary_rewards
         active = np.flatnonzero(seen.active)
         # It refuses an index outside the spaces, which compiled code would not.
@@ -81,7 +89,8 @@ class Weights:
         rng: np.random.Generator,
     ) -> Int[np.ndarray, "due draw"]:
         """Draw candidates, evenly spaced along the weights, with the likelihood to a power."""
-        runs, offsets = np.flatnonzero(due), rng.random(len(due))
+        runs = np.flatnonzero(due)
+        offsets = rng.random(len(due))
         slots = self.held, self.copies, self.log_likelihood, self.live
         return _draw(*slots, runs, offsets, draws, sharpness)
 
@@ -114,13 +123,19 @@ def _update(
     """Add one step's log-likelihood, and mark the runs in which no candidate allowed it."""
     refuted = np.empty(len(runs), np.bool_)
     for place, task in enumerate(runs):
-        s, a, s_next, count = state[task], action[task], arrival[task], live[task]
-        which, logs = held[task, :count], log_likelihood[task, :count]
+        s = state[task]
+        a = action[task]
+        s_next = arrival[task]
+        count = live[task]
+        which = held[task, :count]
+        logs = log_likelihood[task, :count]
         if ends_early:
             _add(logs, endings[ended[task], s_next], which)
         if is_gaussian:
-            given, r = min(s_next, means.shape[2] - 1), reward[task]
-            mean, scale = means[s, a, given], scales[s, a, given]
+            given = min(s_next, means.shape[2] - 1)
+            r = reward[task]
+            mean = means[s, a, given]
+            scale = scales[s, a, given]
             for slot in range(count):
                 z = (r - mean[which[slot]]) * scale[which[slot]]
                 logs[slot] -= min(HALF * z * z, np.float32(-IMPOSSIBLE))
@@ -150,7 +165,8 @@ def _weigh(copies: Row, log_likelihood: Row, sharpness: float, weights: Row) -> 
     exp(x) is exp(x/256)²⁵⁶, by a short series: within 10⁻⁴ down to x = −20, and several
     times faster than the library's, which Numba calls for one number at a time.
     """
-    total, factor = ZERO, np.float32(sharpness / 256)
+    total = ZERO
+    factor = np.float32(sharpness / 256)
     for slot in range(len(copies)):
         # Any lower, and the weight would be a subnormal number, which is slow.
         x = max(factor * log_likelihood[slot], np.float32(-0.25))
@@ -182,7 +198,8 @@ def _draw(
     sharpness: float,
 ) -> Int[np.ndarray, "run draw"]:
     """A draw finds its stretch of the weights first, and then reads only that."""
-    drawn, weights = np.empty((len(runs), draws), np.int64), np.empty_like(copies[0])
+    drawn = np.empty((len(runs), draws), np.int64)
+    weights = np.empty_like(copies[0])
     before = np.zeros(len(weights) // STRETCH + 2)
     for place, task in enumerate(runs):
         count = live[task]
@@ -192,12 +209,15 @@ def _draw(
             before[n + 1] = before[n] + _sum(
                 weights[n * STRETCH : min((n + 1) * STRETCH, count)]
             )
-        n, slot, running = 0, 0, 0.0
+        n = 0
+        slot = 0
+        running = 0.0
         for draw in range(draws):
             threshold = (draw + offsets[task]) / draws * before[stretches]
             while n + 1 < stretches and before[n + 1] <= threshold:
                 n += 1
-                slot, running = n * STRETCH, before[n]
+                slot = n * STRETCH
+                running = before[n]
             while slot + 1 < count and running + weights[slot] <= threshold:
                 running += weights[slot]
                 slot += 1
@@ -219,11 +239,16 @@ def _thin(
     A candidate that has a share p of the threshold's weight survives with probability p,
     and then stands for 1/p times its copies.
     """
-    weights, chances = np.empty_like(copies[0]), np.empty(copies.shape[1], np.int32)
+    weights = np.empty_like(copies[0])
+    chances = np.empty(copies.shape[1], np.int32)
     for task in np.flatnonzero(live > UNTHINNED):
-        count, which, copied, logs = live[task], held[task], copies[task], log_likelihood[task]
+        count = live[task]
+        which = held[task]
+        copied = copies[task]
+        logs = log_likelihood[task]
         total = _weigh(copied[:count], logs[:count], 1.0, weights)
-        scale, sure = np.float32(SURE * UNLIKELY * size / total), np.float32(SURE)
+        scale = np.float32(SURE * UNLIKELY * size / total)
+        sure = np.float32(SURE)
         for slot in range(count):
             chances[slot] = np.int32(min(weights[slot] * scale, sure))
             copied[slot] *= sure / max(np.float32(chances[slot]), ONE)

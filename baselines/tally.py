@@ -46,7 +46,8 @@ class Tally(NamedTuple):
 
         Otherwise a planner would take a state in which nobody can act for an unexplored one.
         """
-        task, state = np.flatnonzero(where), state[where]
+        task = np.flatnonzero(where)
+        state = state[where]
         self.counts[task, state] = self.next_counts[task, state, :, state] = CERTAIN
 
     def scaled(self, factor: float) -> Self:
@@ -88,14 +89,18 @@ def _add(
 ) -> None:
     tasks, states, actions = counts.shape
     # Reshaping costs next to nothing here, and in Python more than the counting.
-    sources, choices = np.atleast_2d(state.T), np.atleast_2d(action.T)
-    paid, arrivals = np.atleast_2d(reward.T), np.atleast_2d(next_state.T)
+    sources = np.atleast_2d(state.T)
+    choices = np.atleast_2d(action.T)
+    paid = np.atleast_2d(reward.T)
+    arrivals = np.atleast_2d(next_state.T)
     counted = np.atleast_2d(where.T)
     for task in range(tasks):
         for step in range(len(counted)):
             if not counted[step, task]:
                 continue
-            s, a, s_next = sources[step, task], choices[step, task], arrivals[step, task]
+            s = sources[step, task]
+            a = choices[step, task]
+            s_next = arrivals[step, task]
             # Compiled code would write outside the arrays without complaint.
             if not (0 <= s < states and 0 <= a < actions and 0 <= s_next < states):
                 raise IndexError("a state or action lies outside the spaces")

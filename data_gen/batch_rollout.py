@@ -36,7 +36,8 @@ class Tape:
 
     def __init__(self, group: Group, pulls: PerTask, replays: bool, rng: np.random.Generator):
         means, self.variances, trials = group
-        self.pulls, self.rng = pulls, rng
+        self.pulls = pulls
+        self.rng = rng
         self.marks = np.ceil(pulls * np.linspace(0, 1, STRETCHES + 1)[:, None] ** 2)
         self.sums = np.zeros((STRETCHES + 1, *means.shape))
         for n, length in enumerate(np.diff(self.marks, axis=0)):
@@ -55,7 +56,8 @@ class Tape:
         stretch = (STRETCHES * np.sqrt(trials / self.pulls[task]) - 1e-9).astype(int)
         start = np.maximum(self.marks[stretch, task], seen.trials)
         before = np.where(start > seen.trials, self.sums[stretch, arm, task], seen.sums)
-        total, length = self.sums[stretch + 1, arm, task], self.marks[stretch + 1, task]
+        total = self.sums[stretch + 1, arm, task]
+        length = self.marks[stretch + 1, task]
         return before + self._part(total - before, length - start, trials - start)
 
     def _part(self, total: PerArm, length: PerArm, count: PerArm) -> PerArm:
@@ -82,10 +84,14 @@ def play_batches(
     The observed means are the truth or, if it `replays`, the outcomes that gave them are drawn
     without replacement. Totals count expected outcomes given the past, which has less noise.
     """
-    means, noise, tasks = group.means, group.noise, len(pulls)
-    tape, gaps = Tape(group, pulls, replays, rng), means.max(axis=0) - means
+    means = group.means
+    noise = group.noise
+    tasks = len(pulls)
+    tape = Tape(group, pulls, replays, rng)
+    gaps = means.max(axis=0) - means
     trials, sums, shares = np.zeros((3, *means.shape))
-    curve, gain = np.zeros((len(CURVE), tasks)), np.zeros(tasks)
+    curve = np.zeros((len(CURVE), tasks))
+    gain = np.zeros(tasks)
     counts = np.ceil(pulls / batch - 1e-9)
     for number in range(int(counts[0])):
         on = np.s_[..., : (counts > number).sum()]
@@ -110,6 +116,7 @@ def play_batches(
             gain[on] += ((shares[on] - 1 / len(means)) * size * rest).sum(axis=0)
         sums[on] = tape.read(seen, seen.trials + given)
         trials[on] += given
-    pick, is_best = leaders(agent.believe(Totals(trials, sums, noise)).mean), gaps == 0
+    pick = leaders(agent.believe(Totals(trials, sums, noise)).mean)
+    is_best = gaps == 0
     totals = trials * means, trials * ~is_best, pick * gaps, pick * is_best
     return Played._make([curve, *(each.sum(axis=0) for each in totals), gain])

@@ -123,7 +123,8 @@ class _Script:
         weights: Callable[[Situation], Float[np.ndarray, "task action"]],
         rng: np.random.Generator,
     ) -> None:
-        self.weights, self.rng = weights, rng
+        self.weights = weights
+        self.rng = rng
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         return categorical(self.weights(situation), self.rng)
@@ -136,7 +137,8 @@ class _Moved(Tasks):
     """Tasks whose state `place` may change before each step."""
 
     def __init__(self, tasks: Tasks, place: Callable[[int], None]) -> None:
-        self.tasks, self.place = tasks, place
+        self.tasks = tasks
+        self.place = place
 
     def __len__(self) -> int:
         return len(self.tasks)

@@ -28,7 +28,10 @@ class OwnAgent(Baseline):
 
 class _Checked:
     def __init__(self, agent: Any, path: str, tasks: int, actions: int) -> None:
-        self.agent, self.path, self.tasks, self.actions = agent, path, tasks, actions
+        self.agent = agent
+        self.path = path
+        self.tasks = tasks
+        self.actions = actions
         self.prior, self.updates = (
             str(getattr(agent, name, "not stated")) for name in ("prior", "updates")
         )

@@ -22,7 +22,8 @@ class OwnPrior:
     path: str
 
     def __call__(self, problem: Problem) -> Prior:
-        build, spaces = resolve(self.path), problem.spaces
+        build = resolve(self.path)
+        spaces = problem.spaces
         with blaming(self.path):
             checked = _Checked(build(problem), self.path)
         # So that a fault shows before any work is done.

@@ -22,7 +22,8 @@ def rollout(
 
     Episodes run in step: a task that ends early is inactive until the next reset.
     """
-    length, everyone = problem.episode_steps, np.ones(len(tasks), bool)
+    length = problem.episode_steps
+    everyone = np.ones(len(tasks), bool)
     for start in range(0, problem.steps, length):
         tasks.reset(rng)
         active = everyone.copy()

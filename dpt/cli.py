@@ -24,7 +24,8 @@ SHARD_DONE = "This shard is done. The last one to finish completes the folder."
 
 
 def _make_printable(record: logging.LogRecord) -> bool:
-    record.msg, record.args = printable(record.getMessage()), ()
+    record.msg = printable(record.getMessage())
+    record.args = ()
     return True
 
 
@@ -81,10 +82,12 @@ def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
     if parsed.command == "report":
         return _show(dpt.report(parsed.folders, out), out)
     if parsed.command == "benchmark":
-        models, agents = _models(parsed.model), parsed.agent or ()
+        models = _models(parsed.model)
+        agents = parsed.agent or ()
         return _show(dpt.benchmark(out, models, agents, parsed.only, values), out)
     if parsed.command == "compare":
-        vary, seeds = _varied(parsed.vary), 1 if parsed.seeds is None else parsed.seeds
+        vary = _varied(parsed.vary)
+        seeds = 1 if parsed.seeds is None else parsed.seeds
         return _show(dpt.compare(parsed.recipe, vary, out, seeds, parsed.seconds, values), out)
 
     recipe = dpt.load_recipe(parsed.recipe, values)

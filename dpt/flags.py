@@ -235,7 +235,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """Take out `--key=value` and `--key value`, whose keys argparse cannot know."""
-    rest, overrides, remaining = [], {}, iter(arguments)
+    rest = []
+    overrides = {}
+    remaining = iter(arguments)
     known = ["help", "out", "data", "model", "actions"]
     known += ["vary", "seeds", "seconds"] * ("compare" in arguments[:1])
     known += ["agent", "only"] * ("benchmark" in arguments[:1])

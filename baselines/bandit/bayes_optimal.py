@@ -38,7 +38,8 @@ class BayesOptimal(Baseline):
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         belief = independent_arms(problem)
         problem.require(problem.binary_rewards, "Bernoulli rewards")
-        arms, pulls = min(problem.spaces.actions, problem.steps), problem.steps
+        arms = min(problem.spaces.actions, problem.steps)
+        pulls = problem.steps
         # Each state is stored with its values, and for a while with its successors.
         room = int(self.max_gigabytes * 1e9 / (arms * (16 + 4 * arms)))
         if not _has_at_most(room, arms, pulls):
@@ -66,7 +67,8 @@ def _action_values(arms: int, pulls: int, tally: Tally, time: int) -> Scores:
 @lru_cache(maxsize=1)
 def _solve(arms: int, pulls: int) -> list[Layer]:
     n, s = np.tril_indices(pulls)
-    mean, after_failure = (s + 1) / (n + 2), np.arange(len(n)) + n + 1
+    mean = (s + 1) / (n + 2)
+    after_failure = np.arange(len(n)) + n + 1
 
     def successors(keys: np.ndarray, arm: int) -> Shaped[np.ndarray, "2 state"]:
         """Return the states after a failure and after a success."""

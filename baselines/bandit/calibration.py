@@ -30,7 +30,8 @@ def bernoulli_index(a: float, b: float, depth: int, discount: float = 1.0) -> fl
         means = (a + np.arange(depth + 1)) / (a + b + depth)
         worth = (means - sure) / (1 - discount) if discount < 1 else 0 * means
         for pulls in reversed(range(depth)):
-            p, later = (a + np.arange(pulls + 1)) / (a + b + pulls), np.maximum(worth, 0)
+            p = (a + np.arange(pulls + 1)) / (a + b + pulls)
+            later = np.maximum(worth, 0)
             worth = p - sure + discount * (p * later[1:] + (1 - p) * later[:-1])
         return worth[0]
 
@@ -73,7 +74,8 @@ def _calibrate(
     last_positive = np.zeros_like(index)
     worth = np.empty((depth + 1) * (depth + 2) // 2, np.float32)
     for rung in range(len(SURE_REWARDS)):
-        sure, lower = SURE_REWARDS[rung], SURE_REWARDS[max(rung - 1, 0)]
+        sure = SURE_REWARDS[rung]
+        lower = SURE_REWARDS[max(rung - 1, 0)]
         worth[:] = 0
         if discount < 1:
             worth[-depth - 1 :] = (np.arange(1, depth + 2) / (depth + 2) - sure) / (
@@ -101,11 +103,15 @@ def _calibrate(
 def _back_up(worth: Float[np.ndarray, " state"], n: int, sure: float, discount: float) -> None:
     """Compute C for the states with n pulls, from those with n + 1."""
     start = n * (n + 1) // 2
-    row, failed, succeeded = worth[start:], worth[start + n + 1 :], worth[start + n + 2 :]
-    zero, step = np.float32(0), np.float32(1 / (n + 2))
+    row = worth[start:]
+    failed = worth[start + n + 1 :]
+    succeeded = worth[start + n + 2 :]
+    zero = np.float32(0)
+    step = np.float32(1 / (n + 2))
     for s in range(n + 1):
         p = np.float32(np.int32(s + 1)) * step
-        low, high = max(failed[s], zero), max(succeeded[s], zero)
+        low = max(failed[s], zero)
+        high = max(succeeded[s], zero)
         row[s] = p - np.float32(sure) + np.float32(discount) * (low + p * (high - low))
 
 
@@ -125,7 +131,8 @@ def gaussian_table(
     # Knowing the arm would earn this per step. It is smooth and a martingale, so only
     # the shortfall from it, which vanishes at both ends, needs integrating.
     informed = (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))[:, None]
-    shortfall, table = np.zeros((len(z), len(later))), np.zeros((pulls, len(later)))
+    shortfall = np.zeros((len(z), len(later)))
+    table = np.zeros((pulls, len(later)))
     for n in reversed(range(depth)):
         shrink = math.sqrt((prior_pulls + n) / (prior_pulls + n + 1))
         move = math.sqrt(1 - shrink**2)
@@ -141,7 +148,9 @@ def gaussian_table(
         worth = z[:, None] + steps * informed + expected
         shortfall = np.maximum(worth, 0) - (1 + steps) * informed
         if n < pulls:
-            above, column = (worth > 0).argmax(axis=0), np.arange(len(steps))
-            high, low = worth[above, column], worth[above - 1, column]
+            above = (worth > 0).argmax(axis=0)
+            column = np.arange(len(steps))
+            high = worth[above, column]
+            low = worth[above - 1, column]
             table[n, column] = (z[1] - z[0]) * high / (high - low) - z[above]
     return table

@@ -28,8 +28,12 @@ class Forgetting:
     def __init__(self, agent: Agent, discount: float = 1.0, window: int = 0) -> None:
         if not isinstance(agent, IndexAgent):
             raise InputError("it needs a prior that reads a tally, which a sample does not")
-        self.agent, self.prior, self.updates = agent, agent.prior, agent.updates
-        self.discount, self.pulls, self.remembered = discount, 0, 0.0
+        self.agent = agent
+        self.prior = agent.prior
+        self.updates = agent.updates
+        self.discount = discount
+        self.pulls = 0
+        self.remembered = 0.0
         # A window that outlasts the run forgets nothing.
         shape = (window * (window <= agent.problem.steps), len(agent.rows))
         self.recent = np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape, bool)
@@ -38,7 +42,8 @@ class Forgetting:
         return self.agent.act(situation)
 
     def observe(self, transition: Transition) -> None:
-        tally, seen = self.agent.tally, transition.situation
+        tally = self.agent.tally
+        seen = transition.situation
         expired = Tally.empty(*tally.counts.shape)
         if window := len(self.recent[0]):
             action, reward, active = (each[self.pulls % window] for each in self.recent)

@@ -27,7 +27,8 @@ class Gittins(Baseline):
     discount: ProperShare | None = None
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        belief, pulls = independent_arms(problem), problem.steps
+        belief = independent_arms(problem)
+        pulls = problem.steps
         depth = pulls + lookahead(self.discount) if self.discount else pulls
         limit = 3 * MAX_DEPTH if self.discount else MAX_DEPTH
         if depth > limit:
@@ -48,7 +49,8 @@ class Gittins(Baseline):
         knots, table = bernoulli_table(pulls, self.discount)
         state = (tally.counts * (tally.counts + 1) / 2 + tally.reward_sums).astype(int)
         position = np.interp(pulls - time + 1, knots, np.arange(len(knots)))
-        knot, share = int(position), position % 1
+        knot = int(position)
+        share = position % 1
         low = table[knot].take(state).astype(float)
         return low + share * (table[knot + 1].take(state) - low) if share else low
 

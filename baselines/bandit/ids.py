@@ -40,7 +40,8 @@ class IDSAgent(TallyLearner):
     ) -> None:
         belief = independent_arms(problem)
         super().__init__(problem, tasks, rng)
-        self.prior, self.information = problem.describe(belief), information
+        self.prior = problem.describe(belief)
+        self.information = information
         self.grid = belief.grid(problem.steps)
         self.tables = np.empty((tasks, 3, problem.spaces.actions, len(self.grid.means)))
         for arm in range(problem.spaces.actions):
@@ -82,11 +83,13 @@ def _tabulate(
 ) -> None:
     for task in range(len(tables)):
         mass = grid.log_prior + reward_sum[task] * grid.per_reward + pulls[task] * grid.per_pull
-        peak, total = mass.max(), 0.0
+        peak = mass.max()
+        total = 0.0
         for point in range(len(mass)):
             mass[point] = math.exp(mass[point] - peak) if mass[point] > peak - 30 else 0.0
             total += mass[point]
-        below, moment = 0.0, 0.0
+        below = 0.0
+        moment = 0.0
         for point, x in enumerate(grid.means):
             # Half of a cell counts as below its centre.
             half = mass[point] / 2
@@ -94,7 +97,8 @@ def _tabulate(
             tables[task, 0, arm[task], point] = (below + half) / total
             tables[task, 1, arm[task], point] = mass[point] * inverse
             tables[task, 2, arm[task], point] = (moment + x * half) * inverse
-            below, moment = below + mass[point], moment + x * mass[point]
+            below = below + mass[point]
+            moment = moment + x * mass[point]
 
 
 @njit(fastmath=True)
@@ -103,15 +107,20 @@ def _regret_and_gain(
 ) -> tuple[Float[np.ndarray, "task arm"], Float[np.ndarray, "task arm"]]:
     """With αⱼ = P(j is best) and Mᵢⱼ = E[θᵢ | j is best], as the papers define them."""
     tasks, _, arms, points = tables.shape
-    regret, gain = np.zeros((tasks, arms)), np.zeros((tasks, arms))
-    alpha, m = np.empty(arms), np.zeros((arms, arms))
-    all_below, weights = np.empty(points), np.empty(points)
+    regret = np.zeros((tasks, arms))
+    gain = np.zeros((tasks, arms))
+    alpha = np.empty(arms)
+    m = np.zeros((arms, arms))
+    all_below = np.empty(points)
+    weights = np.empty(points)
     for task in range(tasks):
         # The maximum cannot lie where some arm is surely higher.
         first = 0
         for i in range(arms):
             first = max(first, int(np.searchsorted(tables[task, 0, i], NEGLIGIBLE)))
-        x, w, joint = means[first:], weights[first:], all_below[first:]
+        x = means[first:]
+        w = weights[first:]
+        joint = all_below[first:]
         joint[:] = 1
         for i in range(arms):
             joint *= tables[task, 0, i, first:]
@@ -157,8 +166,12 @@ def best_mixture(
     policy = np.zeros_like(regret)
     for task in range(len(regret)):
         # The floor makes the choice greedy once there is nothing left to learn.
-        delta, g = regret[task], np.maximum(gain[task], 1e-30)
-        best, first, second, share = np.inf, 0, 0, 1.0
+        delta = regret[task]
+        g = np.maximum(gain[task], 1e-30)
+        best = np.inf
+        first = 0
+        second = 0
+        share = 1.0
         for i in order[task]:
             for j in order[task]:
                 q = 1.0
@@ -167,7 +180,10 @@ def best_mixture(
                     q = min(max(q, 0.0), 1.0)
                 ratio = (q * delta[i] + (1 - q) * delta[j]) ** 2 / (q * g[i] + (1 - q) * g[j])
                 if ratio < best * (1 - 1e-9):
-                    best, first, second, share = ratio, i, j, q
+                    best = ratio
+                    first = i
+                    second = j
+                    share = q
         policy[task, first] += share
         policy[task, second] += 1 - share
     return policy

@@ -63,9 +63,11 @@ class UCB1(UCB):
 
     def index(self, tally: Tally, time: float) -> Scores:
         level = time if self.schedule == "auer" else 1 + time * math.log(time) ** 2
-        counts, sums = tally.counts, tally.reward_sums
+        counts = tally.counts
+        sums = tally.reward_sums
         if self.pseudo_counts:
-            counts, sums = counts + 2, sums + 1
+            counts = counts + 2
+            sums = sums + 1
         return _upper_bound(counts, sums, self.bonus * math.sqrt(2 * math.log(level)))
 
 
@@ -117,7 +119,8 @@ def _kl_bound(n: float, successes: float, level: float) -> float:
     """Solve n·kl(μ̂, q) = level for q ≥ μ̂, by Newton's method from above."""
     if n == 0:
         return np.inf
-    p, limit = successes / n, level / n
+    p = successes / n
+    limit = level / n
     if p >= 1 or limit <= 0:
         return p
     entropy = -(1 - p) * math.log(1 - p) - (p * math.log(p) if p > 0 else 0.0)

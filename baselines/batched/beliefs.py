@@ -75,7 +75,8 @@ class Prior(NamedTuple):
         level, spread = self.at(nodes)
         # An arm's observation is N(level, spread² + 1 / precision).
         shrinkage = 1 / (1 + precision * spread**2)
-        weight, usual = precision * shrinkage, level - origin
+        weight = precision * shrinkage
+        usual = level - origin
         certainty = weight.sum(1)[:, None] + self.level_sd**-2
         level = ((weight * seen).sum(1)[:, None] + usual * self.level_sd**-2) / certainty
         residual = seen - level
@@ -89,7 +90,8 @@ class Prior(NamedTuple):
         # Only differences matter, so the level's doubt counts as against the best-known arm.
         doubt = (shrinkage - xp.amin(shrinkage, 1)[:, None]) ** 2 / certainty
         variance = (chance * (shrinkage * spread**2 + doubt + (pull - mean_pull) ** 2)).sum(0)
-        mean, sd = origin + seen - mean_pull, xp.sqrt(variance)
+        mean = origin + seen - mean_pull
+        sd = xp.sqrt(variance)
         if totals.noise is not None:
             return Belief(mean * totals.noise, sd * totals.noise, totals.noise + 0 * sd)
         odds = xp.exp(mean.clip(-30, 30))
@@ -98,13 +100,16 @@ class Prior(NamedTuple):
 
     def _observations(self, totals: Totals, xp: Any) -> tuple[PerTask, PerArm, PerArm]:
         """Return an origin, and from there a Gaussian likelihood's centre and precision."""
-        trials, sums = totals.trials + TINY, totals.sums
+        trials = totals.trials + TINY
+        sums = totals.sums
         if totals.noise is not None:
             origin = (sums.sum(0) / totals.noise + TINY * self.level) / trials.sum(0)
             return origin, (sums / totals.noise - totals.trials * origin) / trials, trials
         # The binomial likelihood is expanded about a rate between the arm's and its test's.
-        observed, usual = (sums / trials).clip(0, 1), float(expit(self.level))
-        won, lost = trials * observed, trials * (1 - observed)
+        observed = (sums / trials).clip(0, 1)
+        usual = float(expit(self.level))
+        won = trials * observed
+        lost = trials * (1 - observed)
         odds = (won.sum(0) + 0.5 / (1 - usual)) / (lost.sum(0) + 0.5 / usual)
         strength = self.at(self.spread_sd)[1] ** -2
         near = (won + strength * (1 + odds)) / (lost + strength * (1 + 1 / odds))

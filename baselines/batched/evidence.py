@@ -61,7 +61,8 @@ def of_sales(cells: Cells, is_bare: IsBare, as_rates: bool) -> Evidence:
     have mean (c - mean). So each of its pulls counts as (c - mean) / (s - mean) trials.
     """
     trials, sums, squares = cells
-    arm_trials, arm_sums = trials.sum(axis=0), sums.sum(axis=0)
+    arm_trials = trials.sum(axis=0)
+    arm_sums = sums.sum(axis=0)
     raw_squares = (squares + sums * cells.means).sum(axis=0)
     sizes = sale_sizes(arm_trials, arm_sums, raw_squares)
     means = arm_sums / np.maximum(arm_trials, 1)

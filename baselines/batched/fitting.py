@@ -12,10 +12,12 @@ from baselines.batched.posterior import log_evidence
 
 def fit_prior(groups: Sequence[Totals]) -> Prior:
     """The tests of each group have one number of arms."""
-    is_binary, tests = groups[0].noise is None, sum(g.trials.shape[1] for g in groups)
+    is_binary = groups[0].noise is None
+    tests = sum(g.trials.shape[1] for g in groups)
     observed = [observed_values(group) for group in groups]
     levels = np.concatenate([values.mean(axis=0) for values in observed])
-    centre, unit = levels.mean(), levels.std() + 0.01
+    centre = levels.mean()
+    unit = levels.std() + 0.01
     spread = np.median(np.concatenate([v.std(axis=0, ddof=1) for v in observed])) + 1e-3
 
     def prior_at(x: Float[np.ndarray, " parameter"]) -> Prior:

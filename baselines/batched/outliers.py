@@ -66,7 +66,8 @@ def _of_arms(totals: Totals, arms: Bool[np.ndarray, " arm"]) -> Totals:
 
 def _above_widest_gap(belief: Belief) -> Bool[np.ndarray, " arm"]:
     """Only gaps above arms that clearly trail count, and at least two arms are above."""
-    mean, variance = belief.mean[:, 0], belief.sd[:, 0] ** 2
+    mean = belief.mean[:, 0]
+    variance = belief.sd[:, 0] ** 2
     lag = (mean.max() - mean) / np.sqrt(variance + variance[mean.argmax()])
     order = np.argsort(mean)
     gaps = np.diff(mean[order])[:-1] * (lag[order][:-2] > LEAST_LAG)

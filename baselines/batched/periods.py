@@ -42,11 +42,13 @@ def effective_totals(trials: PerCell, sums: PerCell, is_rate: bool) -> tuple[Per
     With m_a the arm's fitted mean in an average period, and v_a the variance of its effect,
     n_a = 1 / (v_a Var(outcome | m_a)) and y_a = n_a m_a + residual_a.
     """
-    arm_trials, arm_sums = trials.sum(axis=0), sums.sum(axis=0)
+    arm_trials = trials.sum(axis=0)
+    arm_sums = sums.sum(axis=0)
     is_tried = arm_trials > 0
     if len(trials) < 2 or is_tried.sum() < 2:
         return arm_trials, arm_sums
-    trials, sums = trials[:, is_tried], sums[:, is_tried]
+    trials = trials[:, is_tried]
+    sums = sums[:, is_tried]
     fit = _fit(trials, sums, is_rate)
     variances = _independent_variances(fit)
     traffic = trials.sum(axis=1) / trials.sum()
@@ -77,7 +79,8 @@ def worth_under_drift(trials: PerArm, information: PerArm) -> PerArm:
 
 def _fit(trials: PerCell, sums: PerCell, is_rate: bool) -> Fit:
     """Newton's method, with the base rates eliminated by the Schur complement."""
-    period_trials, period_sums = trials.sum(axis=1), sums.sum(axis=1)
+    period_trials = trials.sum(axis=1)
+    period_sums = sums.sum(axis=1)
     traffic = period_trials / period_trials.sum()
     if is_rate:
         bases = logit((period_sums + 0.5) / (period_trials + 1))
@@ -142,7 +145,8 @@ def _independent_variances(fit: Fit) -> PerArm:
         fitted = variances[:, None] + variances
         # At the minimum, this ratio is 1 for every arm that is above its bound.
         ratio = (weights * target / fitted**2).sum(axis=1) / (weights / fitted).sum(axis=1)
-        previous, variances = variances, np.maximum(variances * ratio, own)
+        previous = variances
+        variances = np.maximum(variances * ratio, own)
         if np.abs(variances / previous - 1).max() < 1e-3:
             break
     return variances

@@ -31,7 +31,8 @@ def best_of_independent(log_cdf: Float[np.ndarray, "point arm task"]) -> PerArm:
     proportion to the rises of the log CDFs there. So few points are needed.
     """
     log_cdf = np.maximum(log_cdf, IMPOSSIBLE)
-    rises, maximum = np.diff(log_cdf, axis=0), log_cdf.sum(axis=1)
+    rises = np.diff(log_cdf, axis=0)
+    maximum = log_cdf.sum(axis=1)
     per_rise = np.diff(np.exp(maximum), axis=0) / (np.diff(maximum, axis=0) + 1e-300)
     chances = np.einsum("pat,pt->at", rises, per_rise).clip(0) + 1e-300
     return chances / chances.sum(axis=0)
@@ -39,7 +40,8 @@ def best_of_independent(log_cdf: Float[np.ndarray, "point arm task"]) -> PerArm:
 
 def _points(mean: PerArm, sd: PerArm, count: int, reach: float) -> Array:
     """Cover the maximum's range, most densely at its start, where a well-known leader is."""
-    low, high = (mean - reach * sd).max(axis=0), (mean + reach * sd).max(axis=0)
+    low = (mean - reach * sd).max(axis=0)
+    high = (mean + reach * sd).max(axis=0)
     return low + (high - low) * np.linspace(0, 1, count)[:, None, None] ** 2
 
 
@@ -76,7 +78,8 @@ def best_under(prior: Prior, totals: Totals) -> Float[np.ndarray, " arm"]:
     given = _mode(totals, levels, spreads, 1e-12)
     weight = log_prior.ravel() + given.log_evidence
     kept = weight > weight.max() - 14
-    centre, sd = given.values[:, kept], given.sd[:, kept]
+    centre = given.values[:, kept]
+    sd = given.sd[:, kept]
     # A skewed posterior has one long tail, so the steps lengthen away from the mode.
     u = np.linspace(-3.2, 3.2, 81)[:, None, None]
     x = centre + sd * np.sinh(u)
@@ -118,9 +121,11 @@ def _mode(totals: Totals, usual: Array, spread: Array, level_sd: float) -> Mode:
     for _ in range(60):
         if noise is None:
             rate = expit(values)
-            precision, gradient = trials * rate * (1 - rate), sums - trials * rate
+            precision = trials * rate * (1 - rate)
+            gradient = sums - trials * rate
         else:
-            precision, gradient = trials, sums / noise - trials * values
+            precision = trials
+            gradient = sums / noise - trials * values
         shrinkage = 1 / (1 + precision * spread**2)
         certainty = (precision * shrinkage).sum(axis=0) + level_sd**-2
         pull = shrinkage * (gradient + precision * (values - usual))

@@ -88,7 +88,8 @@ class SuccessiveElimination:
     width: NonNegativeFloat = 1.0
 
     def shares(self, batch: Batch) -> PerArm:
-        mean, margin = batch.belief.mean, self.width * batch.belief.sd
+        mean = batch.belief.mean
+        margin = self.width * batch.belief.sd
         # Before the first batch all shares are zero, and every arm remains.
         remains = leaders(batch.previous) > 0
         highest_lower_bound = np.where(remains, mean - margin, -np.inf).max(axis=0)
@@ -118,7 +119,8 @@ class UCB:
         for _ in range(10):
             level = (low + high) / 2
             is_low = ((width / (level - mean)) ** 2 - known).clip(0).sum(axis=0) > batch.size
-            low, high = np.where(is_low, level, low), np.where(is_low, high, level)
+            low = np.where(is_low, level, low)
+            high = np.where(is_low, high, level)
         pulls = ((width / (low - mean)) ** 2 - known).clip(0) + 1e-12
         return pulls / pulls.sum(axis=0)
 

@@ -65,7 +65,8 @@ class BayesianLearner(DeepLearner):
     @torch.no_grad()
     def posterior(self) -> tuple[Head, Matrices]:
         """Σ⁻¹ = ΦᵀΦ/σ² + I/σ₀² and mean = Σ·Φᵀy/σ², for each action (their Eq. 4)."""
-        settings, replay = self.settings, self.replay
+        settings = self.settings
+        replay = self.replay
         moments = torch.zeros_like(self.mean, dtype=torch.float64)
         gram = torch.zeros_like(self.root, dtype=torch.float64)
         actions = np.arange(self.problem.spaces.actions)[:, None]
@@ -84,7 +85,8 @@ class BayesianLearner(DeepLearner):
 
     def redraw(self, which: Bool[np.ndarray, " task"]) -> None:
         chosen = self.tensor(which)
-        mean, root = self.mean[chosen], self.root[chosen]
+        mean = self.mean[chosen]
+        root = self.root[chosen]
         normal = self.tensor(self.rng.standard_normal((*mean.shape, 1), np.float32))
         noise = torch.linalg.solve_triangular(root.mT, normal, upper=True)
         self.drawn[chosen] = mean + noise[..., 0]

@@ -41,7 +41,8 @@ class Counts:
     def update(
         self, seen: Shaped[np.ndarray, " task *observation"], active: Bool[np.ndarray, " task"]
     ) -> None:
-        codes, rows = self.code(seen[:, None]), np.flatnonzero(active)
+        codes = self.code(seen[:, None])
+        rows = np.flatnonzero(active)
         place = rows, _places(self.keys, self.counts, codes)[rows, 0]
         self.keys[place] = codes[rows, 0]
         self.counts[place] += 1
@@ -61,7 +62,8 @@ class SimHash(Counts):
         self, problem: Problem, tasks: int, rng: np.random.Generator, bits: int
     ) -> None:
         super().__init__(problem, tasks, rng)
-        self.kind, size = problem.spaces.observation_kind, problem.spaces.observation_shape
+        self.kind = problem.spaces.observation_kind
+        size = problem.spaces.observation_shape
         self.planes = rng.standard_normal((tasks, math.prod(size), bits), np.float32)
         # Without offsets, every plane would pass through the origin, and s would be 2s.
         self.offsets = rng.standard_normal((tasks, 1, bits), np.float32)
@@ -83,7 +85,8 @@ def _places(
     keys: Int[np.ndarray, "task place"], counts: Int[np.ndarray, "task place"], codes: Codes
 ) -> Int[np.ndarray, "task batch"]:
     """Find where each code is kept, or else the free place that it would take."""
-    places, room = np.empty_like(codes), keys.shape[1]
+    places = np.empty_like(codes)
+    room = keys.shape[1]
     for task in range(len(codes)):
         for item, code in enumerate(codes[task]):
             place = code % room

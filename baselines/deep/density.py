@@ -23,9 +23,11 @@ class Alphabet:
     """
 
     def __init__(self, spaces: Spaces, levels: int) -> None:
-        self.kind, self.levels = spaces.observation_kind, levels
+        self.kind = spaces.observation_kind
+        self.levels = levels
         shape = spaces.observation_shape
-        length, row = shape[0], 2
+        length = shape[0]
+        row = 2
         if self.kind == "index":
             length = next(n for n in range(1, 64) if levels**n >= shape[0])
         elif self.kind == "image":
@@ -57,9 +59,11 @@ class PseudoCounts:
     """The density is a product of Dirichlet estimators, one per position and context."""
 
     def __init__(self, spaces: Spaces, tasks: int, levels: int, smoothing: float) -> None:
-        self.alphabet, self.smoothing = Alphabet(spaces, levels), smoothing
+        self.alphabet = Alphabet(spaces, levels)
+        self.smoothing = smoothing
         shape = tasks, len(self.alphabet.positions), levels, levels
-        self.totals, self.counts = np.zeros(shape), np.zeros((*shape, levels))
+        self.totals = np.zeros(shape)
+        self.counts = np.zeros((*shape, levels))
 
     def update(
         self, seen: Shaped[np.ndarray, " task *observation"], active: Bool[np.ndarray, " task"]
@@ -95,12 +99,15 @@ class PredictionGain:
     A replayed observation's gain is that of a step on it alone, which is then forgotten.
     """
 
-    WIDTH, RATE, DECAY = 16, 0.001, 0.999
+    WIDTH = 16
+    RATE = 0.001
+    DECAY = 0.999
 
     def __init__(
         self, spaces: Spaces, tasks: int, levels: int, rng: np.random.Generator, device: str
     ) -> None:
-        self.alphabet, self.device = Alphabet(spaces, levels), device
+        self.alphabet = Alphabet(spaces, levels)
+        self.device = device
         positions = len(self.alphabet.positions)
         sizes = [(positions, self.WIDTH), (2 * levels, self.WIDTH), (self.WIDTH, levels)]
         self.weights = draw_weights(sizes, (tasks, 1), rng, device)
@@ -141,7 +148,9 @@ class PredictionGain:
         """Return ln ρ, and the weights and RMSprop's state after learning each observation."""
         copies = [w.repeat(1, seen.shape[1], 1, 1).requires_grad_() for w in self.weights]
         before = self.log_density(copies, seen)
-        gradients, weights, squares = torch.autograd.grad(before.sum(), copies), [], []
+        gradients = torch.autograd.grad(before.sum(), copies)
+        weights = []
+        squares = []
         for part, square, g in zip(self.weights, self.squares, gradients, strict=True):
             squares.append(torch.addcmul(self.DECAY * square, g, g, value=1 - self.DECAY))
             weights.append(part.addcdiv(g, (squares[-1] + 1e-8).sqrt_(), value=self.RATE))

@@ -32,8 +32,12 @@ class DeepLearner:
         settings: DeepSettings,
         device: str,
     ) -> None:
-        spaces, frames = problem.spaces, settings.frames
-        self.problem, self.rng, self.settings, self.device = problem, rng, settings, device
+        spaces = problem.spaces
+        frames = settings.frames
+        self.problem = problem
+        self.rng = rng
+        self.settings = settings
+        self.device = device
         self.network = QNetwork(spaces, frames, settings.width, settings.depth)
         self.weights = draw_weights(self.network.layers, (tasks, self.members), rng, device)
         self.target = [part.clone() for part in self.weights]
@@ -47,7 +51,8 @@ class DeepLearner:
 
     @torch.no_grad()
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        tasks, settings = len(self.steps), self.settings
+        tasks = len(self.steps)
+        settings = self.settings
         if not situation.active.any():
             return np.zeros(tasks, int)
         seen = self.tensor(self.replay.view(situation.observation, situation.step))
@@ -58,7 +63,8 @@ class DeepLearner:
         return np.where(dithers, random, greedy)
 
     def observe(self, transition: Transition) -> None:
-        settings, active = self.settings, transition.situation.active
+        settings = self.settings
+        active = transition.situation.active
         if not active.any():
             return
         # Time running out ends no task, but nothing follows a bandit's pull.

@@ -47,14 +47,16 @@ class QNetwork:
     """A perceptron, after convolutions if it sees images. A task's members share a batch."""
 
     def __init__(self, spaces: Spaces, frames: int, width: int, depth: int) -> None:
-        self.kind, layers = spaces.observation_kind, []
+        self.kind = spaces.observation_kind
+        layers = []
         *sides, inputs = spaces.observation_shape
         inputs *= frames
         if self.kind == "image":
             sides = [max(side, SMALLEST_IMAGE) for side in sides]
             for channels, kernel, stride in CONVOLUTIONS:
                 layers.append((inputs * kernel**2, channels))
-                sides, inputs = [(side - kernel) // stride + 1 for side in sides], channels
+                sides = [(side - kernel) // stride + 1 for side in sides]
+                inputs = channels
         sizes = [inputs * math.prod(sides), *[width] * depth, spaces.actions]
         self.layers = [*layers, *pairwise(sizes)]
 
@@ -62,7 +64,8 @@ class QNetwork:
         self, weights: Weights, seen: Observations, head: bool = True
     ) -> Float[Tensor, "task member batch output"]:
         """Return the actions' values or, without the head, the last hidden layer."""
-        (tasks, members), layers = weights[0].shape[:2], as_layers(weights)
+        (tasks, members) = weights[0].shape[:2]
+        layers = as_layers(weights)
         place = None
         if self.kind == "index" and seen.shape[1] > 1:
             seen, place = _distinct(seen, states=self.layers[0][0])
@@ -73,7 +76,8 @@ class QNetwork:
             offsets = matrix.shape[1] * torch.arange(len(x), device=x.device)[:, None]
             x = embedding(x + offsets, matrix.flatten(0, 1)).add_(bias).relu_()
         elif self.kind == "image":
-            x, layers = _convolve(x, layers), layers[len(CONVOLUTIONS) :]
+            x = _convolve(x, layers)
+            layers = layers[len(CONVOLUTIONS) :]
         *hidden, (last_matrix, last_bias) = layers
         for matrix, bias in hidden:
             x = torch.baddbmm(bias, x, matrix).relu_()
@@ -110,7 +114,8 @@ class Adam:
     """Each task keeps its own count of steps, so that an idle one stays as it is."""
 
     def __init__(self, weights: Weights, rate: float) -> None:
-        self.rate, self.steps = rate, [part.new_zeros(len(part)) for part in weights]
+        self.rate = rate
+        self.steps = [part.new_zeros(len(part)) for part in weights]
         self.mean, self.square = ([torch.zeros_like(w) for w in weights] for _ in range(2))
         state = [part.detach() for part in weights], self.mean, self.square, self.steps
         self._by_task = [[part.unbind() for part in parts] for parts in state]

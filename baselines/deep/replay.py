@@ -32,12 +32,17 @@ class Replay:
     def __init__(
         self, spaces: Spaces, tasks: int, slots: int, frames: int, members: int
     ) -> None:
-        self.slots, self.frames, self.rows = slots, frames, np.arange(tasks)
-        kind, shape = spaces.observation_kind, (tasks, slots)
+        self.slots = slots
+        self.frames = frames
+        self.rows = np.arange(tasks)
+        kind = spaces.observation_kind
+        shape = (tasks, slots)
         each = () if kind == "index" else spaces.observation_shape
         self.observation: np.ndarray = np.zeros(shape + each, STORED_AS[kind])
-        self.action, self.reward = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
-        self.continues, self.mask = np.zeros(shape, bool), np.zeros((*shape, members), bool)
+        self.action = np.zeros(shape, np.int64)
+        self.reward = np.zeros(shape, np.float32)
+        self.continues = np.zeros(shape, bool)
+        self.mask = np.zeros((*shape, members), bool)
         # How many slots before this one belong to the same path.
         self.age = np.zeros(shape, np.int32)
         # Whether a whole transition starts here.
@@ -65,15 +70,18 @@ class Replay:
         """Draw transitions uniformly. A task that has none gets blanks."""
         filled = np.clip(self.written, 1, self.slots)
         slots = rng.integers(filled[:, None], size=(len(filled), size))
-        rows, has_any = self.rows[:, None], self.written[:, None] > 0
+        rows = self.rows[:, None]
+        has_any = self.written[:, None] > 0
         while (again := has_any & ~self.usable[rows, slots]).any():
             slots[again] = rng.integers(filled[again.nonzero()[0]])
         return slots
 
     def read(self, slots: Slots) -> Sample:
         at = self.rows[:, None], slots
-        seen, next_seen = self._stacked(slots), self._stacked((slots + 1) % self.slots)
-        action, reward = self.action[at], self.reward[at]
+        seen = self._stacked(slots)
+        next_seen = self._stacked((slots + 1) % self.slots)
+        action = self.action[at]
+        reward = self.reward[at]
         return Sample(seen, action, reward, next_seen, self.continues[at], self.mask[at])
 
     def arrivals(self, slots: Slots) -> Observations:

@@ -95,7 +95,10 @@ class _LinearAgent:
         rng: np.random.Generator,
         prior: str,
     ) -> None:
-        self.regression, self.bonus, self.rng, self.prior = regression, bonus, rng, prior
+        self.regression = regression
+        self.bonus = bonus
+        self.rng = rng
+        self.prior = prior
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         means, whitened = self.regression.predict(situation)

@@ -27,7 +27,8 @@ class LSVIUCB(Baseline):
         return {"bonus": bonus, "ridge": Range(low=0.001, high=0.1)}
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        spaces, kind = problem.spaces, problem.spaces.observation_kind
+        spaces = problem.spaces
+        kind = problem.spaces.observation_kind
         problem.require((spaces.horizon or 1) > 1 and not spaces.actors, "episodes of an MDP")
         problem.require(kind != "image", "numbered states or vectors")
         problem.require(kind == "vector" or not self.fourier, "vectors for Fourier features")
@@ -43,14 +44,19 @@ class LSVILearner:
     def __init__(
         self, problem: Problem, tasks: int, rng: np.random.Generator, settings: LSVIUCB
     ) -> None:
-        spaces, self.rows = problem.spaces, np.arange(tasks)
-        self.problem, self.rng, self.settings = problem, rng, settings
-        self.is_index, (inputs,) = spaces.observation_kind == "index", spaces.observation_shape
+        spaces = problem.spaces
+        self.rows = np.arange(tasks)
+        self.problem = problem
+        self.rng = rng
+        self.settings = settings
+        self.is_index = spaces.observation_kind == "index"
+        (inputs,) = spaces.observation_shape
         size = settings.fourier or inputs + (not self.is_index)
         if settings.fourier:
             self.waves = rng.standard_normal((tasks, inputs, size)) / settings.length_scale
             self.phases = rng.uniform(0, 2 * np.pi, (tasks, size))
-        horizon, episodes = spaces.period, problem.steps // spaces.period
+        horizon = spaces.period
+        episodes = problem.steps // spaces.period
         # One step past the horizon keeps the indices simple, and is worth nothing.
         by_action = (horizon + 1, tasks, spaces.actions)
         self.inverse = np.tile(np.eye(size) / settings.ridge, (*by_action, 1, 1))
@@ -80,12 +86,15 @@ class LSVILearner:
         return argmax(self.action_values(situation), self.rng)
 
     def action_values(self, situation: Situation) -> Float[np.ndarray, "task action"]:
-        psi, step = self.features(situation.observation), situation.step
+        psi = self.features(situation.observation)
+        step = situation.step
         return self._optimistic(step, psi[:, None], self._variance(step, psi)[:, None])[:, 0]
 
     def observe(self, transition: Transition) -> None:
-        seen, action = transition.situation, transition.action
-        step, self.episodes = seen.step, self.episodes + (seen.step == 0)
+        seen = transition.situation
+        action = transition.action
+        step = seen.step
+        self.episodes = self.episodes + (seen.step == 0)
         at = step, slice(None), self.episodes - 1
         self.psi[at] = psi = self.features(seen.observation) * seen.active[:, None]
         self.next_psi[at] = self.features(transition.next_observation)

@@ -32,7 +32,9 @@ class Ridge:
             spaces.is_bandit or (self.has_context and spaces.horizon == 1), "a bandit"
         )
         problem.require(form == "disjoint" or spaces.action_features, "features for each arm")
-        self.form, self.arms, self.rows = form, spaces.actions, np.arange(tasks)
+        self.form = form
+        self.arms = spaces.actions
+        self.rows = np.arange(tasks)
         self.normalise = problem.normalise
         context = spaces.observation_shape[0]
         blocks, size = {

@@ -28,11 +28,14 @@ def best_arm_probabilities(
     for task in range(tasks):
         edges = _cell_edges(first[task], second[task], beta)
         mass = _cell_masses(first[task], second[task], beta, edges)
-        below, hazards = np.zeros(arms), np.empty(arms)
+        below = np.zeros(arms)
+        hazards = np.empty(arms)
         for cell in range(len(mass)):
             # The maximum falls in this cell with probability `after − before`. Arms
             # share that in proportion to fⱼ/Fⱼ at its middle.
-            before, after, total = 1.0, 1.0, 0.0
+            before = 1.0
+            after = 1.0
+            total = 0.0
             for arm in range(arms):
                 before *= below[arm]
                 after *= below[arm] + mass[cell, arm]
@@ -58,7 +61,8 @@ def _cell_edges(
     arms = len(first)
     ladders = np.ones((arms, len(OFFSETS) + 1))
     for arm in range(arms):
-        a, b = first[arm], second[arm]
+        a = first[arm]
+        b = second[arm]
         if beta:
             centre = a / (a + b)
             scale = math.sqrt(centre * (1 - centre) / (a + b + 1))
@@ -68,7 +72,8 @@ def _cell_edges(
             scale = min(b / (1 + abs(a - centre) / b), 0.3)
         for rung in range(len(OFFSETS)):
             ladders[arm, rung] = min(centre + scale * OFFSETS[rung], 1.0)
-    edges, count = np.zeros(ladders.size + 1), 1
+    edges = np.zeros(ladders.size + 1)
+    count = 1
     rungs = np.zeros(arms, np.int64)
     while edges[count - 1] < 1:
         lowest = 1.0
@@ -89,7 +94,8 @@ def _cell_masses(
     edges: Float[np.ndarray, " edge"],
 ) -> Float[np.ndarray, "cell arm"]:
     """Return each posterior's mass in each cell, by the midpoint rule."""
-    cells, arms = len(edges) - 1, len(first)
+    cells = len(edges) - 1
+    arms = len(first)
     mass = np.empty((cells, arms))
     for cell in range(cells):
         x = min((edges[cell] + edges[cell + 1]) / 2, 1 - 1e-16)
@@ -100,7 +106,8 @@ def _cell_masses(
             else:
                 mass[cell, arm] = -0.5 * ((x - first[arm]) / second[arm]) ** 2
     for arm in range(arms):
-        peak, total = -np.inf, 0.0
+        peak = -np.inf
+        total = 0.0
         for cell in range(cells):
             peak = max(peak, mass[cell, arm])
         for cell in range(cells):

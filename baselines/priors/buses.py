@@ -10,7 +10,10 @@ from jaxtyping import Bool, Float, Int
 from baselines.priors.base import Prior
 from baselines.priors.rooms import room
 
-SIZE, ACTIONS, RIDE, END = 9, 9, 5, 6
+SIZE = 9
+ACTIONS = 9
+RIDE = 5
+END = 6
 GRID = room(SIZE)
 START, MAP = GRID.cells((4, 4), (7, 3))
 GOALS = GRID.cells((0, 0), (0, 8), (8, 0), (8, 8))
@@ -22,7 +25,9 @@ DISTRACTING = (
 )
 ORDERS = np.array(list(permutations(range(4))))
 # An observation is one-hot: x, y, being on a stop, the goal if shown, and the map if read.
-STOP_AT, GOAL_AT, MAP_AT = 2 * SIZE, 2 * SIZE + 1, 2 * SIZE + 1 + len(GOALS)
+STOP_AT = 2 * SIZE
+GOAL_AT = 2 * SIZE + 1
+MAP_AT = 2 * SIZE + 1 + len(GOALS)
 
 Observations = Float[np.ndarray, "task feature"]
 
@@ -31,7 +36,8 @@ class Town:
     """Every layout: number i has the useful order i mod 24, and the other order i // 24."""
 
     def __init__(self, distracting: bool) -> None:
-        layouts, cells = np.arange(len(ORDERS) ** (1 + distracting)), np.arange(SIZE**2)
+        layouts = np.arange(len(ORDERS) ** (1 + distracting))
+        cells = np.arange(SIZE**2)
         # Left, up, right and down. Waiting, picking up and dropping change nothing.
         walks = GRID.successor[:, [1, 2, 0, 3, *[4] * 5]]
         self.successor: Int[np.ndarray, "layout cell action"] = np.tile(

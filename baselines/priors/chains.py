@@ -43,7 +43,8 @@ class TwoPoles(SeededPrior):
     def _revealed_or(self, tally: Tally, guess: Model) -> Model:
         first, second = self.mdps.rewards[:2]
         state, action = np.nonzero(first != second)
-        counts, sums = tally.counts[:, state, action], tally.reward_sums[:, state, action]
+        counts = tally.counts[:, state, action]
+        sums = tally.reward_sums[:, state, action]
         first_refuted = (sums != counts * first[state, action]).any(axis=-1, keepdims=True)
         return np.where(counts.any(axis=-1, keepdims=True), first_refuted, guess)
 

@@ -45,8 +45,11 @@ class DeepSeaPrior(MDPPrior):
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> MDPs:
         """Only going right changes the return, so one step reveals a cell's coin."""
-        world, tried, paid = sea(self.size), tally.counts > 0, tally.reward_sums != 0
-        is_known, was_right = tried.any(axis=-1), paid[..., 1] | tried[..., 0] & ~paid[..., 0]
+        world = sea(self.size)
+        tried = tally.counts > 0
+        paid = tally.reward_sums != 0
+        is_known = tried.any(axis=-1)
+        was_right = paid[..., 1] | tried[..., 0] & ~paid[..., 0]
         right = np.where(is_known, was_right, rng.integers(2, size=is_known.shape))
         move = (np.arange(2) == right[..., None]).astype(int)
         state = np.arange(world.end + 1)[:, None]

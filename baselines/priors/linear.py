@@ -42,8 +42,10 @@ class LinearArms(LinearPrior, RewardPrior):
         return {"family": self, "per_arm": GaussianRewards(0.0, 1.0, self.noise)}
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Float[np.ndarray, "task 1 arm"]:
-        phi, noise = self.features, max(self.noise, MIN_NOISE)
-        counts, sums = tally.counts[:, 0], tally.reward_sums[:, 0]
+        phi = self.features
+        noise = max(self.noise, MIN_NOISE)
+        counts = tally.counts[:, 0]
+        sums = tally.reward_sums[:, 0]
         ridge = noise**2 / self.variance
         gram = np.tensordot(counts, phi[:, :, None] * phi[:, None], 1) + ridge * np.eye(
             phi.shape[1]

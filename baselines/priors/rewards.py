@@ -172,7 +172,8 @@ class NormalGammaRewards(ConjugateRewards):
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
         tally = tally.in_units(self.origin, self.scale)
-        n, mean = tally.counts, tally.mean_rewards()
+        n = tally.counts
+        mean = tally.mean_rewards()
         deviations = np.maximum(tally.reward_squares - n * mean**2, 0)
         rate = 1 + deviations / 2 + n * (mean - 1) ** 2 / (2 * (n + 1))
         precision = rng.standard_gamma(1 + n / 2) / rate
@@ -202,7 +203,8 @@ def _truncated_normal(
     """
     mirrored = centre < 0.5
     centre = np.where(mirrored, 1 - centre, centre)
-    log_low, log_high = log_ndtr(-centre / spread), log_ndtr((1 - centre) / spread)
+    log_low = log_ndtr(-centre / spread)
+    log_high = log_ndtr((1 - centre) / spread)
     z = ndtri_exp(log_high + np.log(u + (1 - u) * np.exp(log_low - log_high)))
     draws = np.clip(centre + spread * z, 0, 1)
     return np.where(mirrored, 1 - draws, draws)

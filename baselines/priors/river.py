@@ -36,15 +36,20 @@ def river_mdps(
 ) -> MDPs:
     """Assemble rivers. A move past either end stays in place."""
     tasks, states = advance.shape
-    task, state = np.arange(tasks)[:, None], np.arange(states)
-    up, down = np.minimum(state + 1, states - 1), np.maximum(state - 1, 0)
+    task = np.arange(tasks)[:, None]
+    state = np.arange(states)
+    up = np.minimum(state + 1, states - 1)
+    down = np.maximum(state - 1, 0)
     swim = task, state, upstream_action.astype(int)
     drift = task, state, 1 - swim[-1]
-    transitions, rewards = np.zeros((tasks, states, 2, states)), np.zeros((tasks, states, 2))
-    transitions[*swim, up], transitions[*drift, down] = advance, 1
+    transitions = np.zeros((tasks, states, 2, states))
+    rewards = np.zeros((tasks, states, 2))
+    transitions[*swim, up] = advance
+    transitions[*drift, down] = 1
     transitions[*swim, down] += slip
     transitions[*swim, state] += 1 - advance - slip
-    rewards[swim], rewards[drift] = upstream_reward, downstream_reward
+    rewards[swim] = upstream_reward
+    rewards[drift] = downstream_reward
     return MDPs(transitions, rewards)
 
 
@@ -72,7 +77,8 @@ class RiverPrior(MDPPrior):
         """Whether the tasks of another prior are rivers that this one can read."""
         if (listed := other.listed()) is None:
             return type(other) is RiverPrior
-        (moves, rewards), states = listed, np.arange(self.states)
+        (moves, rewards) = listed
+        states = np.arange(self.states)
         goes_down = moves[:, states, :, np.maximum(states - 1, 0)] == 1
         return rewards.shape[2] == 2 and rewards.max() <= 1 and goes_down.any(axis=-1).all()
 
@@ -89,7 +95,8 @@ def _state_draws(
     tally: Tally, state: int, reach: Reach, rng: np.random.Generator
 ) -> Iterator[Float[np.ndarray, "5 task"]]:
     """Keep drawing one state's arguments for `river_mdps`."""
-    visits, successors = tally.counts[:, state], tally.next_counts[:, state]
+    visits = tally.counts[:, state]
+    successors = tally.next_counts[:, state]
     advanced = successors[..., state + 1 :].sum(axis=-1)
     slipped = successors[..., :state].sum(axis=-1)
     moves = np.stack([advanced, slipped, successors[..., state]], axis=-1)
@@ -139,7 +146,8 @@ class _GridPosterior:
         peak = log_likelihood.max(axis=-1)
         log_likelihood -= peak[:, None]
         likelihood = np.exp(log_likelihood, dtype=np.float32)
-        self.grid, self.points = grid, Categoricals(likelihood)
+        self.grid = grid
+        self.points = Categoricals(likelihood)
         self.log_evidence = (peak + np.log(likelihood.mean(axis=-1)))[self.which]
 
     def draw(self, rng: np.random.Generator) -> Float[np.ndarray, "row outcome"]:

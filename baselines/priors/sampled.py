@@ -64,7 +64,8 @@ def candidates_of(
 ) -> Candidates:
     """Merge equal tasks and solve each once. Rewards are kept as (reward − origin)/unit."""
     copies: dict[int, int] = {}
-    parts, keys = [], []
+    parts = []
+    keys = []
     for tables, means, variances, may_end in batches:
         new = []
         for task, key in enumerate(keys_of([*tables, means, may_end]).tolist()):
@@ -73,11 +74,13 @@ def candidates_of(
         if not new:
             continue
         keys.append(keys_of(part[new] for part in tables))
-        moves, paid = tables.transitions[new], means[new]
+        moves = tables.transitions[new]
+        paid = means[new]
         scales = 1 / np.maximum(np.sqrt(variances[new]) / unit, LEAST_NOISE)
         chances = np.stack([1 - paid, paid], axis=-1) if binary else scales[..., None]
         gaps = _gaps(MDPs(moves, (tables.rewards[new] - origin) / unit), horizon)
-        outcomes, endings = _log(moves[..., None] * chances), _log(may_end[new])
+        outcomes = _log(moves[..., None] * chances)
+        endings = _log(may_end[new])
         found = outcomes, endings, (paid - origin) / unit, scales, gaps
         parts.append([np.moveaxis(each, 0, -1).astype(np.float32, "C") for each in found])
     joined = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))

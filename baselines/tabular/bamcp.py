@@ -73,7 +73,9 @@ class TreeSearch(SparseLearner):
 
     def action_values(self, situation: Situation) -> Float[np.ndarray, "task action"]:
         """Return the normalised mean returns at the root."""
-        problem, settings, weight = self.problem, self.settings, self.settings.prior_visits
+        problem = self.problem
+        settings = self.settings
+        weight = self.settings.prior_visits
         depth = problem.episode_steps - situation.step
         if self.discount < 1:
             depth = min(depth, math.ceil(math.log(PRECISION, self.discount)))
@@ -118,26 +120,36 @@ def _search(
 ) -> Float[np.ndarray, " action"]:
     """A simulation draws its moves from Pólya's urn: the same as drawing a model, for less."""
     states, actions = totals.shape
-    visits, q = np.zeros((simulations + 1, actions)), np.zeros((simulations + 1, actions))
+    visits = np.zeros((simulations + 1, actions))
+    q = np.zeros((simulations + 1, actions))
     # The entry only tells Numba the types.
     children = {(0, 0, 0): 0}
     children.clear()
     # The urn: how often this simulation has left each pair, and the step at which it last did.
-    extra, latest = np.zeros((states, actions)), np.zeros((states, actions), np.int64)
-    path, taken = np.full(depth + 1, root), np.empty(depth, np.int64)
-    nodes, earlier = np.empty(depth, np.int64), np.empty(depth, np.int64)
+    extra = np.zeros((states, actions))
+    latest = np.zeros((states, actions), np.int64)
+    path = np.full(depth + 1, root)
+    taken = np.empty(depth, np.int64)
+    nodes = np.empty(depth, np.int64)
+    earlier = np.empty(depth, np.int64)
     for _ in range(simulations):
-        node, steps, is_new = 0, 0, False
+        node = 0
+        steps = 0
+        is_new = False
         while steps < depth and not (steps and mdp.terminal[path[steps]]):
-            s, a, best = path[steps], int(rng.random() * actions), -np.inf
+            s = path[steps]
+            a = int(rng.random() * actions)
+            best = -np.inf
             if node >= 0 and not is_new:
-                log, first = np.log(max(visits[node].sum(), 1)), a
+                log = np.log(max(visits[node].sum(), 1))
+                first = a
                 for turn in range(actions):
                     b = (first + turn) % actions
                     n = visits[node, b]
                     index = q[node, b] + bonus * np.sqrt(log / n) if n else np.inf
                     if index > best:
-                        a, best = b, index
+                        a = b
+                        best = index
             elif rng.random() >= epsilon:
                 for b in range(actions):
                     a = b if rollout_q[s, b] > rollout_q[s, a] else a
@@ -150,9 +162,12 @@ def _search(
                 s_next = path[step + 1]
             else:
                 s_next = _successor(mdp, s, a, u / totals[s, a])
-            earlier[steps], latest[s, a] = latest[s, a], steps
+            earlier[steps] = latest[s, a]
+            latest[s, a] = steps
             extra[s, a] += 1
-            nodes[steps], taken[steps], path[steps + 1] = node, a, s_next
+            nodes[steps] = node
+            taken[steps] = a
+            path[steps + 1] = s_next
             steps += 1
             if node < 0 or is_new:
                 node = -1
@@ -161,8 +176,11 @@ def _search(
                 node = children.setdefault((node, a, s_next), len(children) + 1)
         value = 0.0
         for step in range(steps - 1, -1, -1):
-            node, s, a = nodes[step], path[step], taken[step]
-            value, extra[s, a] = mdp.rewards[s, a] + discount * value, 0
+            node = nodes[step]
+            s = path[step]
+            a = taken[step]
+            value = mdp.rewards[s, a] + discount * value
+            extra[s, a] = 0
             if node >= 0:
                 visits[node, a] += 1
                 q[node, a] += (value - q[node, a]) / visits[node, a]
@@ -174,7 +192,8 @@ def _successor(mdp: SparseMDP, s: int, a: int, u: float) -> int:
     states = len(mdp.terminal)
     if u < mdp.rest[s, a] or mdp.sizes[s, a] == 0:
         return min(int(u / mdp.rest[s, a] * states), states - 1)
-    slot, u = 0, u - mdp.rest[s, a]
+    slot = 0
+    u = u - mdp.rest[s, a]
     while slot + 1 < mdp.sizes[s, a] and u >= mdp.chances[s, a, slot]:
         slot, u = slot + 1, u - mdp.chances[s, a, slot]
     return int(np.int64(mdp.successors[s, a, slot]))

@@ -36,11 +36,13 @@ class BEB(ConjugateBaseline):
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
-        belief, beta = self.belief(problem), self.bonus * problem.reward_span
+        belief = self.belief(problem)
+        beta = self.bonus * problem.reward_span
         prior_total = belief.weight(problem.spaces.states)
 
         if self.is_large(problem):
-            conjugate, sharpness = self.conjugate(problem), self.sharpness or 1
+            conjugate = self.conjugate(problem)
+            sharpness = self.sharpness or 1
 
             def paid(tally: Tally) -> np.ndarray:
                 means = conjugate.rewards.mean(tally.scaled(sharpness))

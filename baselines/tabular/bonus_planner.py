@@ -46,18 +46,21 @@ class BonusPlanner(SparseLearner):
         max_samples: int | None = None,
     ) -> None:
         super().__init__(problem, tasks, rng)
-        self.model, self.max_samples = model, max_samples
+        self.model = model
+        self.max_samples = max_samples
         self.discount = planning_discount(problem, discount)
         self.every_step = every_step or problem.spaces.horizon is None
         is_stepwise = self.every_step or problem.spaces.horizon == 1
         self.updates = "every step" if is_stepwise else "every episode"
         self.values, _ = sparse.blank_plan(problem, tasks, self.discount)
         self.rewards = model.rewards(self.tally)
-        self.rest, self.chances = np.ones(self.sizes.shape), np.zeros(self.successors.shape)
+        self.rest = np.ones(self.sizes.shape)
+        self.chances = np.zeros(self.successors.shape)
         self.last = np.zeros(tasks, np.int64)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        is_start, state = situation.step == 0, situation.observation
+        is_start = situation.step == 0
+        state = situation.observation
         if self.every_step or is_start:
             rows = self.sizes, self.successors, self.chances
             self.mdps: tuple[np.ndarray, ...] = self.rewards, self.rest, *rows, self.terminal
@@ -80,7 +83,8 @@ class BonusPlanner(SparseLearner):
         return argmax(q, self.rng)
 
     def observe(self, transition: Transition) -> None:
-        state, action = transition.situation.observation, transition.action
+        state = transition.situation.observation
+        action = transition.action
         kept = transition.situation.active
         if self.max_samples is not None:
             kept = kept & (self.tally.counts[self.rows, state, action] < self.max_samples)
@@ -112,8 +116,10 @@ def _update_rows(
 ) -> tuple[np.ndarray, ...]:
     """Bring these pairs' transitions up to date, and return their totals."""
     width = chances.shape[-1]
-    n, hits = counts.ravel()[pairs], next_counts.reshape(-1, width)[pairs]
-    rests, rows = rest.ravel(), chances.reshape(-1, width)
+    n = counts.ravel()[pairs]
+    hits = next_counts.reshape(-1, width)[pairs]
+    rests = rest.ravel()
+    rows = chances.reshape(-1, width)
     for index, pair in enumerate(pairs):
         if n[index] >= known_after:
             rests[pair] = weight / (n[index] + weight)
@@ -137,7 +143,8 @@ def _action_values(
 ) -> Float[np.ndarray, "task action"]:
     rewards, rest, sizes, successors, chances, terminal = tables
     tasks, states, actions = rewards.shape
-    q, policy = np.zeros((tasks, actions)), np.empty((left + 1, states), np.int32)
+    q = np.zeros((tasks, actions))
+    policy = np.empty((left + 1, states), np.int32)
     for t in range(tasks):
         if not active[t]:
             continue
@@ -163,8 +170,11 @@ def _is_stale(
     discount: float,
 ) -> bool:
     left = len(plan) - 1
-    now, then, later = plan[left], plan[max(left - 1, 0)], plan[max(left - 2, 0)]
-    tolerance, best = noticeable(mdp, now), _best(mdp, state, then, discount)
+    now = plan[left]
+    then = plan[max(left - 1, 0)]
+    later = plan[max(left - 2, 0)]
+    tolerance = noticeable(mdp, now)
+    best = _best(mdp, state, then, discount)
     if abs(best - now[state]) > tolerance:
         return True
     if _best(mdp, last, then, discount) > now[last] + tolerance:
@@ -192,8 +202,12 @@ def _best(mdp: SparseMDP, s: int, later: sparse.Values, discount: float) -> floa
 @njit()
 def _by_distance(mdp: SparseMDP, start: int, whole: bool) -> Int[np.ndarray, " some"]:
     """Return the states within reach, or all if `whole`: the farthest first, as values flow."""
-    order, is_listed = np.empty(len(mdp.terminal), np.uint32), np.zeros_like(mdp.terminal)
-    order[0], is_listed[start], done, size = start, True, 0, 1
+    order = np.empty(len(mdp.terminal), np.uint32)
+    is_listed = np.zeros_like(mdp.terminal)
+    order[0] = start
+    is_listed[start] = True
+    done = 0
+    size = 1
     while done < size:
         for a in range(mdp.rewards.shape[1]):
             for slot in range(mdp.sizes[order[done], a]):

@@ -42,7 +42,8 @@ class BracketAgent(TallyLearner):
     ) -> None:
         problem.require_mdp(episodic=True)
         super().__init__(problem, tasks, rng)
-        self.widths, self.multiplier = widths, float(multiplier)
+        self.widths = widths
+        self.multiplier = float(multiplier)
         self.lower_uses_own_spread = lower_uses_own_spread
         self.policy = np.zeros((tasks, problem.spaces.period, problem.spaces.states), int)
         # [L, U] for the current episode's first state: L ≤ V^policy ≤ V* ≤ U.
@@ -50,7 +51,8 @@ class BracketAgent(TallyLearner):
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         if situation.step == 0:
-            problem, tally = self.problem, self.problem.in_unit_range(self.tally)
+            problem = self.problem
+            tally = self.problem.in_unit_range(self.tally)
             bounds = _plan(
                 tally.counts,
                 tally.mean_rewards(),
@@ -80,8 +82,11 @@ def _plan(
     """Fill `policy`, and return L and U at the first step."""
     tasks, horizon, states = policy.shape
     actions = counts.shape[-1]
-    bounds, now = np.zeros((tasks, 2, states)), np.empty((2, states))
-    low, high, tied = np.empty(actions), np.empty(actions), np.empty(actions, np.int64)
+    bounds = np.zeros((tasks, 2, states))
+    now = np.empty((2, states))
+    low = np.empty(actions)
+    high = np.empty(actions)
+    tied = np.empty(actions, np.int64)
     for task in range(tasks):
         for step in range(horizon - 1, -1, -1):
             ceiling = float(horizon - step)
@@ -91,9 +96,12 @@ def _plan(
                     lower = lower_square = upper = upper_square = gap_square = 0.0
                     for y in range(states):
                         p = transitions[task, s, a, y]
-                        l_y, u_y = bounds[task, 0, y], bounds[task, 1, y]
-                        lower, lower_square = lower + p * l_y, lower_square + p * l_y**2
-                        upper, upper_square = upper + p * u_y, upper_square + p * u_y**2
+                        l_y = bounds[task, 0, y]
+                        u_y = bounds[task, 1, y]
+                        lower = lower + p * l_y
+                        lower_square = lower_square + p * l_y**2
+                        upper = upper + p * u_y
+                        upper_square = upper_square + p * u_y**2
                         gap_square += p * (u_y - l_y) ** 2
                     shared = (
                         widths.constant[task, s, a]
@@ -108,7 +116,8 @@ def _plan(
                         bonus = multiplier * (shared + widths.spread[task, s, a] * spread)
                     low[a] = min(max(rewards[task, s, a] + lower - bonus, 0), ceiling)
                     if counts[task, s, a] == 0:
-                        low[a], high[a] = 0, ceiling
+                        low[a] = 0
+                        high[a] = ceiling
                     best = max(best, high[a])
                 ties = 0
                 for a in range(actions):

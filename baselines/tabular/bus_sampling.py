@@ -16,9 +16,13 @@ class BusSampler:
         self, problem: Problem, tasks: int, rng: np.random.Generator, redraw: Redraw
     ) -> None:
         belief = problem.require_prior(BusPrior, "a bus grid")
-        self.town, self.rng, self.redraw = town(belief.distracting), rng, redraw
-        self.prior, self.updates = problem.describe(belief), UPDATES[redraw]
-        self.rows, self.possible = np.arange(tasks), np.ones((tasks, len(self.town.successor)))
+        self.town = town(belief.distracting)
+        self.rng = rng
+        self.redraw = redraw
+        self.prior = problem.describe(belief)
+        self.updates = UPDATES[redraw]
+        self.rows = np.arange(tasks)
+        self.possible = np.ones((tasks, len(self.town.successor)))
         self.layout, self.goal = np.zeros((2, tasks), int)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:

@@ -52,7 +52,8 @@ class ConjugateBaseline(Baseline):
         return prior.sharpened(self.sharpness or 1)
 
     def conjugate(self, problem: Problem) -> DirichletPrior:
-        scale, origin = problem.reward_span, problem.min_reward
+        scale = problem.reward_span
+        origin = problem.min_reward
         rewards: dict[str, ConjugateRewards] = {
             "beta": BetaRewards(scale, origin),
             "gaussian": GaussianRewards(problem.max_reward, variance=scale**2, noise=scale),

@@ -18,8 +18,10 @@ class Euler(ConfidenceBaseline):
     strong: bool = False
 
     def widths(self, problem: Problem, tally: Tally) -> Widths:
-        (_, states, actions), horizon = tally.counts.shape, problem.spaces.period
-        n, n_less_one = np.maximum(tally.counts, 1), np.maximum(tally.counts - 1, 1)
+        (_, states, actions) = tally.counts.shape
+        horizon = problem.spaces.period
+        n = np.maximum(tally.counts, 1)
+        n_less_one = np.maximum(tally.counts - 1, 1)
         variance = np.maximum(tally.reward_squares / n - tally.mean_rewards() ** 2, 0)
         reward_spread = np.sqrt(variance)
         if self.strong:

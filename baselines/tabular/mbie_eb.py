@@ -38,7 +38,8 @@ class MBIEEB(Baseline):
         bonus = Range(
             low=0.03, high=0.75, mix=(0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.6)
         )
-        origin, unit = problem.reward_origin, problem.max_reward - problem.reward_origin
+        origin = problem.reward_origin
+        unit = problem.max_reward - problem.reward_origin
         top = Range(low=0.25, high=1, origin=origin, unit=unit)
         if problem.ends_early:
             # An unexplored pair is then rarely worth Rmax at every step.
@@ -51,7 +52,8 @@ class MBIEEB(Baseline):
         1/(1 − γ) when planning to a horizon."""
         if self.bonus != "theory":
             return self.bonus * problem.reward_span
-        spaces, discount = problem.spaces, planning_discount(problem, self.discount)
+        spaces = problem.spaces
+        discount = planning_discount(problem, self.discount)
         lookahead = spaces.period if discount == 1 else 1 / (1 - discount)
         samples = spaces.states * spaces.actions * (self.max_samples or problem.steps)
         confidence = math.sqrt(0.5 * math.log(2 * samples / self.delta))

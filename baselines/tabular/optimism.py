@@ -24,7 +24,8 @@ def optimistic_planner(
     every_step: bool,
     max_samples: int | None,
 ) -> Agent:
-    top, timing = float(problem.max_reward), (discount, every_step, max_samples)
+    top = float(problem.max_reward)
+    timing = (discount, every_step, max_samples)
     if problem.spaces.states <= FEW_STATES:
         dense = partial(optimistic_mdps, beta=beta, max_reward=top, known_after=known_after)
         return ModelPlanner(problem, tasks, rng, dense, *timing)

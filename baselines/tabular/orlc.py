@@ -17,7 +17,8 @@ class ORLC(ConfidenceBaseline):
 
     def widths(self, problem: Problem, tally: Tally) -> Widths:
         """ψ = (1 + √(12·Var U))·φ + 45·S·H²·φ² + P̂(U − L)/H."""
-        (_, states, actions), horizon = tally.counts.shape, problem.spaces.period
+        (_, states, actions) = tally.counts.shape
+        horizon = problem.spaces.period
         n = np.maximum(tally.counts, 1)
         union = math.log(26 * states * actions * (horizon + 1 + states) / self.delta)
         phi = np.minimum(

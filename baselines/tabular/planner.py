@@ -43,7 +43,8 @@ class ModelPlanner(TallyLearner):
         max_samples: int | None = None,
     ) -> None:
         super().__init__(problem, tasks, rng)
-        self.model, self.max_samples = model, max_samples
+        self.model = model
+        self.max_samples = max_samples
         self.discount = planning_discount(problem, discount)
         self.every_step = every_step or problem.spaces.horizon is None
         is_stepwise = self.every_step or problem.spaces.horizon == 1
@@ -104,7 +105,9 @@ class EnsemblePlanner(ModelPlanner):
         every_step: bool = False,
     ) -> None:
         super().__init__(problem, tasks, rng, partial(belief.sample, rng=rng), None, every_step)
-        self.belief, self.draws, self.combine = belief, draws, combine
+        self.belief = belief
+        self.draws = draws
+        self.combine = combine
         self.prior = problem.describe(belief)
 
     def plan(

@@ -51,7 +51,8 @@ class PSRL(ConjugateBaseline):
             return posterior_sampler(problem, tasks, rng, self.belief(problem), self.discount)
         if self.prior:
             raise InputError("atoms describes the conjugate prior; with prior, set it to none")
-        belief, sharpness = self.conjugate(problem), self.sharpness or 1
+        belief = self.conjugate(problem)
+        sharpness = self.sharpness or 1
         rewards = partial(belief.rewards.sample, rng=rng)
         weight = belief.weight(problem.spaces.states)
         agent = SampledPlanner(

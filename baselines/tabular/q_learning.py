@@ -47,8 +47,11 @@ class QLearner:
     def __init__(
         self, problem: Problem, tasks: int, rng: np.random.Generator, settings: QLearning
     ) -> None:
-        self.problem, self.rng, self.rate = problem, rng, settings.rate
-        spaces, self.discount = problem.spaces, planning_discount(problem, settings.discount)
+        self.problem = problem
+        self.rng = rng
+        self.rate = settings.rate
+        spaces = problem.spaces
+        self.discount = planning_discount(problem, settings.discount)
         self.by_step = self.discount == 1
         # With a horizon, the table after the last step stays zero.
         left = np.arange(spaces.period, -1, -1) if self.by_step else 1 / (1 - self.discount)
@@ -60,7 +63,8 @@ class QLearner:
 
     def observe(self, transition: Transition) -> None:
         step = transition.situation.step
-        now, later = self._table(step), self._table(step + 1)
+        now = self._table(step)
+        later = self._table(step + 1)
         q_update(now, later, transition, self.problem, self.rate, self.discount)
 
     def _table(self, step: int) -> Table:
@@ -71,7 +75,8 @@ def q_update(
     now: Table, later: Table, step: Transition, problem: Problem, rate: float, discount: float
 ) -> None:
     """Move each `now`(s, a) toward r + γ·max `later`(s′, ·), with normalised rewards."""
-    seen, reward = step.situation, problem.normalise(step.reward)
+    seen = step.situation
+    reward = problem.normalise(step.reward)
     outcome = reward, step.next_observation, step.terminated
     _update(now, later, seen.active, seen.observation, step.action, *outcome, rate, discount)
 

@@ -46,7 +46,8 @@ class RandomisedValues(SparseLearner):
         self, problem: Problem, tasks: int, rng: np.random.Generator, settings: RLSVI
     ) -> None:
         super().__init__(problem, tasks, rng)
-        self.settings, horizon = settings, problem.spaces.horizon
+        self.settings = settings
+        horizon = problem.spaces.horizon
         self.discount = planning_discount(problem, settings.discount)
         self.period = horizon or round(1 / (1 - self.discount))
         self.updates = "every episode" if horizon else f"every {self.period} steps"
@@ -60,7 +61,8 @@ class RandomisedValues(SparseLearner):
 
     def plan(self) -> None:
         """The prior acts as σ²/λ visits that pay `outside` for ever."""
-        settings, problem = self.settings, self.problem
+        settings = self.settings
+        problem = self.problem
         weight = (settings.noise / settings.prior_scale) ** 2
         outside = problem.reward_origin
         outside += settings.optimism * (problem.max_reward - problem.reward_origin)
@@ -89,7 +91,8 @@ def _draw(
 ) -> None:
     means, rest, sizes, successors, chances, terminal = tables
     tasks, states, actions = means.shape
-    order, rewards = np.arange(states).astype(np.uint32), np.empty((states, actions))
+    order = np.arange(states).astype(np.uint32)
+    rewards = np.empty((states, actions))
     for t in range(tasks):
         mdp = SparseMDP(rewards, rest[t], sizes[t], successors[t], chances[t], terminal[t])
         for left in range(int(discount == 1), values.shape[1]):

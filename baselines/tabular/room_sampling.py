@@ -23,9 +23,13 @@ class RoomSampler:
         self, problem: Problem, tasks: int, rng: np.random.Generator, redraw: Redraw
     ) -> None:
         belief = problem.require_prior(RoomPrior, "a room")
-        self.prior, self.updates = problem.describe(belief), UPDATES[redraw]
-        self.rng, self.redraw, self.rows = rng, redraw, np.arange(tasks)
-        self.room, self.pays_once = room(belief.size), belief.targets > 1
+        self.prior = problem.describe(belief)
+        self.updates = UPDATES[redraw]
+        self.rng = rng
+        self.redraw = redraw
+        self.rows = np.arange(tasks)
+        self.room = room(belief.size)
+        self.pays_once = belief.targets > 1
         self.orders = ORDERS if belief.permuted else ORDERS[:1]
         self.possible_orders = np.ones((tasks, len(self.orders)), bool)
         self.possible_cells = np.ones((tasks, belief.targets, belief.size**2), bool)
@@ -57,11 +61,13 @@ class RoomSampler:
         return self._toward(self.possible_cells[self.rows, self._sought()], situation)
 
     def observe(self, transition: Transition) -> None:
-        cell, arrived = transition.situation.observation, transition.next_observation
+        cell = transition.situation.observation
+        arrived = transition.next_observation
         predicted = self.room.successor[cell[:, None], self.orders.T[transition.action]]
         self.possible_orders &= predicted == arrived[:, None]
 
-        paid, sought = transition.reward > 0, self._sought()
+        paid = transition.reward > 0
+        sought = self._sought()
         searching = self.collected == sought
         self.possible_cells[self.rows[paid], sought[paid]] = False
         tried = self.rows[searching], sought[searching], arrived[searching]

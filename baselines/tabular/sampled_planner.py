@@ -39,8 +39,12 @@ class SampledPlanner(SparseLearner):
         doubling: bool = True,
     ) -> None:
         super().__init__(problem, tasks, rng)
-        self.rewards, self.draws, self.visits = rewards, draws, visits
-        self.weight, self.atoms, self.sharpness = weight, atoms, sharpness
+        self.rewards = rewards
+        self.draws = draws
+        self.visits = visits
+        self.weight = weight
+        self.atoms = atoms
+        self.sharpness = sharpness
         self.discount = planning_discount(problem, discount)
         self.doubling = doubling
         self.every_step = every_step or problem.spaces.horizon is None
@@ -99,7 +103,8 @@ def draw_rows(
     (Sethuraman 1994). What is left after `atoms` of them is spread evenly, as in the mean.
     """
     states, actions, width = hits.shape
-    rest, sizes = np.empty((states, actions)), known.copy()
+    rest = np.empty((states, actions))
+    sizes = known.copy()
     successors = np.empty((states, actions, width + atoms), np.uint32)
     chances = np.empty(successors.shape)
     for s in range(states):
@@ -116,5 +121,6 @@ def draw_rows(
                 chances[s, a, size], left, size = left - kept, kept, size + 1
             for slot in range(size):
                 chances[s, a, slot] /= total
-            rest[s, a], sizes[s, a] = left / total, size
+            rest[s, a] = left / total
+            sizes[s, a] = size
     return rest, sizes, successors, chances

@@ -39,7 +39,9 @@ class SparseLearner:
     updates = "every step"
 
     def __init__(self, problem: Problem, tasks: int, rng: np.random.Generator) -> None:
-        self.problem, self.rng, self.rows = problem, rng, np.arange(tasks)
+        self.problem = problem
+        self.rng = rng
+        self.rows = np.arange(tasks)
         shape = (tasks, problem.spaces.states, problem.spaces.actions)
         counts, sums, squares = np.zeros((3, *shape))
         self.tally = Tally(counts, sums, squares, np.zeros((*shape, 1)))
@@ -98,7 +100,9 @@ def _count(
             continue
         if not 0 <= next_state[task] < terminal.shape[1]:
             raise IndexError("a state lies outside the spaces")
-        s, a, slot = state[task], action[task], 0
+        s = state[task]
+        a = action[task]
+        slot = 0
         while slot < sizes[task, s, a] and successors[task, s, a, slot] != next_state[task]:
             slot += 1
         successors[task, s, a, slot] = next_state[task]
@@ -136,14 +140,16 @@ def sweep(
     """
     change = 0.0
     for s in states:
-        best, choice = -np.inf, 0
+        best = -np.inf
+        choice = 0
         for a in range(mdp.rewards.shape[1]):
             q = backup(mdp, s, a, later, discount)
             choice = a if q > best else choice
             best = max(best, q)
         best = 0.0 if mdp.terminal[s] else best
         change = max(change, abs(best - values[s]))
-        values[s], policy[s] = best, choice
+        values[s] = best
+        policy[s] = choice
     if outside is None:
         values[-1] = _mean(values[:-1])
     else:
@@ -203,10 +209,12 @@ def _steady_ratio(step: Values, last_step: Values, discount: float) -> float:
 @njit()
 def noticeable(mdp: SparseMDP, values: Values) -> float:
     """States that nobody can reach stay optimistic for ever, so only tried ones count."""
-    low, high = np.inf, -np.inf
+    low = np.inf
+    high = -np.inf
     for s in range(len(mdp.terminal)):
         if mdp.sizes[s, 0]:
-            low, high = min(low, values[s]), max(high, values[s])
+            low = min(low, values[s])
+            high = max(high, values[s])
     return TOLERANCE * max(high - low, 0.0)
 
 

@@ -40,7 +40,8 @@ class _UCBVIAgent(EpisodicOptimist):
         self.arrivals[self.rows, seen.step, transition.next_observation] += seen.active
 
     def plan(self) -> None:
-        tally, settings = self.tally, self.settings
+        tally = self.tally
+        settings = self.settings
         log_term = math.log(5 * tally.counts[0].size * self.problem.steps / settings.delta)
         rewards = self.problem.in_unit_range(tally).mean_rewards()
         bernstein = settings.form == "bernstein"
@@ -73,7 +74,9 @@ def _tighten(
                     n = counts[task, s, a]
                     if n == 0:
                         continue
-                    mean, square, mean_doubt = 0.0, 0.0, 0.0
+                    mean = 0.0
+                    square = 0.0
+                    mean_doubt = 0.0
                     for y in range(states):
                         p = transitions[task, s, a, y]
                         mean += p * values[y]

@@ -38,7 +38,8 @@ class UCRL2(ConfidenceBaseline):
 
     def plausible(self, tally: Tally, problem: Problem) -> Plausible:
         _, states, actions = tally.counts.shape
-        time, n = _time(tally)[:, None, None], np.maximum(tally.counts, 1)
+        time = _time(tally)[:, None, None]
+        n = np.maximum(tally.counts, 1)
         reward_radius = np.sqrt(3.5 * np.log(2 * states * actions * time / self.delta) / n)
         radius = np.sqrt(14 * states * np.log(2 * actions * time / self.delta) / n)
         means = problem.in_unit_range(tally).mean_rewards()
@@ -76,7 +77,8 @@ def _time(tally: Tally) -> Float[np.ndarray, " task"]:
 def _plan_episode(plausible: Plausible, q: Float[np.ndarray, "task step state action"]) -> None:
     tasks, horizon, states, _ = q.shape
     for task in range(tasks):
-        values, order = np.zeros(states), np.arange(states)
+        values = np.zeros(states)
+        order = np.arange(states)
         for step in range(horizon - 1, -1, -1):
             _back_up(plausible, task, values, order, q[task, step])
 
@@ -87,7 +89,8 @@ def _extended_value_iteration(
 ) -> Float[np.ndarray, "task state action"]:
     q = np.empty_like(plausible.rewards)
     for task in range(len(q)):
-        values, order = np.zeros(q.shape[1]), np.arange(q.shape[1])
+        values = np.zeros(q.shape[1])
+        order = np.arange(q.shape[1])
         # Shrunken confidence sets can hold only periodic chains, which never settle.
         for _ in range(MAX_SWEEPS):
             before = values.copy()
@@ -111,7 +114,8 @@ def _back_up(
         for a in range(actions):
             # Half the radius moves to the best successor, from the worst upward. An
             # empty row, of an untried pair, sends everything there.
-            movable, future = plausible.radius[task, s, a] / 2, values[order[-1]]
+            movable = plausible.radius[task, s, a] / 2
+            future = values[order[-1]]
             for rank in range(states - 1):
                 p = plausible.transitions[task, s, a, order[rank]]
                 moved = min(p, movable)

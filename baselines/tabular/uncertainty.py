@@ -89,7 +89,8 @@ class UncertaintyBaseline(Baseline):
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
-        states, weight = problem.spaces.states, self.prior_visits
+        states = problem.spaces.states
+        weight = self.prior_visits
         belief = Posterior(problem, weight)
         largest = float(_move_scale(0.0, 0.0, weight, states)) + self.reward_share
 

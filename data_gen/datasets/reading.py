@@ -101,7 +101,8 @@ def load_examples(folder: Path, split: str, shards: Sequence[int] | None = None)
     sizes = list(shard_sizes(folder, split).items())
     chosen = dict(sizes if shards is None else [sizes[index] for index in shards])
     arrays: dict[str, Any] = {}
-    start, total = 0, sum(chosen.values())
+    start = 0
+    total = sum(chosen.values())
     for name in chosen:
         with pq.ParquetFile(folder / name) as file:
             used = sorted({*History._fields, *Examples._fields} & {*file.schema_arrow.names})

@@ -23,7 +23,8 @@ def encode(parts: Sequence[tuple[str, Columns]]) -> bytes:
 
 def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
     """Unnest a column in one pass, which is thousands of times faster than by rows."""
-    array, shape = column.combine_chunks(), [len(column)]
+    array = column.combine_chunks()
+    shape = [len(column)]
     while pa.types.is_fixed_size_list(array.type):
         shape.append(array.type.list_size)
         array = array.flatten()
@@ -36,12 +37,14 @@ def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
 def from_numpy(values: np.ndarray) -> pa.Array:
     """Nest an array. A history's images become bytes, which Parquet reads far faster."""
     if values.dtype == np.uint8 and values.ndim == 5:
-        frame, sizes = pa.binary(values[0, 0].size), values.shape[1:2]
+        frame = pa.binary(values[0, 0].size)
+        sizes = values.shape[1:2]
         buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
         array = pa.Array.from_buffers(frame, len(values) * sizes[0], buffers)
         array = array.cast(pa.large_binary())
     else:
-        array, sizes = pa.array(values.ravel()), values.shape[1:]
+        array = pa.array(values.ravel())
+        sizes = values.shape[1:]
     for size in reversed(sizes):
         array = pa.FixedSizeListArray.from_arrays(array, size)
     return array

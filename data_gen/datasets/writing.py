@@ -72,7 +72,8 @@ def write_dataset(
     }
     jobs = {name: partial(_make_shard, source, seed, *shard) for name, shard in plan.items()}
     with claim_output(out, "generate", settings, share):
-        own, manifest = share.of(list(plan)), _record(out, blank, {})
+        own = share.of(list(plan))
+        manifest = _record(out, blank, {})
         kept = {name: checksum(out / name) for name in own if (out / name).exists()}
         for name, found in kept.items():
             dataset.check_shard(out / name, found, manifest["shards"][name]["sha256"] or found)

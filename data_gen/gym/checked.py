@@ -21,12 +21,14 @@ class Checked(gymnasium.Wrapper):
 
     def __init__(self, env: gymnasium.Env, name: str) -> None:
         super().__init__(env)
-        self.name, self.whole = name, env.observation_space
+        self.name = name
+        self.whole = env.observation_space
         # The names of the other parts, such as a mission in words.
         self.unseen: list[str] = []
         if (space := self._readable(self.whole, "")) is None:
             raise InputError(f"{name} has observations of no fixed size: {self.whole}")
-        self.observation_space, self._read = space, _reader(space, self.whole)
+        self.observation_space = space
+        self._read = _reader(space, self.whole)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         return reset_all([self], [seed])[0], {}
@@ -34,7 +36,8 @@ class Checked(gymnasium.Wrapper):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:
         with blaming(self.name):
             seen, reward, terminated, truncated, info = self.env.step(action)
-            paid, ended = self._paid([reward])[0], (bool(terminated), bool(truncated))
+            paid = self._paid([reward])[0]
+            ended = (bool(terminated), bool(truncated))
             return self._shown(seen), paid, *ended, info
 
     def _paid(self, rewards: Sequence[Any]) -> list[float]:
@@ -93,7 +96,8 @@ def step_all(
 
     Arrays are checked together, since checking one takes as long as a small environment's step.
     """
-    first, space = envs[0], envs[0].observation_space
+    first = envs[0]
+    space = envs[0].observation_space
     later = np.ndarray if isinstance(space, Box) else None
     with blaming(first.name):
         answers = [

@@ -48,7 +48,8 @@ class FamilyEnv(gymnasium.Env):
         self.family.check_installed()
         self.spaces = spaces = self.family.problem().spaces
         self.steps = spaces.period if spaces.period > 1 else self.family.problem(steps).steps
-        self.split, self.has_gaps = split, self.family.has_gaps
+        self.split = split
+        self.has_gaps = self.family.has_gaps
         self.drawn: Tasks | None = None
 
         parts = _parts(spaces)

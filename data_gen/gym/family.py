@@ -76,7 +76,8 @@ class Environments(SplitFamily):
         return "small_gym" if spaces.states * spaces.actions <= SMALL else "gym"
 
     def problem(self, episodes: int | None = None) -> Problem:
-        probe, spaces = self.probe, self.probe.spaces
+        probe = self.probe
+        spaces = self.probe.spaces
         steps = spaces.period * (episodes or (100 if spaces.is_bandit else 50))
         # Once an episode has ended, it earns nothing.
         rewards = np.append(probe.rewards, 0) if probe.ends_early else probe.rewards
@@ -87,7 +88,9 @@ class Environments(SplitFamily):
         return self.build([self.draw(rng) for _ in range(count)])
 
     def facts(self) -> Facts:
-        probe, problem, facts = self.probe, self.problem(), super().facts()
+        probe = self.probe
+        problem = self.problem()
+        facts = super().facts()
         facts |= Facts(fingerprint=probe.fingerprint, ends_early=probe.ends_early)
         facts["remark"] = f"{probe.remark} {facts['remark']}".strip()
         if probe.exact and not probe.noisy:
@@ -132,8 +135,10 @@ class Environments(SplitFamily):
         return keys.key(keys.with_defaults(self.env_id(), self.shared() | drawn), rule)
 
     def rule_of(self, trained: Stored) -> Rule | None:
-        family, facts = trained["family"], trained.get("facts", {})
-        rule, function = facts.get("split"), trained.get("per_task")
+        family = trained["family"]
+        facts = trained.get("facts", {})
+        rule = facts.get("split")
+        function = trained.get("per_task")
         if family == "frozen_lake":
             family = PREFIX + FrozenLake().env_id()
             rule = rule or keys.lake_rule(trained.get("slippery", True))
@@ -154,7 +159,8 @@ class Environments(SplitFamily):
         return {"verbatim": arguments} if is_known else ANY_TASK
 
     def build(self, drawn: list[Arguments]) -> Tasks:
-        probe, tasks = self.probe, [self.shared() | each for each in drawn]
+        probe = self.probe
+        tasks = [self.shared() | each for each in drawn]
         if not probe.exact:
             envs = self._make_all(tasks)
             if probe.spaces.is_bandit:
@@ -162,7 +168,8 @@ class Environments(SplitFamily):
             return LiveTasks(envs, probe.view)
         _, first, which = np.unique(list(map(keys.verbatim_key, tasks)), True, True)
         verdicts = [self._table(tasks[task]) for task in first]
-        tables, horizon = stack([each.table for each in verdicts]), probe.spaces.period
+        tables = stack([each.table for each in verdicts])
+        horizon = probe.spaces.period
         if probe.noisy or any(each.noisy is not None for each in verdicts):
             return NoisyTasks(tables, which, horizon, self._make_all(tasks), probe.binary)
         return TableTasks(tables, which, horizon)
@@ -182,7 +189,8 @@ class Environments(SplitFamily):
 
     def _table(self, arguments: Arguments) -> Verdict:
         """Every task must be as the agents were told that the probe's are."""
-        probe, spaces = self.probe, self.probe.spaces
+        probe = self.probe
+        spaces = self.probe.spaces
         try:
             verdict = trusted_table(self._make(arguments), spaces.period, spaces.is_bandit)
             if verdict.table.chance.shape[:2] != (spaces.states, spaces.actions):

@@ -38,9 +38,11 @@ class LiveTasks(Tasks):
         return Situation(self.state, step, active)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        live, count = self.live, len(self.envs)
+        live = self.live
+        count = len(self.envs)
         self.state = arrival = self.blank.copy()
-        reward, terminated = np.zeros(count), np.zeros(count, bool)
+        reward = np.zeros(count)
+        terminated = np.zeros(count, bool)
         self.truncated = truncated = terminated.copy()
         if not len(live):
             return arrival, reward, terminated
@@ -48,7 +50,8 @@ class LiveTasks(Tasks):
         seen, reward[live], terminated[live], truncated[live] = _step(envs, action[live])
         arrival[live] = self.view.show(seen)
         if np.count_nonzero(ended := terminated | truncated):
-            self.live, self.state = live[~ended[live]], arrival.copy()
+            self.live = live[~ended[live]]
+            self.state = arrival.copy()
             self.state[ended] = self.blank[0]
             if isinstance(self.view, Cells):
                 # An episode can end in a cell in which others go on.
@@ -68,7 +71,8 @@ class LiveBandits(LiveTasks):
 
     def reset(self, rng: np.random.Generator) -> None:
         _reset(self.envs, None if self.seeded else rng)
-        self.state, self.seeded = np.zeros(len(self), int), True
+        self.state = np.zeros(len(self), int)
+        self.seeded = True
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         _, reward, terminated, truncated = _step(self.envs, action, self.binary)
@@ -91,12 +95,15 @@ class NoisyTasks(TableTasks):
         self.state = self._numbered(_reset(self.envs, rng))
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        tables, reward = self.dynamics, np.zeros(len(self))
+        tables = self.dynamics
+        reward = np.zeros(len(self))
         live = np.flatnonzero(~tables.terminal[self.which, self.state])
         if len(live):
-            which, envs = self.which[live], [self.envs[task] for task in live]
+            which = self.which[live]
+            envs = [self.envs[task] for task in live]
             seen, reward[live], terminated, _ = _step(envs, action[live], self.binary)
-            pair, arrival = (which, self.state[live], action[live]), self._numbered(seen)
+            pair = (which, self.state[live], action[live])
+            arrival = self._numbered(seen)
             listed = (tables.successor[pair] == arrival[:, None]) & (tables.chance[pair] > 0)
             agrees = self._is_bandit | (terminated == tables.terminal[which, arrival])
             if not (listed.any(axis=-1) & agrees).all():

@@ -49,7 +49,8 @@ class Montezuma(Family):
     sticky: Annotated[float, Field(ge=0, le=1)] = 0.25
 
     def problem(self, episodes: int | None = None) -> Problem:
-        spaces, steps = SCREEN.spaces(ACTIONS, self.horizon), self.horizon * (episodes or 5)
+        spaces = SCREEN.spaces(ACTIONS, self.horizon)
+        steps = self.horizon * (episodes or 5)
         return Problem(spaces, steps, None, ends_early=True)
 
     def sample(self, count: int, rng: np.random.Generator) -> GameTasks:

@@ -19,7 +19,8 @@ from data_gen.gym.walk import STEPS, random_walk, time_limit
 from data_gen.io.own_code import fingerprint
 
 # The first few tasks' tables are tried for so many steps, which shows a slight departure.
-THOROUGH_TASKS, THOROUGH_STEPS = 4, 24_000
+THOROUGH_TASKS = 4
+THOROUGH_STEPS = 24_000
 # Pulls that must all pay 0 or 1 before a bandit without a table is taken to pay only those.
 BINARY_PULLS = 40_000
 
@@ -56,8 +57,10 @@ def probe_tasks(
     """Play the first tasks at random, and try the tables of the distinct ones."""
     envs = [make(arguments) for arguments in played]
     check_spaces(envs)
-    env, steps = envs[0], [step for each in envs for step in random_walk(each, rng)]
-    space, actions = env.observation_space, int(flatdim(env.action_space))
+    env = envs[0]
+    steps = [step for each in envs for step in random_walk(each, rng)]
+    space = env.observation_space
+    actions = int(flatdim(env.action_space))
     paid = np.array([step.reward for step in steps], float)
     path = np.array([flatten(space, step.arrival) for step in steps])
     keys = "".join(sorted(set(map(checksum, played))))
@@ -120,7 +123,9 @@ def pays_binary(verdict: Verdict) -> bool:
 
 
 def check_spaces(envs: Sequence[Checked]) -> None:
-    name, seen, chosen = envs[0].name, envs[0].observation_space, envs[0].action_space
+    name = envs[0].name
+    seen = envs[0].observation_space
+    chosen = envs[0].action_space
     if not isinstance(chosen, Discrete):
         raise InputError(f"{name} has the actions {chosen}, which are not Discrete")
     for env in envs:

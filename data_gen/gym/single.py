@@ -13,7 +13,8 @@ from data_gen.tasks.buses import HIDDEN, BusTasks, paid, sights, worth
 
 ACTIVE = np.ones(1, bool)
 # The most pulls that are drawn at once, and the most numbers in them.
-BLOCK_PULLS, BLOCK_VALUES = 512, 2**16
+BLOCK_PULLS = 512
+BLOCK_VALUES = 2**16
 # The observation, the reward, whether the episode terminated, and the gap.
 Step = tuple[Any, float, bool, float]
 
@@ -34,7 +35,8 @@ class BatchOfOne(Single):
     """It serves any task, and costs little where a simulator takes most of the time."""
 
     def __init__(self, task: Tasks, steps: int) -> None:
-        self.task, self.steps = task, steps
+        self.task = task
+        self.steps = steps
 
     def reset(self, rng: np.random.Generator) -> Any:
         self.rng = rng
@@ -80,15 +82,18 @@ class PullStock(Single):
     ) -> None:
         values = spaces.actions * max(spaces.action_features, 1) + spaces.observation_shape[0]
         # The last step shows one more context.
-        self.block, self.size = block, min(steps + 1, BLOCK_PULLS, BLOCK_VALUES // values + 1)
+        self.block = block
+        self.size = min(steps + 1, BLOCK_PULLS, BLOCK_VALUES // values + 1)
 
     def reset(self, rng: np.random.Generator) -> Any:
-        self.rng, self.pulls = rng, 0
+        self.rng = rng
+        self.pulls = 0
         return self._show()
 
     def step(self, time: int, action: int) -> Step:
         row = self.pulls % self.size
-        mean, luck = self.means.item(row, action), self.luck[row]
+        mean = self.means.item(row, action)
+        luck = self.luck[row]
         if self.noise is None:
             reward = float(luck < mean)
         else:
@@ -101,7 +106,8 @@ class PullStock(Single):
         if (row := self.pulls % self.size) == 0:
             rng = self.rng
             self.contexts, means, noise, self.features = self.block(self.pulls, self.size, rng)
-            self.means, self.best = means, means.max(axis=-1).tolist()
+            self.means = means
+            self.best = means.max(axis=-1).tolist()
             self.noise = None if noise is None else np.broadcast_to(noise, means.shape)
             self.luck = (rng.random if noise is None else rng.standard_normal)(
                 self.size
@@ -115,7 +121,9 @@ class BusRide(Single):
     """A bus task is often replaced after two episodes, too soon for a stock to repay itself."""
 
     def __init__(self, task: BusTasks) -> None:
-        layout, self.horizon, self.episodes = task.identity.item(), task.horizon, 0
+        layout = task.identity.item()
+        self.horizon = task.horizon
+        self.episodes = 0
         self.successor = task.town.successor[layout]
         self.distance = task.town.distance[layout]
         # From each cell, the distance to each goal after the best action.
@@ -130,7 +138,10 @@ class BusRide(Single):
         return self.sights[self.goal, self.cell]
 
     def step(self, time: int, action: int) -> Step:
-        before, goal, left, gave_up = self.cell, self.goal, self.horizon - time, action == END
+        before = self.cell
+        goal = self.goal
+        left = self.horizon - time
+        gave_up = action == END
         self.cell = self.successor.item(before, action)
         seen = self.sights[goal, self.cell]
         if goal == HIDDEN:

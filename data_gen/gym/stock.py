@@ -31,7 +31,9 @@ PLACES: dict[type[Tasks], tuple[str, ...]] = {
 }
 # A place's first draws are shared among its actions. Later ones grow with the visits, so that
 # few are wasted.
-FIRST_DRAWS, FEWEST_DRAWS, MOST_DRAWS = 48, 32, 512
+FIRST_DRAWS = 48
+FEWEST_DRAWS = 32
+MOST_DRAWS = 512
 Place = tuple[int, ...]
 Outcomes = list[tuple[Place, float, bool]]
 
@@ -40,7 +42,8 @@ class Stock(Single):
     def __init__(self, task: Any, spaces: Spaces) -> None:
         self.task = copy.copy(task)
         self.index, *self.names = PLACES[type(task)]
-        self.states, self.actions = spaces.states, spaces.actions
+        self.states = spaces.states
+        self.actions = spaces.actions
         self.counts_steps = (spaces.horizon or 1) > 1
         self.first_draws = np.tile(np.arange(self.actions), FIRST_DRAWS // self.actions + 2)
         self.beside = self.task.action_features[0] if spaces.action_features else None
@@ -58,7 +61,8 @@ class Stock(Single):
         return self.place[0]
 
     def step(self, time: int, action: int) -> Step:
-        place, step = self.place, time * self.counts_steps
+        place = self.place
+        step = time * self.counts_steps
         if (gaps := self.gaps.get(key := (step, place[1:]))) is None:
             gaps = self.gaps[key] = self._gaps(step)
         if (by_action := self.outcomes.get(place)) is None:
@@ -76,7 +80,8 @@ class Stock(Single):
         return count
 
     def _gaps(self, step: int) -> Float[np.ndarray, "state action"]:
-        copies, everywhere = self._copies(self.states), np.arange(self.states)
+        copies = self._copies(self.states)
+        everywhere = np.arange(self.states)
         setattr(copies, self.names[0], everywhere)
         return copies.gaps_at(copies.situation(step, everywhere >= 0))
 
@@ -102,7 +107,8 @@ class Turns(Stock):
 
     def __init__(self, task: ConcurrentTasks, spaces: Spaces) -> None:
         super().__init__(TabularTasks(task.mdps, task.horizon, task.noise), spaces)
-        self.together, self.horizon = task, spaces.horizon or 1
+        self.together = task
+        self.horizon = spaces.horizon or 1
 
     def reset(self, rng: np.random.Generator) -> int:
         self.together.reset(rng)

@@ -39,7 +39,8 @@ class NoTable(Exception):
 def read_dynamics(env: Checked, is_bandit: bool) -> Dynamics:
     """Read a `P` like the toy-text environments', in which a state decides termination."""
     inner: Any = env.unwrapped
-    seen, chosen = env.observation_space, env.action_space
+    seen = env.observation_space
+    chosen = env.action_space
     assert isinstance(chosen, Discrete)
     if not isinstance(seen, Discrete) or seen.start or chosen.start:
         raise NoTable("its states and actions are not numbered from 0")
@@ -59,7 +60,8 @@ def read_dynamics(env: Checked, is_bandit: bool) -> Dynamics:
         raise InputError(f"{env.name} lists the reward {wrong}, which is no finite number")
     if not np.isin(arrival, np.arange(seen.n)).all():
         raise NoTable("its P leads to a state that is not in its observation space")
-    successor, ends = arrival.astype(int), ends > 0
+    successor = arrival.astype(int)
+    ends = ends > 0
     live = _reached(chance, successor, ends, start)
     totals = np.append(chance[live].sum(axis=-1), start.sum())
     if not (np.abs(totals - 1).max() < 1e-5 and min(chance.min(), start.min()) >= 0):
@@ -74,7 +76,8 @@ def read_dynamics(env: Checked, is_bandit: bool) -> Dynamics:
     terminal[successor[live][(chance[live] > 0) & ends[live]]] = True
     for state in np.flatnonzero(terminal & live):
         raise NoTable(f"some episodes end in state {state}, and others go on from it")
-    successor[terminal], reward[terminal] = np.flatnonzero(terminal)[:, None, None], 0
+    successor[terminal] = np.flatnonzero(terminal)[:, None, None]
+    reward[terminal] = 0
     return Dynamics(chance, successor, reward, terminal, start)
 
 
@@ -105,7 +108,8 @@ class TableTasks(Tasks):
         return Situation(self.state, step, active)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        tables, pair = self.dynamics, (self.which, self.state, action)
+        tables = self.dynamics
+        pair = (self.which, self.state, action)
         outcome = (*pair, categorical(tables.chance[pair], rng))
         self.state = tables.successor[outcome]
         return self.state, tables.reward[outcome], tables.terminal[self.which, self.state]
@@ -132,7 +136,8 @@ class TableTasks(Tasks):
         """Backward induction over the listed outcomes, which are far fewer than the states."""
         chance, successor, reward, terminal, _ = self.dynamics
         gaps = np.empty((len(chance), self.horizon, *chance.shape[1:3]))
-        values, table = np.zeros(terminal.shape), np.arange(len(chance))[:, None, None, None]
+        values = np.zeros(terminal.shape)
+        table = np.arange(len(chance))[:, None, None, None]
         for step in reversed(range(self.horizon)):
             q = np.einsum("tsao,tsao->tsa", chance, reward + values[table, successor])
             values = q.max(axis=-1)

@@ -65,8 +65,12 @@ class _Trial:
     """Outcomes must be listed ones, and their frequencies and mean rewards as listed."""
 
     def __init__(self, env: Checked, table: Dynamics, horizon: int, is_bandit: bool) -> None:
-        self.env, self.table, self.horizon, self.is_bandit = env, table, horizon, is_bandit
-        self.rng, self.steps = np.random.default_rng(0), list[Step]()
+        self.env = env
+        self.table = table
+        self.horizon = horizon
+        self.is_bandit = is_bandit
+        self.rng = np.random.default_rng(0)
+        self.steps = list[Step]()
         self.pairs = np.argwhere(table.possible().any(axis=-1))
 
     def run(self, steps: int) -> Verdict:
@@ -90,8 +94,10 @@ class _Trial:
 
     def _holders(self) -> list[str]:
         """Name the attributes that hold the state, by which it can be put in any."""
-        fields, seen = vars(self.env.unwrapped), self.env.reset()[0]
-        names, shown = list(fields), set()
+        fields = vars(self.env.unwrapped)
+        seen = self.env.reset()[0]
+        names = list(fields)
+        shown = set()
         for action in self.rng.integers(self.table.chance.shape[1], size=STEPS).tolist():
             numbers = [n for n in names if isinstance(fields.get(n), int | np.integer)]
             names = [name for name in numbers if fields[name] == seen]
@@ -173,13 +179,15 @@ class _Trial:
         moves, move, count = np.unique(numbered, return_inverse=True, return_counts=True)
         state, action, arrival = np.unravel_index(moves, shape)
         chances = self._chances(state, action, arrival)
-        rewards, likely = self.table.reward[state, action], chances.sum(axis=-1)
+        rewards = self.table.reward[state, action]
+        likely = chances.sum(axis=-1)
         listed = (chances * rewards).sum(axis=-1) / likely
         excess = np.bincount(move, reward - listed[move]) / count
         noise = reward - (listed + excess)[move]
 
         # A few tries may all be alike, so they are taken to be as noisy as the rest.
-        own, pooled = np.bincount(move, noise**2) / count, (noise**2).mean()
+        own = np.bincount(move, noise**2) / count
+        pooled = (noise**2).mean()
         variance = np.where(count < 100, np.maximum(pooled, own * beyond_doubt), own)
         tolerance = errors * np.sqrt(variance / count) + 1e-6 * np.abs(listed)
         # A large reward may be too rare to have turned up yet.
@@ -187,14 +195,16 @@ class _Trial:
         unseen = 10 * np.maximum(largest, np.abs(noise).max())
         tolerance += beyond_doubt * unseen / count
         # All tries together show a bias that is too slight to show in any one move.
-        bias, total = excess @ count / len(reward), len(reward)
+        bias = excess @ count / len(reward)
+        total = len(reward)
         margin = 7 * (reward - listed[move]).std() / total**0.5 + unseen.max() / total
         is_biased = abs(bias) > margin + 1e-6 * np.abs(listed).max()
 
         tries = np.bincount(pair := moves // shape[2], count)[pair].astype(int)
         is_odd = _tail(count, tries, likely) < chance
         distance = np.abs(excess) / tolerance.clip(1e-30)
-        order, causes = np.argsort(-distance, kind="stable"), {}
+        order = np.argsort(-distance, kind="stable")
+        causes = {}
         is_off = distance > 1
         is_off[order[0]] |= is_biased
         for at in order[(is_odd | is_off)[order]]:

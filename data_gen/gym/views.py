@@ -59,11 +59,14 @@ class Arrays:
         self.space = space
         self.is_image = isinstance(space, Box) and (space.dtype, len(space.shape)) == ("u1", 3)
         self.shape = space.shape if self.is_image else flat.shape
-        low, high = flat.low.astype(float), flat.high.astype(float)
+        low = flat.low.astype(float)
+        high = flat.high.astype(float)
         # Some environments write the largest float for no bound.
         bounded = (low < high) & (np.maximum(-low, high) < 1e30)
-        low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
-        self.middle, self.reach = (high + low) / 2, (high - low) / 2
+        low = np.where(bounded, low, -1)
+        high = np.where(bounded, high, 1)
+        self.middle = (high + low) / 2
+        self.reach = (high - low) / 2
 
     def spaces(self, actions: int, horizon: int) -> Spaces:
         assert self.shape

@@ -19,7 +19,8 @@ class Step(NamedTuple):
 
 def random_walk(env: Any, rng: np.random.Generator, length: int = STEPS) -> list[Step]:
     steps: list[Step] = []
-    seen, time = env.reset(seed=int(rng.integers(2**63)))[0], 0
+    seen = env.reset(seed=int(rng.integers(2**63)))[0]
+    time = 0
     for action in env.action_space.start + rng.integers(env.action_space.n, size=length):
         steps.append(step := Step(time, seen, int(action), *env.step(int(action))[:4]))
         ended = step.terminated or step.truncated

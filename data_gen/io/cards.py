@@ -31,10 +31,12 @@ def write_card(
 
 
 def write_dataset_card(folder: Path, manifest: Mapping[str, Any]) -> None:
-    settings, splits = manifest["settings"], ("train", "validation")
+    settings = manifest["settings"]
+    splits = ("train", "validation")
     # With `configs` here, `load_dataset` would mix up the caches of folders of one name.
     metadata = {"task_categories": ["reinforcement-learning"]}
-    shards, data = manifest["shards"].values(), settings["data"]
+    shards = manifest["shards"].values()
+    data = settings["data"]
     sizes = [f"{sum(s['tasks'] for s in shards if s['split'] == n):,} {n}" for n in splits]
     facts = {
         "Task": str(Spaces.from_json(manifest["spaces"])),

@@ -10,7 +10,8 @@ def in_full(settings: Any) -> Any:
     """Return a record's settings with each default that was left open spelled out."""
     if not isinstance(settings, dict):
         return settings
-    task, window = _section(settings, "task"), _section(settings, "model").get("window")
+    task = _section(settings, "task")
+    window = _section(settings, "model").get("window")
     defaults: dict[str, dict[str, Any]] = {
         "data": {"stride": 1},
         "model": {"kind": "dpt"},

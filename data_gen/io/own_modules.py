@@ -67,7 +67,8 @@ def visiting(folders: tuple[str, ...]) -> Iterator[bool]:
     if _visit.is_open and _visit.folders == folders:
         yield False
         return
-    outer, _visit = _visit, Visit(folders, is_open=True)
+    outer = _visit
+    _visit = Visit(folders, is_open=True)
     try:
         # Last, so that the user's files hide no library from our own imports.
         with _on_path([f for f in folders if f not in sys.path], len(sys.path)):
@@ -89,7 +90,8 @@ def running() -> Iterator[None]:
         _visit.name = uuid.uuid4().hex
         _set_aside_stale()
     # Bytecode would hide an edit that kept the file's size and second.
-    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    usual = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     try:
         with _on_path(_visit.folders, 0):
             yield

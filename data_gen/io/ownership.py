@@ -39,7 +39,8 @@ def check_output(
             )
         return
     owner = read_json(folder / OWNER, 1, "command", "settings")
-    then, now = owner.get("inputs", {}), dict(inputs or {})
+    then = owner.get("inputs", {})
+    now = dict(inputs or {})
     if owner["command"] != command:
         cause = f"it was written by `dpt {owner['command']}`"
     else:

@@ -9,13 +9,15 @@ from data_gen.labels.base import Columns, Labels, Plan, Run, require_learners
 
 class FinalPolicy:
     def __init__(self, run: Run) -> None:
-        self.run, self.active = run, np.ones(len(run.tasks), bool)
+        self.run = run
+        self.active = np.ones(len(run.tasks), bool)
 
     def record(self, time: int, transition: Transition) -> None:
         pass
 
     def column(self) -> Columns:
-        problem, tasks = self.run.problem, len(self.active)
+        problem = self.run.problem
+        tasks = len(self.active)
         if problem.spaces.observation_kind != "index":
             # States cannot be listed, so it is asked in each one that its history met.
             met = enumerate(self.run.history.state.swapaxes(0, 1))

@@ -8,7 +8,8 @@ from data_gen.tasks.base import Family
 
 class OptimalActions:
     def __init__(self, run: Run) -> None:
-        self.run, self.table = run, run.tasks.optimal_table()
+        self.run = run
+        self.table = run.tasks.optimal_table()
 
     def record(self, time: int, transition: Transition) -> None:
         if self.table is None:

@@ -26,13 +26,16 @@ def _check(path: str, plan: Plan) -> None:
 
 class _Checked:
     def __init__(self, path: str, run: Run) -> None:
-        self.path, self.run = path, run
+        self.path = path
+        self.run = run
         found: Any = resolve(path)
-        self.label, self.observe = partial(found, run.tasks), lambda transition: None
+        self.label = partial(found, run.tasks)
+        self.observe = lambda transition: None
         if isinstance(found, type):
             with blaming(path):
                 labeller: Any = found(run.problem, run.tasks, run.rng)
-                self.label, self.observe = labeller.label, labeller.observe
+                self.label = labeller.label
+                self.observe = labeller.observe
 
     def record(self, time: int, transition: Transition) -> None:
         active = transition.situation.active

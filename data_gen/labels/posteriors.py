@@ -63,7 +63,8 @@ class _AfterPrefixes(ABC):
     """Labels the pull that follows each prefix."""
 
     def __init__(self, run: Run) -> None:
-        self.lengths, self.rng = run.context_lengths, run.rng
+        self.lengths = run.context_lengths
+        self.rng = run.rng
         self.labels = np.zeros((*self.lengths.shape, run.problem.spaces.actions), np.float32)
 
     def record(self, time: int, transition: Transition) -> None:
@@ -105,7 +106,8 @@ class _Linear(_AfterPrefixes):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.noise, variance, _ = run.problem.known.regression()
-        form, ridge = natural_form(run.problem), self.noise**2 / variance
+        form = natural_form(run.problem)
+        ridge = self.noise**2 / variance
         self.regression = Ridge(run.problem, len(run.tasks), form, ridge)
 
     def best_arm(
@@ -125,7 +127,8 @@ class _KeyAndDoor:
     """Labels every step, given the episode's own rewards too."""
 
     def __init__(self, run: Run) -> None:
-        problem, tasks = run.problem, len(run.tasks)
+        problem = run.problem
+        tasks = len(run.tasks)
         self.belief = RoomSampler(problem, tasks, run.rng, redraw="step")
         self.labels = np.zeros((tasks, problem.steps, problem.spaces.actions), np.float32)
 

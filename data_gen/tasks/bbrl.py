@@ -49,8 +49,10 @@ class BBRL(Family):
             ends = np.tile(LOOPS[:, None], (1, 2, 1))
             paid = np.tile(LOOP_REWARDS[:, None, None], (1, 2, 9))
         else:
-            moved, paid = neighbours(np.ones((5, 5), bool)), np.zeros((25, 4, 25))
+            moved = neighbours(np.ones((5, 5), bool))
+            paid = np.zeros((25, 4, 25))
             arrives = (moved == 24) & (np.arange(25) < 24)[:, None]
-            moved[arrives], paid[arrives, 0] = 0, 10
+            moved[arrives] = 0
+            paid[arrives, 0] = 10
             ends = np.stack(np.broadcast_arrays(np.arange(25)[:, None], moved), axis=-1)
         return np.eye(len(ends))[ends].max(axis=2), paid

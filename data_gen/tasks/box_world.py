@@ -14,7 +14,9 @@ from baselines.errors import InputError
 # x and z in metres, and the heading in degrees.
 Pose = tuple[float, float, float]
 
-SIZE, STRIDE, TURN = 6.0, 0.7, 15.0
+SIZE = 6.0
+STRIDE = 0.7
+TURN = 15.0
 CORNERS = np.array([(0.5, 0.5), (0.5, 5.5), (5.5, 0.5), (5.5, 5.5)])
 COLOURS = ("red", "green", "blue", "yellow")
 START: Pose = (3.0, 3.0, 0.0)
@@ -44,7 +46,8 @@ class BoxWorld:
 
     def _move(self, pose: Pose, action: int) -> tuple[Pose, list[bool]]:
         """Turn left, turn right or advance. Also return which boxes are then near."""
-        agent, heading = self._place(pose), pose[2]
+        agent = self._place(pose)
+        heading = pose[2]
         if action == 2:
             self.env.move_agent(STRIDE, 0)
         else:
@@ -54,7 +57,8 @@ class BoxWorld:
 
     def _place(self, pose: Pose) -> Any:
         agent = self.env.agent
-        agent.pos, agent.dir = np.array([pose[0], 0, pose[1]]), np.radians(pose[2])
+        agent.pos = np.array([pose[0], 0, pose[1]])
+        agent.dir = np.radians(pose[2])
         return agent
 
 

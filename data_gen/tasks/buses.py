@@ -27,7 +27,8 @@ class BusTasks(Tasks):
     identity: Int[np.ndarray, " task"]
 
     def __post_init__(self) -> None:
-        self.town, self.episodes = town(self.distracting), 0
+        self.town = town(self.distracting)
+        self.episodes = 0
 
     def __len__(self) -> int:
         return len(self.identity)
@@ -43,14 +44,17 @@ class BusTasks(Tasks):
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         self.cell = self.town.successor[self.identity, self.cell, action]
-        arrived, gave_up = self.is_scored & (self.cell == GOALS[self.goal]), action == END
+        arrived = self.is_scored & (self.cell == GOALS[self.goal])
+        gave_up = action == END
         reward = paid(arrived, gave_up, self.horizon - self.time) * (self.live & self.is_scored)
-        arrival, ended = self._shown(), self.live & (arrived | gave_up)
+        arrival = self._shown()
+        ended = self.live & (arrived | gave_up)
         self.live, self.time = self.live & ~ended, self.time + 1
         return arrival, reward, ended
 
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
-        cell, left = buses.cell_of(situation.observation), self.horizon - situation.step
+        cell = buses.cell_of(situation.observation)
+        left = self.horizon - situation.step
         after = self.town.distance_after(self.identity, cell, self.goal)
         after[:, END] = left
         q = worth(after, left)

@@ -97,10 +97,12 @@ class ParallelChains(Family):
         return _one_episode(spaces, episodes, self.prior(), max_reward=20)
 
     def sample(self, count: int, rng: np.random.Generator) -> ConcurrentTasks:
-        prior, states = self.prior(), self.problem().spaces.states
+        prior = self.prior()
+        states = self.problem().spaces.states
         last = prior.last_states
         successor = np.tile(np.arange(1, states + 1)[:, None], self.chains)
-        successor[0], successor[last] = last - (self.horizon - 2), 0
+        successor[0] = last - (self.horizon - 2)
+        successor[last] = 0
         rewards = np.zeros((count, states, self.chains))
         means = rng.normal(0, np.sqrt(prior.variances), (count, self.chains))
         rewards[:, last] = means[..., None]

@@ -82,8 +82,11 @@ class CheckedTasks(Tasks):
     truncated = property(lambda self: self._tasks.truncated)
 
     def __init__(self, tasks: Tasks, path: str, problem: Problem) -> None:
-        self._tasks, self._path, self._problem = tasks, path, problem
-        self.cluster, self.rooms = tasks.cluster, tasks.rooms
+        self._tasks = tasks
+        self._path = path
+        self._problem = problem
+        self.cluster = tasks.cluster
+        self.rooms = tasks.rooms
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_tasks"), name)
@@ -106,7 +109,8 @@ class CheckedTasks(Tasks):
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         with blaming(self._path):
             seen, reward, terminated = self._tasks.step(action, rng)
-            reward, terminated = np.array(reward, float), np.array(terminated, bool)
+            reward = np.array(reward, float)
+            terminated = np.array(terminated, bool)
         self._require(
             reward.shape == terminated.shape == action.shape and np.isfinite(reward).all(),
             "step must return a finite reward and a flag for each task",
@@ -143,7 +147,9 @@ class CheckedTasks(Tasks):
 
     def _observations(self, given: Any) -> np.ndarray:
         # A copy, since the user's next step may change its array in place.
-        spaces, seen, count = self._problem.spaces, np.array(given), len(self._active)
+        spaces = self._problem.spaces
+        seen = np.array(given)
+        count = len(self._active)
         if spaces.observation_kind == "index":
             fits = seen.dtype.kind in "iu" and np.all((seen >= 0) & (seen < spaces.states))
             shape: tuple[int, ...] = (count,)

@@ -20,7 +20,8 @@ class ContextualTasks(Tasks):
     features: Float[np.ndarray, "task arm feature"] | None = None
 
     def __init__(self, count: int, noise: float) -> None:
-        self.rows, self.noise = np.arange(count), noise
+        self.rows = np.arange(count)
+        self.noise = noise
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -87,7 +88,8 @@ class _LinearTasks(ContextualTasks):
     def _meet(self, count: int, rng: np.random.Generator) -> None:
         """Draw a pull for each task, or many for a single one."""
         family = self.family
-        self.context, self.means = np.zeros(count, int), np.zeros((count, family.arms))
+        self.context = np.zeros(count, int)
+        self.means = np.zeros((count, family.arms))
         if family.parameters != "shared":
             self.context = family.draw(rng, count)
             self.means += (self.arm_thetas @ self.context[..., None])[..., 0]

@@ -20,7 +20,8 @@ HELD_OUT_GOALS = ROOM.cells(
     *[(8, 7), (3, 6), (2, 1), (8, 3), (0, 9), (9, 6), (6, 7), (6, 4), (4, 7), (4, 4)],
 )
 # The stitching case's two expert runs.
-RUN_STARTS, RUN_GOALS = ROOM.cells((0, 5), (5, 0)), ROOM.cells((9, 5), (5, 9))
+RUN_STARTS = ROOM.cells((0, 5), (5, 0))
+RUN_GOALS = ROOM.cells((9, 5), (5, 9))
 
 Variants = Int[np.ndarray, " variant"]
 
@@ -102,7 +103,8 @@ class DarkRoomStitching(RoomFamily):
         return {"test": np.array([2]), "validation": np.array([3]), "train": np.arange(2)}
 
     def build(self, chosen: Int[np.ndarray, " task"]) -> RoomTasks:
-        start, goal = RUN_STARTS[[0, 1, 0, 1]][chosen], RUN_GOALS[[0, 1, 1, 0]][chosen]
+        start = RUN_STARTS[[0, 1, 0, 1]][chosen]
+        goal = RUN_GOALS[[0, 1, 1, 0]][chosen]
         # Labels everywhere would spell out the test task, which shares a goal.
         detour = ROOM.distance[start] + ROOM.distance[goal] - ROOM.distance[start, goal, None]
         moves = ORDERS[np.zeros_like(chosen)]

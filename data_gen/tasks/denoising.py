@@ -7,7 +7,9 @@ import numpy as np
 from jaxtyping import Float
 
 Counts = Float[np.ndarray, "task arm"]
-BURN_IN, DRAWS, THINNING = 500, 64, 8
+BURN_IN = 500
+DRAWS = 64
+THINNING = 8
 # The scale of Σ's inverse-Wishart prior: small, so that arms can prove nearly alike.
 PRIOR_VARIANCE = 0.02
 
@@ -20,7 +22,8 @@ def posterior_log_odds(
 
     tasks, arms = trials.shape
     rate = (successes + 0.5) / (trials + 1)
-    x, information = np.log(rate / (1 - rate)), trials * rate * (1 - rate)
+    x = np.log(rate / (1 - rate))
+    information = trials * rate * (1 - rate)
     kept = []
     for sweep in range(BURN_IN + DRAWS * THINNING):
         centred = x - x.mean(axis=0)
@@ -34,12 +37,14 @@ def posterior_log_odds(
 
         # Correlated arms can hardly move one at a time, so they also move all together.
         for direction in (*np.eye(arms), np.ones(arms)):
-            pull, moved = precision @ direction, np.flatnonzero(direction)
+            pull = precision @ direction
+            moved = np.flatnonzero(direction)
             stiffness = direction @ pull
             step = (
                 2.4 * rng.standard_normal(tasks) / np.sqrt(stiffness + information @ direction)
             )
-            old, new = x[:, moved], x[:, moved] + step[:, None]
+            old = x[:, moved]
+            new = x[:, moved] + step[:, None]
             change = trials[:, moved] * (np.logaddexp(0, old) - np.logaddexp(0, new))
             gain = (change + successes[:, moved] * step[:, None]).sum(axis=-1)
             gain -= step * ((x - mean) @ pull) + stiffness * step**2 / 2

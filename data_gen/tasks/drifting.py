@@ -28,7 +28,8 @@ class DriftingBandit(Family):
     noise: Literal["bernoulli"] | Noise = "bernoulli"
 
     def problem(self, episodes: int | None = None) -> Problem:
-        spaces, binary = Spaces((1,), self.arms, horizon=1), self.noise == "bernoulli"
+        spaces = Spaces((1,), self.arms, horizon=1)
+        binary = self.noise == "bernoulli"
         return Problem(spaces, episodes or 200, None, binary_rewards=binary, drifts=True)
 
     def sample(self, count: int, rng: np.random.Generator) -> "DriftingTasks":
@@ -38,7 +39,8 @@ class DriftingBandit(Family):
 class DriftingTasks(Tasks):
     def __init__(self, family: DriftingBandit, means: Float[np.ndarray, "task arm"]) -> None:
         # The stationary bandits that the next pull will meet.
-        self.family, self.coming = family, bandits(means, family.noise)
+        self.family = family
+        self.coming = bandits(means, family.noise)
 
     def __len__(self) -> int:
         return len(self.coming)

@@ -10,7 +10,8 @@ from baselines.planning import MDPs
 # After 2⁴⁰ steps, a chain has reached its limit.
 SQUARINGS = 40
 # Shares of a task's span of rewards, below which gains and gaps differ only by rounding.
-SAME_GAIN, NO_GAP = 1e-6, 1e-9
+SAME_GAIN = 1e-6
+NO_GAP = 1e-9
 
 
 def reachable(
@@ -19,9 +20,11 @@ def reachable(
     horizon: int | None,
 ) -> Bool[np.ndarray, "task state"]:
     """Mark the states in which some policy may have to choose."""
-    leads, reached = (transitions > 0).any(axis=2), starts
+    leads = (transitions > 0).any(axis=2)
+    reached = starts
     for _ in range((horizon or starts.shape[1]) - 1):
-        before, reached = reached, reached | (leads & reached[..., None]).any(axis=1)
+        before = reached
+        reached = reached | (leads & reached[..., None]).any(axis=1)
         if (before == reached).all():
             break
     return reached
@@ -42,7 +45,8 @@ def average_reward_gaps(
     rewards = (rewards - rewards.min(axis=(1, 2), keepdims=True)) / np.where(span, span, 1)
     q = planning.discounted(MDPs(transitions, rewards), planning.BLACKWELL_DISCOUNT)
     followed = (np.arange(tasks)[:, None], np.arange(states), q.argmax(axis=-1))
-    moves, paid = transitions[followed], rewards[followed][..., None]
+    moves = transitions[followed]
+    paid = rewards[followed][..., None]
 
     # Staying put half the time keeps the limit, and removes any period.
     limit = (np.eye(states) + moves) / 2

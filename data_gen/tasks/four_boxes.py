@@ -38,7 +38,8 @@ class FourBoxes(Family):
 
 class _BoxTasks(Tasks):
     def __init__(self, boxes: Int[np.ndarray, " task"]) -> None:
-        self.boxes, self.world = boxes, box_world()
+        self.boxes = boxes
+        self.world = box_world()
         self.pool: list[Pose] = []
 
     def __len__(self) -> int:

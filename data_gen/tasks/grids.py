@@ -52,7 +52,8 @@ class Grid(FixedInstance):
     def instance(self) -> TabularTasks:
         successors = neighbours(np.ones((self.size, self.size), bool))
         rewards = np.zeros((1, *successors.shape))
-        successors[-1], rewards[0, -1] = 0, 1
+        successors[-1] = 0
+        rewards[0, -1] = 1
         return TabularTasks(MDPs(_slippery(successors, 0.1), rewards), self.horizon, 0.0)
 
 

@@ -53,7 +53,8 @@ def doubts(listing: Listing, horizon: int | None) -> list[str]:
 
 def reading(listing: Listing) -> str:
     """Say how its arrays were read, under every table."""
-    rows, said = listing.rewards.shape[1], ["Rewards are minus the costs."] * listing.negated
+    rows = listing.rewards.shape[1]
+    said = ["Rewards are minus the costs."] * listing.negated
     if listing.drifts:
         said.append("The means drift, and regret is against the best arm at each pull.")
     elif listing.transitions is None and rows > 1:

@@ -31,7 +31,8 @@ class _Rewards:
     """A listing's noise, which a terminal state lacks."""
 
     def __init__(self, listing: Listing, noise: Literal["bernoulli"] | float) -> None:
-        self.listing, self.deviations = listing, listing.noise
+        self.listing = listing
+        self.deviations = listing.noise
         if listing.noise is None and noise != "bernoulli":
             self.deviations = np.broadcast_to(noise, listing.rewards.shape)
         if self.deviations is not None and listing.terminal is not None:
@@ -70,7 +71,8 @@ class ListedMDPs(TabularTasks):
     ) -> None:
         assert listing.transitions is not None
         super().__init__(MDPs(listing.transitions, listing.rewards), horizon, noise)
-        self.listing, self.rewards = listing, _Rewards(listing, noise)
+        self.listing = listing
+        self.rewards = _Rewards(listing, noise)
         # The listing's own noise must then be its root mean square.
         self.noise_by_arrival = noise_by_arrival
 
@@ -79,9 +81,11 @@ class ListedMDPs(TabularTasks):
         self.state = 0 * self.rows if start is None else categorical(start[self.rows], rng)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        pair, listing = (self.rows, self.state, action), self.listing
+        pair = (self.rows, self.state, action)
+        listing = self.listing
         self.state = categorical(self.mdps.transitions[pair], rng)
-        paid, terminal = listing.paid, listing.terminal
+        paid = listing.paid
+        terminal = listing.terminal
         mean = listing.rewards[pair] if paid is None else paid[*pair, self.state]
         ended = self.rows < 0 if terminal is None else terminal[self.rows, self.state]
         if self.noise_by_arrival is None:
@@ -118,8 +122,11 @@ class ListedPulls(Tasks):
     """
 
     def __init__(self, listing: Listing, noise: Literal["bernoulli"] | float) -> None:
-        self.listing, self.rewards, self.pulls = listing, _Rewards(listing, noise), 0
-        self.tasks, self.size = np.arange(len(listing.rewards)), listing.rewards.shape[1]
+        self.listing = listing
+        self.rewards = _Rewards(listing, noise)
+        self.pulls = 0
+        self.tasks = np.arange(len(listing.rewards))
+        self.size = listing.rewards.shape[1]
         self.is_numbered = not (listing.drifts or listing.has_vectors)
         # The rows that `pull_block` has shuffled, and not yet given.
         self.queue = np.zeros(0, int)
@@ -145,7 +152,8 @@ class ListedPulls(Tasks):
         return Situation(seen, step, active, features)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        pair, contexts = (self.tasks, self.row, action), self.listing.contexts
+        pair = (self.tasks, self.row, action)
+        contexts = self.listing.contexts
         reward = self.rewards.draw(self.listing.rewards[pair], pair, rng)
         self.pulls += 1
         if contexts is None:
@@ -180,7 +188,9 @@ class ListedPulls(Tasks):
         return self.rewards.bounds()
 
     def pull_block(self, start: int, size: int, rng: np.random.Generator) -> Pulls:
-        listing, noise, every = self.listing, self.rewards.deviations, np.arange(self.size)
+        listing = self.listing
+        noise = self.rewards.deviations
+        every = np.arange(self.size)
         if listing.drifts:
             rows = np.arange(start, start + size) % self.size
         elif listing.start is not None:
@@ -192,14 +202,16 @@ class ListedPulls(Tasks):
             if len(queue) < size:
                 passes = np.tile(every, (size // self.size + 1, 1))
                 queue = np.append(queue, rng.permuted(passes, axis=1))
-            rows, self.queue = queue[:size], queue[size:]
+            rows = queue[:size]
+            self.queue = queue[size:]
         seen, features = self._shown(0, rows)
         deviations = None if noise is None else noise[0, rows]
         return Pulls(seen, listing.rewards[0, rows], deviations, features)
 
     def _shown(self, task: Any, row: Int[np.ndarray, " pull"]) -> tuple[np.ndarray, Any]:
         """Return the observations, and the arms' features if they have any."""
-        contexts, features = self.listing.contexts, self.listing.features
+        contexts = self.listing.contexts
+        features = self.listing.features
         if features is not None:
             features = features[task, row % features.shape[1]]
         return row * self.is_numbered if contexts is None else contexts[task, row], features

@@ -86,7 +86,9 @@ def find_table(train: Iterable[Rows], test: Iterable[Rows]) -> LookupTable | Non
 
 def listed_rows(listing: Listing) -> list[Rows]:
     """Return the rows by context, by arm, by both, and by the means that came before."""
-    rewards, contexts, features = listing.rewards, listing.contexts, listing.features
+    rewards = listing.rewards
+    contexts = listing.contexts
+    features = listing.features
     views = []
     if contexts is not None:
         views.append(Rows.of(contexts, rewards))
@@ -98,7 +100,8 @@ def listed_rows(listing: Listing) -> list[Rows]:
             context_of_arm = _hashed(contexts).repeat(rewards.shape[-1])
             views.append(by_arm._replace(shown=_mixed(context_of_arm) ^ by_arm.shown))
     if listing.drifts:
-        before, after = rewards[:, :-1], rewards[:, 1:]
+        before = rewards[:, :-1]
+        after = rewards[:, 1:]
         changes = (before != after).any(axis=-1)
         series = Rows.of(before[changes], after[changes])
         is_series = len(np.unique(series.shown)) >= FEWEST_LEVELS

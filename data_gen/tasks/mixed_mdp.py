@@ -32,7 +32,8 @@ class MixedTasks(TabularTasks):
         self.state = categorical(self.world.start[self.rows], rng)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        world, rows = self.world, self.rows
+        world = self.world
+        rows = self.rows
         pair = rows, self.state, action
         self.state = categorical(world.moves[pair], rng)
         mean = world.by_pair[pair] + world.by_move[*pair[:2], self.state]
@@ -41,7 +42,8 @@ class MixedTasks(TabularTasks):
         return self.state, reward, world.terminal[rows, self.state]
 
     def tables(self) -> Tables:
-        world, means = self.world, self.mdps.rewards
+        world = self.world
+        means = self.mdps.rewards
         arrival = (means - world.by_pair)[..., None] - world.by_move[:, :, None]
         variances = (world.moves * arrival**2).sum(axis=-1) + world.deviations**2
         variances = np.where(np.isnan(variances), means * (1 - means), variances)

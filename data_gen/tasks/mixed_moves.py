@@ -30,9 +30,11 @@ def _branches(rng: np.random.Generator, states: int, actions: int) -> Skeleton:
     count = 1 if rng.random() < 0.55 else rng.integers(2, min(max(actions, 2), states - 1) + 1)
     firsts = np.sort(np.append(1, rng.permutation(np.arange(2, states))[: count - 1]))
     state = np.arange(states)
-    onward, back = state + 1, np.maximum(state - 1, 0)
+    onward = state + 1
+    back = np.maximum(state - 1, 0)
     tips = np.append(firsts[1:] - 1, states - 1)
-    onward[tips], back[firsts] = tips * (rng.random() < 0.6), 0
+    onward[tips] = tips * (rng.random() < 0.6)
+    back[firsts] = 0
     choices = np.stack([onward, back, 0 * state, state], axis=-1)
     skeleton = choices[:, [0, *rng.choice(4, actions - 1, p=[0.05, 0.4, 0.4, 0.15])]]
     for first, tip in zip(firsts, tips, strict=True):
@@ -51,7 +53,8 @@ def _grid(rng: np.random.Generator, states: int, actions: int) -> Skeleton:
     steps = np.array([[0, 1], [1, 0], [0, -1], [-1, 0], *[[0, 0]] * actions])[:actions]
     row, column = (x[:, None] + d for x, d in zip(divmod(cell, width), steps.T, strict=True))
     if actions < 4:
-        row, column = row % -(-cells // width), column % width
+        row = row % -(-cells // width)
+        column = column % width
     target = row * width + column
     is_open = (row >= 0) & (column >= 0) & (column < width) & (target < cells)
     walls = np.triu(rng.random((cells, cells)) < rng.uniform(-0.3, 0.35))
@@ -62,7 +65,8 @@ def _grid(rng: np.random.Generator, states: int, actions: int) -> Skeleton:
     plan = names[plan][names.argsort()]
     skeleton = np.zeros((states, actions), int)
     for floor in range(floors):
-        own, key = plan + floor * cells, rng.integers(cells)
+        own = plan + floor * cells
+        key = rng.integers(cells)
         if floor + 1 < floors and actions > 4:
             own[key, rng.integers(4, actions)] += cells
         elif floor + 1 < floors:
@@ -89,12 +93,14 @@ def _descent(rng: np.random.Generator, states: int, actions: int, horizon: int) 
 
 def _scattered(rng: np.random.Generator, states: int, actions: int) -> Moves:
     """Dirichlet rows over some states, anywhere or in a band that mostly leads back."""
-    shape, state = (states, actions, states), np.arange(states)
+    shape = (states, actions, states)
+    state = np.arange(states)
     distance = state - state[:, None, None]
     if rng.random() < 0.5:
         allowed = rng.random(shape) * states < log_uniform(rng, 1.5, 2 * states)
     else:
-        behind, ahead = log_uniform(rng, 1, states + 1), log_uniform(rng, 1, states / 4 + 2)
+        behind = log_uniform(rng, 1, states + 1)
+        ahead = log_uniform(rng, 1, states / 4 + 2)
         allowed = np.broadcast_to((-behind <= distance) & (distance <= ahead), shape)
     weights = allowed * (rng.gamma(log_uniform(rng, 0.1, 3), size=shape) + 1e-12)
     weights[state, :, rng.integers(states, size=states)] += 1e-30
@@ -103,7 +109,8 @@ def _scattered(rng: np.random.Generator, states: int, actions: int) -> Moves:
 
 def _slipping(rng: np.random.Generator, skeleton: Skeleton) -> Moves:
     states, actions = skeleton.shape
-    meant, stay = np.eye(states)[skeleton], np.eye(states)[:, None]
+    meant = np.eye(states)[skeleton]
+    stay = np.eye(states)[:, None]
     others = [
         meant.mean(axis=1, keepdims=True),
         (np.roll(meant, 1, axis=1) + np.roll(meant, -1, axis=1)) / 2,

@@ -26,7 +26,8 @@ def draw_shape(rng: np.random.Generator) -> tuple[MixedMDP, Problem]:
 
 def draw_bounds(tasks: MixedTasks, rng: np.random.Generator) -> Float[np.ndarray, "task 2"]:
     """What the agent is told of the rewards: their true bounds, looser ones, or none."""
-    bounds, (kind, *slack) = tasks.world.bounds, rng.random((3, len(tasks), 1))
+    bounds = tasks.world.bounds
+    (kind, *slack) = rng.random((3, len(tasks), 1))
     loose = bounds + np.ptp(bounds, axis=1, keepdims=True) * np.hstack(slack) * [-1, 2] * (
         bounds != 0
     )

@@ -38,14 +38,18 @@ class Draft:
         horizon: int | None,
         ends_early: bool,
     ) -> None:
-        self.rng, self.states, self.actions = rng, states, actions
-        self.horizon, self.ends_early = horizon, ends_early
+        self.rng = rng
+        self.states = states
+        self.actions = actions
+        self.horizon = horizon
+        self.ends_early = ends_early
         self.moves = draw_moves(rng, states, actions, horizon)
         self.start = np.arange(states) == 0
         if self._chance(0.15) or horizon == 1:
             self.start[:-1] |= rng.random(states - 1) < log_uniform(rng, 0.1, 2)
             self.start[-1] |= horizon == 1
-        self.by_pair, self.by_move = np.zeros((states, actions)), np.zeros((states, states))
+        self.by_pair = np.zeros((states, actions))
+        self.by_move = np.zeros((states, states))
         self.terminal = np.zeros(states, bool)
 
     def world(self) -> World:
@@ -71,12 +75,15 @@ class Draft:
             depth <= (self.horizon or np.inf)
         )
         deviations, bounds = self._add_noise(self._scale(reachable))
-        moves, by_pair = self.moves, self.by_pair
+        moves = self.moves
+        by_pair = self.by_pair
         if self._chance(0.3):
             # An action's label then says nothing of it in another state.
             order = self.rng.random(deviations.shape).argsort(axis=-1)
             pairs = np.arange(self.states)[:, None], order
-            moves, by_pair, deviations = moves[pairs], by_pair[pairs], deviations[pairs]
+            moves = moves[pairs]
+            by_pair = by_pair[pairs]
+            deviations = deviations[pairs]
         start = self.start / self.start.sum()
         return World(
             moves, by_pair, self.by_move, deviations, start, self.terminal, reachable, bounds
@@ -91,7 +98,8 @@ class Draft:
         self.terminal[which], self.moves[which] = ends, onward[:, None]
 
     def _add_traps(self) -> None:
-        share, spreads = self.rng.uniform(0.03, 0.3), self.rng.integers(8) * self._chance(0.4)
+        share = self.rng.uniform(0.03, 0.3)
+        spreads = self.rng.integers(8) * self._chance(0.4)
         traps = self.rng.random(self.states) < share / (1 + spreads)
         # They may lie in lines.
         onward = self.moves[:, self.rng.integers(self.actions)].argmax(axis=-1)
@@ -111,7 +119,8 @@ class Draft:
 
     def _add_goals(self, progress: Float[np.ndarray, " state"], has_costs: bool) -> None:
         """They are mostly far away, and the furthest pays the most."""
-        rng, count = self.rng, 1 if self._chance(0.6) else self.rng.integers(2, 7)
+        rng = self.rng
+        count = 1 if self._chance(0.6) else self.rng.integers(2, 7)
         rank = progress + log_uniform(rng, 0.03, 1) * rng.standard_normal(self.states)
         goals = np.flatnonzero((progress > 0) & ~self.terminal)
         goals = goals[np.argsort(-rank[goals])][:count]
@@ -144,7 +153,8 @@ class Draft:
                 self.by_pair[: 1 if self._chance(0.6) else self.states, -1] += lure
 
     def _add_dense_rewards(self, progress: Float[np.ndarray, " state"]) -> None:
-        rng, states = self.rng, self.states
+        rng = self.rng
+        states = self.states
         self.by_pair += _dense_rewards(rng, states, self.actions)
         if self._chance(0.4) and self.horizon != 1:
             size = log_uniform(rng, 0.3, 5)
@@ -181,7 +191,8 @@ class Draft:
         self, bounds: Float[np.ndarray, "2"]
     ) -> tuple[Float[np.ndarray, "state action"], Float[np.ndarray, "2"]]:
         """Return the deviations, and the bounds as they then are."""
-        rng, shape = self.rng, self.by_pair.shape
+        rng = self.rng
+        shape = self.by_pair.shape
         chances = [0.6, 0.25, 0.15] if self.states > 1 else [0.05, 0.4, 0.55]
         noise = ("none", "gaussian", "binary")[rng.choice(3, p=chances)]
         deviations = np.full(shape, log_uniform(rng, 0.01, 0.7) * (noise == "gaussian"))

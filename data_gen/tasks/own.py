@@ -29,7 +29,8 @@ PROBE_TASKS = 509
 PROBE_COPIES = 4
 HORIZON = 20
 # A survey of so many tasks meets a repeat among ten million. Large tasks get a shorter one.
-SURVEY_TASKS, SURVEY_VALUES = 16 * PROBE_TASKS, 4_000_000
+SURVEY_TASKS = 16 * PROBE_TASKS
+SURVEY_VALUES = 4_000_000
 # Values are hashed in steps of about a millionth. No round number lies between two steps.
 STEPS_PER_UNIT = 1e6 / math.sqrt(2)
 
@@ -53,7 +54,9 @@ class OwnFamily(SplitFamily):
         return {"model.positions": True} if self._probe.drifts else {}
 
     def problem(self, episodes: int | None = None) -> Problem:
-        probe, spaces, binary = self._probe, self._spaces, self._is_binary
+        probe = self._probe
+        spaces = self._spaces
+        binary = self._is_binary
         if probe.drifts:
             usual = probe.rewards.shape[1]
             require_pulls(probe, episodes or usual)
@@ -62,7 +65,8 @@ class OwnFamily(SplitFamily):
         else:
             usual = 50 if spaces.horizon else 50 * HORIZON
         low, high = (0.0, 1.0) if binary else self._range
-        steps, ends_early = spaces.period * (episodes or usual), probe.terminal is not None
+        steps = spaces.period * (episodes or usual)
+        ends_early = probe.terminal is not None
         return Problem(spaces, steps, None, high, binary, low, ends_early, drifts=probe.drifts)
 
     def sample(self, count: int, rng: np.random.Generator) -> Tasks:
@@ -145,7 +149,8 @@ class OwnFamily(SplitFamily):
     def rule_of(self, trained: Stored) -> Rule | None:
         facts = trained.get("facts", {})
         if "split" in facts:
-            rule, shape = facts["split"], list(self._probe.rewards.shape[1:])
+            rule = facts["split"]
+            shape = list(self._probe.rewards.shape[1:])
             return rule if rule and rule.get("shape") == shape else None
         # A record without a rule held nothing out.
         is_same = facts.get("fingerprint") == fingerprint(*self._probe.content())
@@ -169,7 +174,8 @@ class OwnFamily(SplitFamily):
 
     @cached_property
     def _spaces(self) -> Spaces:
-        probe, horizon = self._probe, self.horizon or "usual"
+        probe = self._probe
+        horizon = self.horizon or "usual"
         _, states, actions = probe.rewards.shape
         if probe.transitions is not None and states > 1:
             steps = horizon if isinstance(horizon, int) else {"usual": HORIZON}.get(horizon)
@@ -203,7 +209,8 @@ class OwnFamily(SplitFamily):
             one.values() if isinstance(one, Mapping) else one if type(one) is tuple else [one]
         )
         values = sum(part.size for part in parts if isinstance(part, np.ndarray))
-        needed, total = 8 * values * PROBE_TASKS * PROBE_COPIES, psutil.virtual_memory().total
+        needed = 8 * values * PROBE_TASKS * PROBE_COPIES
+        total = psutil.virtual_memory().total
         if needed > total:
             raise InputError(
                 f"{self.family} gives {values:,} numbers a task, and checking {PROBE_TASKS} "

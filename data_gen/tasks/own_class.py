@@ -19,7 +19,8 @@ from data_gen.tasks.own import PROBE_TASKS, SURVEY_VALUES
 from data_gen.tasks.tabular import TabularTasks
 
 # So many tasks are played at random for so many steps, to recognise them.
-PLAYED_TASKS, PLAYED_STEPS = 31, 50
+PLAYED_TASKS = 31
+PLAYED_STEPS = 50
 
 
 def _theirs(name: str) -> Any:
@@ -68,7 +69,8 @@ class OwnClass(Family):
         problem = self._call("problem", episodes)
         if not (isinstance(problem, Problem) and isinstance(problem.spaces, Spaces)):
             raise InputError(f"{self.family}.problem must return a Problem, with its Spaces")
-        period, steps = problem.spaces.period, problem.steps
+        period = problem.spaces.period
+        steps = problem.steps
         is_whole = isinstance(steps, int) and steps > 0 and steps % period == 0
         if not is_whole or (episodes and steps != episodes * period):
             raise InputError(
@@ -121,7 +123,8 @@ class OwnClass(Family):
             return getattr(self.instance, method)(*arguments)
 
     def _checked(self, tasks: Any, count: int) -> Tasks:
-        problem, name = self.problem(), f"{self.family}, asked for {count} tasks"
+        problem = self.problem()
+        name = f"{self.family}, asked for {count} tasks"
         if not isinstance(tasks, Tasks):
             raise InputError(f"{name}, must return Tasks, not {type(tasks).__name__}")
         if type(tasks) is not TabularTasks:
@@ -157,7 +160,9 @@ class OwnClass(Family):
         return fingerprint(*first), all(np.isfinite(values).all() for values in first)
 
     def _play(self, split: Split) -> list[np.ndarray]:
-        problem, rng, seen = self.problem(), np.random.default_rng(0), []
+        problem = self.problem()
+        rng = np.random.default_rng(0)
+        seen = []
         tasks = CheckedTasks(self.sample_split(split, PLAYED_TASKS, rng), self.family, problem)
         tasks.reset(rng)
         active = np.ones(PLAYED_TASKS, bool)
@@ -181,7 +186,8 @@ class OwnClass(Family):
 
     def _overlap(self) -> Facts:
         """Say so under every table if its test tasks turn up in training."""
-        rng, splits = np.random.default_rng(0), []
+        rng = np.random.default_rng(0)
+        splits = []
         if not isinstance(one := self.sample(1, rng), TabularTasks):
             return Facts()
         count = min(max(SURVEY_VALUES // one.mdps.transitions.size, 2), PROBE_TASKS)

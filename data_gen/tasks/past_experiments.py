@@ -114,7 +114,8 @@ class PastExperiments(PastTests):
 
 
 def _read(table: Table, task: Int[np.ndarray, " row"]) -> Experiments:
-    (trials, successes, _), tasks = read_totals(table), np.unique(task)
+    (trials, successes, _) = read_totals(table)
+    tasks = np.unique(task)
     require_one_row(table, task, names := table.names("arm"), "merge or remove one")
     arms, arm = np.unique(names, return_inverse=True)
     if len(tasks) < FEWEST_TASKS or len(arms) < 2:
@@ -148,7 +149,9 @@ def _smoothed(
 
     The kernel has Scott's width, and keeps the mean and covariance (Liu and West 2001).
     """
-    (_, tasks, arms), points = pool.shape, pool.reshape(-1, pool.shape[-1]).astype(float)
-    width, mean = tasks ** (-1 / (arms + 4)), points.mean(axis=0)
+    (_, tasks, arms) = pool.shape
+    points = pool.reshape(-1, pool.shape[-1]).astype(float)
+    width = tasks ** (-1 / (arms + 4))
+    mean = points.mean(axis=0)
     noise = rng.standard_normal(drawn.shape) @ np.linalg.cholesky(np.cov(points.T)).T
     return mean + np.sqrt(1 - width**2) * (drawn - mean) + width * noise

@@ -87,7 +87,8 @@ class PastTests(Family):
 
     def facts(self) -> Facts:
         content = (x for x in (*self.tests.rows, self.tests.arms) if x is not None)
-        total, later = len(self.tests.arms), len(self.split()[1].arms)
+        total = len(self.tests.arms)
+        later = len(self.split()[1].arms)
         order = "date" if "date" in self.table.columns else "a hash of their names"
         remark = f"Of {total:,} tests, the last {later:,} by {order} are scored."
         remark += " The others fit the prior and tune the baselines."
@@ -124,7 +125,8 @@ class PastTests(Family):
 
     @cached_property
     def tests(self) -> ABTests:
-        table, task = self.table, self.order
+        table = self.table
+        task = self.order
         rows = read_totals(table)
         if "arm" in table.columns:
             hint = "merge them or, if each row is another arm, leave out the column"

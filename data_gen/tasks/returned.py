@@ -159,7 +159,9 @@ class _Given:
     """The user's arrays, each with a first axis for its tasks, of length one if shared."""
 
     def __init__(self, entries: dict[str, Any], count: int, shared: Collection[str]) -> None:
-        self.entries, self.count, self.shared = entries, count, shared
+        self.entries = entries
+        self.count = count
+        self.shared = shared
         (self.payoff,) = entries.keys() & PAYOFFS
 
     def get(self, name: str, finite: bool = True) -> np.ndarray:
@@ -193,7 +195,8 @@ def _fits(values: np.ndarray, *shape: int) -> bool:
 
 
 def _mdps(given: _Given) -> Listing:
-    transitions, rewards = given.get("transitions", False), given.payoffs(False)
+    transitions = given.get("transitions", False)
+    rewards = given.payoffs(False)
     if transitions.ndim != 4 or transitions.shape[1] != transitions.shape[3]:
         raise given.misfit("transitions", "(states, actions, states)")
     shape = states, actions, _ = transitions.shape[1:]
@@ -201,7 +204,9 @@ def _mdps(given: _Given) -> Listing:
         raise given.misfit(given.payoff, f"{shape[:2]}, or {shape} by next state")
     by_arrival = rewards.ndim == 4
     rewards = given.spread(rewards if by_arrival else rewards[..., None], *shape)
-    transitions, start, terminal = given.spread(transitions), None, None
+    transitions = given.spread(transitions)
+    start = None
+    terminal = None
     if "terminal" in given.entries:
         terminal = given.spread(_states(given, "terminal", states) > 0)
         ended = terminal[..., None, None]
@@ -221,8 +226,10 @@ def _mdps(given: _Given) -> Listing:
 
 def _states(given: _Given, name: str, states: int) -> Float[np.ndarray, "#task state"]:
     """Read states' numbers, a flag for each state or, for the start, its probabilities."""
-    values, kind = given.get(name), np.asarray(given.entries[name]).dtype.kind
-    has_all, are_flags = values.shape[1:] == (states,), np.isin(values, (0, 1)).all()
+    values = given.get(name)
+    kind = np.asarray(given.entries[name]).dtype.kind
+    has_all = values.shape[1:] == (states,)
+    are_flags = np.isin(values, (0, 1)).all()
     if name == "start" and has_all and kind == "f":
         return _probabilities(values, name)
     if has_all and are_flags:
@@ -276,7 +283,9 @@ def _noise(given: _Given, states: int, actions: int) -> Float[np.ndarray, "task 
 
 
 def _bandits(given: _Given) -> Listing:
-    means, count, names = given.payoffs(), given.count, given.entries.keys()
+    means = given.payoffs()
+    count = given.count
+    names = given.entries.keys()
     drifts = given.entries.get("drifts", False)
     if not isinstance(drifts, bool | np.bool_):
         raise InputError("drifts must be True or False; the means of every pull go in means")

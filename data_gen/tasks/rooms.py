@@ -59,7 +59,8 @@ class RoomTasks(Tasks):
         if self.pays_once:
             # A door in the key's own cell still takes a step.
             onward = np.maximum(self.room.distance[*self.targets.T], 1)
-            first, second = spare >= 0, spare >= onward[:, None]
+            first = spare >= 0
+            second = spare >= onward[:, None]
             q = 1.0 * first * (remaining[:, None] > 0) + second * (remaining[:, None] > 1)
         else:
             q = np.maximum(spare + 1.0, 0)

@@ -30,7 +30,8 @@ class SixArms(FixedInstance):
         return 5_000
 
     def instance(self) -> TabularTasks:
-        transitions, rewards = np.zeros((7, 6, 7)), np.zeros((7, 6))
+        transitions = np.zeros((7, 6, 7))
+        rewards = np.zeros((7, 6))
         for door, (entry, paying, reward) in enumerate(ROOMS):
             room = door + 1
             transitions[HUB, door, room] = entry

@@ -30,7 +30,8 @@ class Chain(FixedInstance):
         effects = np.eye(5)[[[1, 0], [2, 0], [3, 0], [4, 0], [4, 0]]]
         transitions = 0.8 * effects + 0.2 * effects[:, ::-1]
         paid = np.zeros((5, 2, 5))
-        paid[..., 0], paid[4, :, 4] = 2, 10
+        paid[..., 0] = 2
+        paid[4, :, 4] = 10
         rewards = (transitions * paid).sum(axis=-1)
         mdps = MDPs(transitions[None], rewards[None])
         return TabularTasks(mdps, self.horizon, 0.0, payout=paid / rewards[..., None])

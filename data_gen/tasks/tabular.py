@@ -36,7 +36,8 @@ class TabularTasks(Tasks):
         return np.arange(len(self.mdps.rewards))
 
     def reset(self, rng: np.random.Generator) -> None:
-        starts, count = np.array(self.start_states), len(self.rows)
+        starts = np.array(self.start_states)
+        count = len(self.rows)
         # A draw among one uses no random number, and takes as long as a step.
         is_fixed = len(starts) == 1
         self.state = starts.repeat(count) if is_fixed else rng.choice(starts, count)
@@ -49,7 +50,9 @@ class TabularTasks(Tasks):
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         # The draws do not depend on the action, so all agents meet the same luck.
-        state, shape, count = self.state, self.mdps.rewards.shape, len(self.rows)
+        state = self.state
+        shape = self.mdps.rewards.shape
+        count = len(self.rows)
         pair = np.ravel_multi_index((self.rows, state, action), shape)
         if shape[1] > 1:
             moves = self.mdps.transitions.reshape(-1, shape[1])
@@ -109,6 +112,7 @@ def reward_bounds(
 
 def nominal_range(rewards: Float[np.ndarray, "*any"], digits: int = 6) -> tuple[float, float]:
     """Return Rmin and Rmax, to so many digits of their difference, which machines agree on."""
-    low, span = float(rewards.min()), float(np.ptp(rewards)) or 1.0
+    low = float(rewards.min())
+    span = float(np.ptp(rewards)) or 1.0
     places = digits - 1 - math.floor(math.log10(span))
     return round(low, places), round(low + span, places)

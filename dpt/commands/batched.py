@@ -29,7 +29,8 @@ from dpt.model.lineage import without_seeds
 from dpt.runtime.resume import RESUME
 
 # A prior is fitted to the latest so many tests. A family gives so many tasks to learn from.
-FITTED_TESTS, FAMILY_TASKS = 3000, 20_000
+FITTED_TESTS = 3000
+FAMILY_TASKS = 20_000
 # The share of training's steps whose arms, or whose batches, are not like the recipe's.
 UNUSUAL = 0.12
 
@@ -40,7 +41,8 @@ class Experience:
     def __init__(self, recipe: Recipe) -> None:
         refuse_sharing(recipe, "a run in batches")
         assert recipe.batching
-        task, sizes = recipe.task, recipe.eval
+        task = recipe.task
+        sizes = recipe.eval
         if isinstance(task, PastTests):
             self.earlier, later = task.split()
             tuning = self.earlier
@@ -73,8 +75,10 @@ class Experience:
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[PerArm, PerTask, int]:
         """Draw tasks for a step of training, with the shape of one earlier test."""
-        tests, like = self.earlier, rng.integers(len(self.earlier.arms))
-        arms, pulls = tests.arms[like], self.test.episodes or tests.traffic[like]
+        tests = self.earlier
+        like = rng.integers(len(self.earlier.arms))
+        arms = tests.arms[like]
+        pulls = self.test.episodes or tests.traffic[like]
         if self.replays and rng.random() < 0.4:
             pulls = min(pulls, tests.smallest[like])
         batches = int(self.test.batching.count(np.array(pulls, float)))
@@ -133,7 +137,8 @@ def _play(
     out: Path,
     jobs: JobFolder,
 ) -> None:
-    prior, test = experience.prior, experience.test
+    prior = experience.prior
+    test = experience.test
     entrants = [_entrant(name, model, prior) for name, model in models.items()]
     for label in recipe.eval.agents:
         entrants.append(rule_entrant(recipe.agents[label], prior, experience.validation))

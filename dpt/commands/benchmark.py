@@ -59,7 +59,8 @@ def benchmark(
     """
     from dpt.reporting.benchmark import BenchmarkReport
 
-    out, names = as_path(out, "out"), _chosen(only)
+    out = as_path(out, "out")
+    names = _chosen(only)
     settings = nest(as_overrides(overrides))
     for key in settings.keys() - set(OPEN_SETTINGS):
         raise InputError(f"the suite fixes {key}; only {', '.join(OPEN_SETTINGS)} can be set")
@@ -80,7 +81,8 @@ def benchmark(
             "agents": agents,
         }
         with claim_output(out, "benchmark", identity):
-            jobs, played = JobFolder(out / "runs", workers=1), {}
+            jobs = JobFolder(out / "runs", workers=1)
+            played = {}
             with progress_bar("Benchmarks", len(names), "benchmark") as bar:
                 for name in names:
                     played[name] = {p.name: _play(name, p, jobs) for p in players[name]}
@@ -155,7 +157,8 @@ def _fitting(
     skipped: dict[str, dict[str, str]] = {name: {} for name in names}
     taken = set()
     for make in makers:
-        causes, fitted = {}, None
+        causes = {}
+        fitted = None
         for name in names:
             try:
                 (player := make(name)).recipe.task.check_installed()

@@ -27,7 +27,8 @@ WORKER_BYTES = 250e6
 
 def for_generation(recipe: Recipe) -> Recipe:
     """Return the recipe with as many workers as can each hold a shard."""
-    problem, tasks = recipe.data_problem, min(recipe.data.tasks, SHARD_TASKS)
+    problem = recipe.data_problem
+    tasks = min(recipe.data.tasks, SHARD_TASKS)
     history = problem.steps * held_bytes(History.blank(1, problem.spaces, 1))
     run = replace(problem, steps=problem.steps * (recipe.data.stride or 1))
     remedy = "lower data.episodes, or the size of the task"
@@ -36,7 +37,8 @@ def for_generation(recipe: Recipe) -> Recipe:
 
 def for_evaluation(recipe: Recipe, models: Sequence[Network]) -> Recipe:
     """The same, for a block of test or validation tasks. The models run in this process."""
-    settings, problem = recipe.eval, recipe.eval_problem
+    settings = recipe.eval
+    problem = recipe.eval_problem
     tunes = any(recipe.agents[label].open for label in settings.agents)
     tasks = min(max(settings.tasks, settings.tuning_tasks * tunes), BLOCK_TASKS)
     remedy = "lower eval.tasks and eval.tuning_tasks, the run's length or the task's size"
@@ -50,7 +52,8 @@ def for_evaluation(recipe: Recipe, models: Sequence[Network]) -> Recipe:
 
 
 def check_acting(recipe: Recipe, model: Network, tasks: int, key: str) -> None:
-    problem, tasks = recipe.eval_problem, min(tasks, BLOCK_TASKS)
+    problem = recipe.eval_problem
+    tasks = min(tasks, BLOCK_TASKS)
     steps = min(problem.steps, (recipe.eval.window or problem.steps) * problem.spaces.period)
     needed = tasks * model.acting_bytes(problem.spaces, steps)
     require(needed, f"the model on {tasks} tasks at once", f"lower {key}, or the run's length")
@@ -58,7 +61,8 @@ def check_acting(recipe: Recipe, model: Network, tasks: int, key: str) -> None:
 
 def check_contexts(recipe: Recipe) -> None:
     """An offline block holds its longest contexts whole."""
-    spaces, tasks = recipe.eval_problem.spaces, min(recipe.offline.tasks, BLOCK_TASKS)
+    spaces = recipe.eval_problem.spaces
+    tasks = min(recipe.offline.tasks, BLOCK_TASKS)
     each = max(recipe.offline.sizes) * spaces.period * held_bytes(History.blank(1, spaces, 1))
     require(
         tasks * each, f"a batch of {tasks} contexts", "lower offline.sizes or offline.tasks"
@@ -75,7 +79,8 @@ def check_learning(recipe: Recipe, baseline: Baseline) -> None:
 def _with_workers(
     recipe: Recipe, labels: Iterable[str], problem: Problem, tasks: int, extra: int, remedy: str
 ) -> Recipe:
-    rng, each = np.random.default_rng(0), extra
+    rng = np.random.default_rng(0)
+    each = extra
     firsts = [recipe.agents[label].candidates[0] for label in labels]
     agents = [b for b in firsts if not isinstance(b, Demonstrator)]
     each += max((_per_task(partial(b.build, problem, rng=rng)) for b in agents), default=0)

@@ -43,7 +43,8 @@ T = TypeVar("T")
 # A worker's libraries, its model and its activations.
 TRAINER_BYTES = 1e9
 # A trial that measures a step's time lasts for this share of the training, or else so long.
-TRIAL_SHARE, LONGEST_TRIAL = 0.1, 10
+TRIAL_SHARE = 0.1
+LONGEST_TRIAL = 10
 
 
 @on_one_blas_thread
@@ -179,7 +180,8 @@ def _side_by_side(trainings: Sequence[Training]) -> Iterator[tuple[int, Callable
 
     from dpt.runtime.devices import choose_device
 
-    first, threads = trainings[0].recipe, torch.get_num_threads()
+    first = trainings[0].recipe
+    threads = torch.get_num_threads()
     histories = 1e9 * max(training.recipe.train.memory or MEMORY for training in trainings)
     room = int(memory.free_memory() // (TRAINER_BYTES + histories))
     workers = max(min(first.workers or threads, len(trainings), room), 1)
@@ -228,7 +230,8 @@ def _trial(training: Training, seconds: float) -> bytes:
             return steps / read_record(Path(scratch)).training["seconds"]
 
     # The first trial only warms up, and guesses the length of the next.
-    steps, per_second = 0, rate(3)
+    steps = 0
+    per_second = rate(3)
     while steps < enough * per_second / 2:
         steps = max(math.ceil(enough * per_second), 10)
         per_second = rate(steps)

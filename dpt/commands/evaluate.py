@@ -45,7 +45,8 @@ def evaluate_into(
 
 
 def online_tasks(recipe: Recipe) -> TaskSet:
-    problem, settings = recipe.eval_problem, recipe.eval
+    problem = recipe.eval_problem
+    settings = recipe.eval
     return TaskSet(
         recipe.task, problem, recipe.eval_seed, "test", settings.tasks, settings.epsilons
     )

@@ -16,9 +16,11 @@ def generate(recipe: Recipe, out: str | Path) -> bool:
 
     Returns whether the dataset is complete, which a job array's other shards may not be.
     """
-    source, settings = recipe.source(), recipe.settings("data")
+    source = recipe.source()
+    settings = recipe.settings("data")
     recipe.task.check_installed()
-    workers, tasks = capacity.for_generation(recipe).workers, recipe.data.tasks
+    workers = capacity.for_generation(recipe).workers
+    tasks = recipe.data.tasks
     own_code = rests_on_own_code(settings, recipe.task)
     finished = write_dataset(
         Path(out), source, tasks, recipe.seed, settings, workers, recipe.share, own_code

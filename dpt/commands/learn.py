@@ -16,7 +16,9 @@ from dpt.config.recipe import Recipe
 def learn(recipe: Recipe, out: str | Path) -> dict[str, Any]:
     """Train one deep agent on one task, for a long time. Returns its `summary.json`."""
     refuse_sharing(recipe, "learn")
-    out, baseline, settings = Path(out), learning_agent(recipe), recipe.settings("learn")
+    out = Path(out)
+    baseline = learning_agent(recipe)
+    settings = recipe.settings("learn")
     capacity.check_learning(recipe, baseline)
     inputs = traces(recipe, (), [Case(recipe.family, recipe.task, recipe.task.problem(1))])
     with claiming(recipe, out, "learn", settings, inputs=inputs):

@@ -51,7 +51,8 @@ def offline(recipe: Recipe, out: str | Path, model: Models = None) -> Summary:
 
 def offline_tasks(recipe: Recipe) -> dict[str, OfflineTaskSet]:
     """Return a task set per source. One with a list of values is a source for each."""
-    shared, task_sets = vars(replace(online_tasks(recipe), tasks=recipe.offline.tasks)), {}
+    shared = vars(replace(online_tasks(recipe), tasks=recipe.offline.tasks))
+    task_sets = {}
     for label in recipe.offline.sources:
         choice = recipe.agents[label]
         for candidate in choice.candidates:

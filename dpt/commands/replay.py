@@ -31,8 +31,10 @@ def replay(
     columns: Columns | None = None,
 ) -> Summary:
     """Estimate the agents' rewards from a log of pulls, uniform or with their propensities."""
-    records, settings = read_checkpoints(recipe, model), recipe.settings("eval")
-    problem, labels = recipe.eval_problem, recipe.eval.agents
+    records = read_checkpoints(recipe, model)
+    settings = recipe.settings("eval")
+    problem = recipe.eval_problem
+    labels = recipe.eval.agents
     read = read_bandit_log(log, recipe, actions, columns)
     fixed = [n for n in labels if is_fixed(sample_agent(recipe.agents[n].make({}), problem))]
     learners = [*records, *(label for label in labels if label not in fixed)]
@@ -43,7 +45,8 @@ def replay(
                 f"{read.path} cannot score a learner: {why_no_run(read)}. Policies that never "
                 "learn can use every row, as with --eval.agents=random"
             )
-        records, recipe = {}, replace(recipe, eval=replace(recipe.eval, agents=tuple(fixed)))
+        records = {}
+        recipe = replace(recipe, eval=replace(recipe.eval, agents=tuple(fixed)))
     simulated = replace(online_tasks(recipe), tasks=len(runs.edges) - 1, measures_kl=False)
     identity = fingerprint(*read.pulls, runs.edges)
     tasks = ReplayTaskSet(**vars(simulated), log=read.pulls, runs=runs, fingerprint=identity)

@@ -24,7 +24,8 @@ from dpt.evaluation.summary import Summary
 @command
 def shift(recipe: Recipe, out: str | Path, model: Models = None) -> Summary:
     """Evaluate on each of the recipe's altered tasks, without telling any agent."""
-    records, shifts = read_checkpoints(recipe, model), read_shifts(recipe)
+    records = read_checkpoints(recipe, model)
+    shifts = read_shifts(recipe)
     settings: Settings = recipe.settings("eval") | {"shift": list(recipe.shift)}
     for record in records.values():
         cause = task_difference(record.recipe["task"], settings["task"])
@@ -38,7 +39,8 @@ def shift(recipe: Recipe, out: str | Path, model: Models = None) -> Summary:
     shifts = [each._replace(task=unseen_by(records.values(), each.task)) for each in shifts]
 
     def fill(folder: Path, jobs: JobFolder) -> None:
-        usual, cases = online_tasks(recipe), []
+        usual = online_tasks(recipe)
+        cases = []
 
         @cache
         def tuned() -> list[ReadyAgent]:

@@ -50,15 +50,18 @@ class AgentChoice:
         """A value, a list or a range in `settings` beats the range that the agent declares."""
         section = f"agents.{label}"
         given = as_section(settings, section)
-        kind, declared = str(given.pop("kind", label)), {}
+        kind = str(given.pop("kind", label))
+        declared = {}
         given.pop(FACTS, None)
         if label.lower() in (MODEL, TUNED_MODEL):
             raise InputError(f"{label} is the model's name; give your agent another label")
         if is_import_path(kind):
-            defaults, given = {}, typed(given)
+            defaults = {}
+            given = typed(given)
         elif (kind := kind.lower()) in KINDS:
             usual = _baseline(kind, {}, section)
-            declared, tune = usual.ranges(problem), given.pop("tune", usual.tuned_by_default)
+            declared = usual.ranges(problem)
+            tune = given.pop("tune", usual.tuned_by_default)
             tunes = construct(_Tuning, {"tune": tune}, section).tune
             defaults = _left_open(kind, given, problem, section) if tunes else {}
         else:
@@ -106,7 +109,8 @@ class AgentChoice:
 
     def open_values(self, candidate: Baseline) -> dict[str, Any]:
         """Return a candidate's values for the options in which the candidates differ."""
-        settings, values = self.settings(tuned=False), options_of(candidate)
+        settings = self.settings(tuned=False)
+        values = options_of(candidate)
         return {key: value for key, value in values.items() if isinstance(settings[key], list)}
 
     def check_fit(self, problem: Problem, family: str, collects: bool = False) -> None:

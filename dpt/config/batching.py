@@ -22,9 +22,12 @@ from dpt.config.reading import Settings
 from dpt.config.settings import EvalSettings, TrainSettings
 from dpt.planning.settings import ExplorerSettings
 
-USUAL_BATCHES, MOST_BATCHES, MOST_ARMS = 10, 5000, 1000
+USUAL_BATCHES = 10
+MOST_BATCHES = 5000
+MOST_ARMS = 1000
 # By default, an agent decides about so many shares in its test, and in a round of tuning.
-TEST_SHARES, TUNING_SHARES = 1.1e7, 1.2e6
+TEST_SHARES = 1.1e7
+TUNING_SHARES = 1.2e6
 # The default of `explorer.minutes`.
 MINUTES = 2
 # The microseconds that each batch takes in a step of training.
@@ -59,7 +62,8 @@ class Batching:
 def read_batching(given: Settings, task: Family, family: str) -> tuple[Batching | None, Family]:
     """Return None unless they are asked for, or are all that a table allows."""
     given = {key: value for key, value in given.items() if value is not None}
-    batching, is_past = construct(Batching, given, "task"), isinstance(task, PastTests)
+    batching = construct(Batching, given, "task")
+    is_past = isinstance(task, PastTests)
     if batching == Batching() and (not isinstance(task, PastExperiments) or task.recurs):
         return None, task
     if not (batching.batch or batching.batches):
@@ -89,15 +93,18 @@ def take_batching(task: Settings, taken: list[str]) -> Settings:
 
 def batched_eval(given: Settings, task: Family, batching: Batching) -> EvalSettings:
     """Without `episodes`, each past test has its own traffic."""
-    settings, is_past = construct(EvalSettings, given, "eval"), isinstance(task, PastTests)
+    settings = construct(EvalSettings, given, "eval")
+    is_past = isinstance(task, PastTests)
     if settings.steps:
         raise InputError("a bandit's pulls are eval.episodes, not eval.steps")
     for key in settings.for_dpt() + ["eval.epsilons"] * any(settings.epsilons):
         raise InputError(f"{key} does not apply in batches; leave it out")
     episodes = settings.episodes or (None if is_past else task.problem().steps)
-    arms, pulls = np.array(task.problem().spaces.actions), np.array(episodes or 0.0, float)
+    arms = np.array(task.problem().spaces.actions)
+    pulls = np.array(episodes or 0.0, float)
     if isinstance(task, PastTests):
-        arms, pulls = task.tests.arms, pulls if episodes else task.tests.traffic
+        arms = task.tests.arms
+        pulls = pulls if episodes else task.tests.traffic
     if (most := batching.count(pulls).max()) > MOST_BATCHES:
         raise InputError(
             f"a run of {pulls.max():,.0f} pulls would have {most:,.0f} batches, and the limit "
@@ -147,7 +154,8 @@ def held_batches(count: int) -> list[float]:
 
     Later batches teach little, so they are joined, up to a sixth of what came before.
     """
-    ends, count = [0], min(max(count, 2), FINEST)
+    ends = [0]
+    count = min(max(count, 2), FINEST)
     while ends[-1] < count:
         ends.append(min(ends[-1] + max(ends[-1] // 6, 1), count))
     return (np.diff(ends) / count).tolist()

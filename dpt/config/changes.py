@@ -75,10 +75,8 @@ def combinations(mix: Iterable[Settings] | None) -> Iterator[Settings]:
 
 
 def read_mix(recipe: Recipe) -> list[Case]:
-    changes, cases = (
-        list(itertools.islice(combinations(recipe.finetune.mix), MIX_CASES + 1)),
-        [],
-    )
+    changes = list(itertools.islice(combinations(recipe.finetune.mix), MIX_CASES + 1))
+    cases = []
     if len(changes) > MIX_CASES:
         raise InputError(f"the lists of finetune.mix make over {MIX_CASES:,} combinations")
     for change in changes:

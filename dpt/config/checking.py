@@ -48,7 +48,8 @@ def construct(cls: type[T], settings: Any, section: str, is_own: bool = False) -
 
     A class that `is_own` gets its text as typed, and has no limits but its own.
     """
-    values, known = as_section(settings, section), field_names(cls)
+    values = as_section(settings, section)
+    known = field_names(cls)
     prefix = f"{section}." if section else ""
     for key, value in values.items():
         if key not in known:

@@ -26,7 +26,8 @@ def require_fit(network: Network, family: str, task: Family, spaces: Spaces) -> 
 
 def learning_agent(recipe: Recipe) -> DeepBaseline:
     """Return the agent for `dpt learn`, if it fits."""
-    choice, problem = recipe.agents[recipe.learn.agent], recipe.task.problem(1)
+    choice = recipe.agents[recipe.learn.agent]
+    problem = recipe.task.problem(1)
     baseline = choice.candidates[0]
     if not isinstance(baseline, DeepBaseline):
         raise InputError(

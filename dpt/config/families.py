@@ -141,7 +141,8 @@ def as_trained(there: dict[str, Any], here: dict[str, Any]) -> dict[str, Any]:
 
 def misfit_hint(there: dict[str, Any], task: Family) -> str:
     """Name the remedy, if the same environment was read as a black box there and not here."""
-    then, now = there.get(FACTS, {}), task.facts() if task.external else {}
+    then = there.get(FACTS, {})
+    now = task.facts() if task.external else {}
     is_same = then.get("own_states") and then["fingerprint"] == now.get("fingerprint")
     if is_same and not now.get("own_states"):
         return "; task.black_box=true shows this environment as it was shown then"

@@ -243,7 +243,9 @@ def _build(
 def _sections(settings: Settings, everybody: list[str]) -> Settings:
     """Build each section, from any of the short forms in which its lists may be written."""
     given = {name: as_section(settings.get(name), name) for name in SECTIONS}
-    data, online, offline = given["data"], given["eval"], given["offline"]
+    data = given["data"]
+    online = given["eval"]
+    offline = given["offline"]
     if not isinstance(data["collectors"], dict):
         data["collectors"] = dict.fromkeys(_names(data["collectors"]), 1.0)
     online["agents"] = _spelled_out(online["agents"], everybody)
@@ -322,7 +324,8 @@ def _with_fitting_agents(recipe: Recipe, given: Settings) -> Recipe:
         recipe.agents[label].check_fit(recipe.data_problem, recipe.family, collects=True)
     online, offline = (_names((given.get(s) or {}).get("agents")) for s in ("eval", "offline"))
     is_all = ALL in map(str.lower, online + offline)
-    asked, misfits = online + ([] if is_all else list(given.get("agents") or {})), set()
+    asked = online + ([] if is_all else list(given.get("agents") or {}))
+    misfits = set()
     for label in dict.fromkeys(recipe.eval.agents + recipe.offline.agents * is_all):
         try:
             recipe.agents[label].check_fit(recipe.eval_problem, recipe.family)

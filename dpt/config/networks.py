@@ -251,7 +251,8 @@ def choose_network(given: Mapping[str, Any], usual: Mapping[str, Any]) -> Networ
     )
     cls: type[Network] = ENCODINGS[choice.encoding]
     if has_backbone(merged):
-        cls, given = SequenceNetwork, {k: v for k, v in given.items() if k not in INHERENT}
+        cls = SequenceNetwork
+        given = {k: v for k, v in given.items() if k not in INHERENT}
         if str(merged["backbone"]).lower().startswith(HUGGING_FACE):
             merged["backbone"] = merged["backbone"].lower()
         merged["arguments"] = typed(as_section(merged.get("arguments"), "model.arguments"))

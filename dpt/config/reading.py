@@ -20,7 +20,8 @@ from dpt.config.rivals import VARIANTS
 
 Settings = dict[str, Any]
 
-DEEPEST, MOST_VALUES = 30, 10_000
+DEEPEST = 30
+MOST_VALUES = 10_000
 TOO_DEEP = f"has lists or settings nested more than {DEEPEST} deep"
 COMMAS = "write numbers as 1000 or 0.5, and put a space after every comma between them"
 # Invisible characters that come along with text from a web page.

@@ -112,7 +112,8 @@ class Recipe:
 
     def source(self) -> Source:
         """Return what `data` describes, if it makes sense. Candidates share their weight."""
-        data, collectors = self.data, []
+        data = self.data
+        collectors = []
         for label, weight in sorted(data.collectors.items()):
             players = [as_player(candidate) for candidate in self.agents[label].candidates]
             collectors += [Collector(label, weight / len(players), each) for each in players]

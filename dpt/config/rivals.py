@@ -42,7 +42,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 def with_variant(label: str, agents: dict[str, Any]) -> Any:
     """Return a label's settings. Another timing or prior keeps those of its kind."""
-    own, variant = agents.get(label), VARIANTS.get(label)
+    own = agents.get(label)
+    variant = VARIANTS.get(label)
     if variant is None or not isinstance(own, dict | None):
         return own
     if (own or {}).get("kind", variant["kind"]) != variant["kind"]:

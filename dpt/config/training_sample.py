@@ -16,7 +16,8 @@ from data_gen.tasks.base import Family, Tasks
 from data_gen.tasks.listed import ListedMDPs
 from data_gen.tasks.tabular import TabularTasks
 
-MOST_TASKS, FEWEST_TASKS = 30_000, 200
+MOST_TASKS = 30_000
+FEWEST_TASKS = 200
 # Each of these is made, and its table checked by playing it.
 MOST_ENVIRONMENTS = 4000
 # In all the sample's tables together, at four bytes each.
@@ -41,16 +42,16 @@ class TrainingSample:
         return self._size
 
     def candidates(self) -> Candidates:
-        family, problem, size = self.family, self.family.problem(), self.size()
+        family = self.family
+        problem = self.family.problem()
+        size = self.size()
         # The user's code and files may have changed since an earlier command.
         content = family.facts().get("fingerprint") if family.external else None
         key = (repr(family), content, own_modules.current().name, self.seed, size)
         if key not in _latest:
             _latest.clear()
-            rng, counts = (
-                stream(self.seed, "train", "prior"),
-                block_sizes(size, size // BATCHES),
-            )
+            rng = stream(self.seed, "train", "prior")
+            counts = block_sizes(size, size // BATCHES)
             batches = (self._batch(family.sample_split("train", n, rng)) for n in counts)
             # A repr may be an address, which no other family gets while this one is kept.
             _latest[key] = (
@@ -64,7 +65,8 @@ class TrainingSample:
 
     @cached_property
     def _size(self) -> int:
-        family, spaces = self.family, self.family.problem().spaces
+        family = self.family
+        spaces = self.family.problem().spaces
         each = spaces.states * spaces.actions * (3 * spaces.states + (spaces.horizon or 1))
         most = MOST_ENVIRONMENTS if isinstance(family, Environments) else MOST_TASKS
         if family.external and family.facts().get("single_task"):
@@ -78,7 +80,8 @@ class TrainingSample:
         if (tables := tasks.tables()) is None:
             raise InputError("it needs a written prior, or tasks that can be listed as tables")
         moves, rewards, variances = tables
-        means, variances = rewards[..., None], variances[..., None]
+        means = rewards[..., None]
+        variances = variances[..., None]
         # A terminal state leads to itself and pays nothing, but so may a trap that goes on.
         stays = np.einsum("tsas->tsa", moves) > 1 - 1e-5
         ends = (stays & (rewards == 0)).all(axis=-1)
@@ -89,7 +92,8 @@ class TrainingSample:
             ends = tasks.dynamics.terminal[tasks.which]
             goes_on = ~ends
         elif isinstance(tasks, ListedMDPs):
-            paid, terminal = tasks.listing.paid, tasks.listing.terminal
+            paid = tasks.listing.paid
+            terminal = tasks.listing.terminal
             ends, goes_on = (ends, goes_on) if terminal is None else (terminal, ~terminal)
             if paid is not None:
                 noise = tasks.rewards.deviations

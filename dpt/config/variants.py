@@ -82,7 +82,8 @@ def _axis(key: str, values: Any) -> dict[str, Any]:
 
 def _split(text: str) -> list[str]:
     """Split at the commas that no brackets enclose."""
-    values, depth = [""], 0
+    values = [""]
+    depth = 0
     for character in text:
         depth += (character in "[{") - (character in "]}")
         if character == "," and not depth:

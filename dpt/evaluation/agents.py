@@ -43,7 +43,8 @@ def tuned_baselines(
     searches = {
         f"tuning-{n}": (c.open, partial(baseline_with, c)) for n, c in enumerate(choices)
     }
-    agents, records = [], tune(searches, validation, jobs, "Tuning")
+    agents = []
+    records = tune(searches, validation, jobs, "Tuning")
     for choice, record in zip(choices, records.values(), strict=True):
         baseline = choice.make(record.get("tuned", {}))
         definition = choice.settings() | {"tuning_tasks": validation.tasks if record else 0}
@@ -58,7 +59,8 @@ def tuned_models(
     """Return each model as it is and then, if it has ranges, as tuned."""
     searches = {f"tuning-model-{n}": (m.ranges, m.make) for n, m in enumerate(models)}
     # A model stays in this process, which may hold a GPU.
-    agents, records = [], tune(searches, validation, replace(jobs, workers=1), "Temperature")
+    agents = []
+    records = tune(searches, validation, replace(jobs, workers=1), "Temperature")
     for model, record in zip(models, records.values(), strict=True):
         agents.append(model.untuned)
         if record:

@@ -27,7 +27,8 @@ from dpt.policy.logs import (
 from dpt.policy.vectors import CONTEXT, Vectors, columns_of, read_vector
 
 # How far weights may miss their expectation: in standard errors, and for rounding.
-WEIGHT_ERRORS, ROUNDING = 5, 0.03
+WEIGHT_ERRORS = 5
+ROUNDING = 0.03
 # With fewer effective rows, the weights say too little of their own spread.
 FEWEST_ROWS = 30
 # A text column with more values than this holds identifiers.
@@ -70,8 +71,12 @@ def effective_size(weights: Float[np.ndarray, " row"]) -> float:
 def read_bandit_log(
     log: Tabular, recipe: Recipe, named: int | Sequence[str] | None, columns: Columns | None
 ) -> BanditLog:
-    problem, family, facts = recipe.eval_problem, recipe.family, recipe.task.facts()
-    spaces, arms, known = problem.spaces, problem.spaces.actions, facts.get("action_names")
+    problem = recipe.eval_problem
+    family = recipe.family
+    facts = recipe.task.facts()
+    spaces = problem.spaces
+    arms = problem.spaces.actions
+    known = facts.get("action_names")
     if spaces.period > 1 or not spaces.horizon or spaces.observation_kind == "image":
         raise InputError(f"replay needs a bandit, with or without contexts, not {spaces}")
     vectors = Vectors.of(
@@ -85,13 +90,15 @@ def read_bandit_log(
     if known and given and given != known:
         raise InputError(f"{family} knows its arms by name: {', '.join(known)}")
     names = name_actions(table, arms, known or given, recipe.task.exchangeable_actions)
-    actions, rewards = number_actions(table, names), read_rewards(table, family, facts)
+    actions = number_actions(table, names)
+    rewards = read_rewards(table, family, facts)
     for found in (len(names), len(np.unique(actions))):
         if found != arms:
             hint = f"; try --task.arms={found}" * hasattr(recipe.task, "arms")
             raise InputError(f"{table.path} has {found} arms, and the recipe has {arms}{hint}")
 
-    contexts, remark = np.zeros(len(table), int), ""
+    contexts = np.zeros(len(table), int)
+    remark = ""
     if vectors.context:
         headings = columns_of(table, "context")
         where = f"in {table.path}, the context ({headings})"
@@ -142,7 +149,8 @@ def _encoded(table: Table) -> list[Float[np.ndarray, " row"]]:
 
 def _numbered(table: Table, family: str, count: int) -> tuple[Int[np.ndarray, " row"], str]:
     """Contexts that are not the family's numbers take them in order."""
-    names, numbers = table.names("context"), list(map(str, range(count)))
+    names = table.names("context")
+    numbers = list(map(str, range(count)))
     order = numbers if set(names) <= set(numbers) else in_order(names)
     if len(order) != count:
         raise InputError(
@@ -157,14 +165,16 @@ def _propensities(
     table: Table, actions: Int[np.ndarray, " row"], names: Sequence[str]
 ) -> Float[np.ndarray, " row"]:
     """An arm's inverse propensities average 1 over all rows, if it always had a chance."""
-    chances, rows = table.numbers("propensity"), len(table)
+    chances = table.numbers("propensity")
+    rows = len(table)
     table.require((chances > 1e-100) & (chances <= 1), "propensity", "is not in (0, 1]")
     table.require(chances < 1, "propensity", "left the other arms no chance, as replay needs")
     sums, squares = (np.bincount(actions, chances**-power) for power in (1, 2))
     checks = [("the arms", sums.mean(), squares.mean() / len(names))]
     checks += zip((f"arm {name}" for name in names), sums, squares, strict=True)
     for subject, total, square in checks:
-        mean, error = total / rows, np.sqrt(max(square - total**2 / rows, 0)) / rows
+        mean = total / rows
+        error = np.sqrt(max(square - total**2 / rows, 0)) / rows
         if (
             total**2 >= FEWEST_ROWS * square
             and abs(mean - 1) > WEIGHT_ERRORS * error + ROUNDING

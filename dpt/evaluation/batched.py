@@ -74,13 +74,13 @@ class BatchSet:
 
     def play(self, agent: Agent) -> Played:
         """Return each test's mean over its runs."""
-        blocks, played = list(self._blocks()), []
+        blocks = list(self._blocks())
+        played = []
         for number, tests in enumerate(blocks):
-            pulls, rng = (
-                self.pulls[tests],
-                stream(self.seed, *self.purpose, self.replays, number),
-            )
-            group, batch = self.tests.group(tests), self.batching.size(pulls)
+            pulls = self.pulls[tests]
+            rng = stream(self.seed, *self.purpose, self.replays, number)
+            group = self.tests.group(tests)
+            batch = self.batching.size(pulls)
             played.append(play_batches(group, agent, pulls, batch, self.replays, rng))
         order = np.argsort(np.concatenate(blocks), kind="stable")
         columns = (
@@ -98,7 +98,8 @@ class BatchSet:
 
     def sampled(self, runs: int, part: int) -> "BatchSet":
         """Return one run each of so many of the tests."""
-        arms, rng = self.tests.arms, stream(self.seed, *self.purpose, "sample", part)
+        arms = self.tests.arms
+        rng = stream(self.seed, *self.purpose, "sample", part)
         sizes = np.quantile(arms, QUANTILES, method="nearest")
         each = -(-runs // len(sizes))
         drawn = [np.resize(rng.permutation(np.flatnonzero(arms == n)), each) for n in sizes]
@@ -173,8 +174,10 @@ def score_all(
         for index, each in enumerate(sets)
     }
     jobs.run(due, "Tuning and scoring")
-    finished, entries = (safetensors.numpy.load(jobs.read(name)) for name in due), []
-    count, cluster = len(test.tests.arms), test.tests.cluster
+    finished = (safetensors.numpy.load(jobs.read(name)) for name in due)
+    entries = []
+    count = len(test.tests.arms)
+    cluster = test.tests.cluster
     unmeasured = np.full((count, len(CURVE)), np.nan)
     for name, definition, details, _ in entrants:
         own = next(finished)
@@ -183,7 +186,8 @@ def score_all(
         more = {key: own[key] for key in ("simple_regret", "picks_best")}
         if replays:
             replayed = next(finished)
-            record, more["gain"] = json.loads(replayed["record"].tobytes()), replayed["gain"]
+            record = json.loads(replayed["record"].tobytes())
+            more["gain"] = replayed["gain"]
             details |= {f"{key}_for_gain": value for key, value in record.items()}
         scores = Scores(
             curve=own["curve"].T,

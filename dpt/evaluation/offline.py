@@ -39,7 +39,8 @@ class OfflineTaskSet(TaskSet):
             # A bus task's first episode is not scored.
             tasks.reset(context_rng)
 
-        episode, by_size = replace(self.problem, steps=period), []
+        episode = replace(self.problem, steps=period)
+        by_size = []
         for size in self.sizes:
             # An agent that plans to the end of its run knows that this episode is the last.
             agent = build(replace(episode, steps=(size + 1) * period), len(tasks), agent_rng)

@@ -21,7 +21,9 @@ NAMES = {
 
 def predictive_check(prior: Prior, tests: ABTests) -> dict[str, Any]:
     """Return quantiles of what each kind of test shows, given the same arms and trials."""
-    rng, seen, simulated = stream(0, "predictive"), [], []
+    rng = stream(0, "predictive")
+    seen = []
+    simulated = []
     for alike in tests.alike():
         seen.append(_statistics(tests.group(alike).totals))
         trials = tests.group(alike.repeat(-(-SIMULATED // len(tests.arms)))).trials
@@ -46,7 +48,8 @@ def predictive_check(prior: Prior, tests: ABTests) -> dict[str, Any]:
 
 
 def _statistics(totals: Totals) -> Float[np.ndarray, "statistic task"]:
-    values, noise = observed_values(totals), 1 if totals.noise is None else totals.noise
+    values = observed_values(totals)
+    noise = 1 if totals.noise is None else totals.noise
     overall = totals.sums.sum(axis=0) / totals.trials.sum(axis=0) / noise
     return np.stack([overall, values.std(axis=0, ddof=1), values.max(0) - values.mean(0)])
 

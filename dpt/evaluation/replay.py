@@ -40,8 +40,11 @@ class _Replayed(Tasks):
     def __init__(
         self, log: Pulls, keys: np.ndarray, edges: np.ndarray, hidden: np.ndarray | None
     ) -> None:
-        self.log, self.keys, self.hidden = log, keys, hidden
-        self.row, self.end = edges[:-1], edges[1:]
+        self.log = log
+        self.keys = keys
+        self.hidden = hidden
+        self.row = edges[:-1]
+        self.end = edges[1:]
 
     def __len__(self) -> int:
         return len(self.row)
@@ -127,13 +130,18 @@ class ReplayTaskSet(TaskSet):
 
     def weigh(self, build: AgentFactory) -> Weighed:
         """Self-normalised importance sampling (Swaminathan and Joachims 2015), for all runs."""
-        log, starts, sizes = self.log, self.runs.edges[:-1], np.diff(self.runs.edges)
+        log = self.log
+        starts = self.runs.edges[:-1]
+        sizes = np.diff(self.runs.edges)
         agent_rng, world_rng = stream(self.seed, "replay", "weights").spawn(2)
-        agent, runs = build(self.problem, len(sizes), agent_rng), np.arange(len(sizes))
-        hidden, chances = self._hidden_features(len(sizes), world_rng), np.zeros(sizes.sum())
+        agent = build(self.problem, len(sizes), agent_rng)
+        runs = np.arange(len(sizes))
+        hidden = self._hidden_features(len(sizes), world_rng)
+        chances = np.zeros(sizes.sum())
         for offset in range(sizes.max()):
             rows = starts + np.minimum(offset, sizes - 1)
-            situation, logged = log.situation(rows, hidden), log.actions[rows]
+            situation = log.situation(rows, hidden)
+            logged = log.actions[rows]
             if isinstance(agent, BlindAgent):
                 chances[rows] = agent.weights[runs, logged] / agent.weights.sum(axis=1)
             elif isinstance(agent, StochasticAgent):
@@ -146,7 +154,8 @@ class ReplayTaskSet(TaskSet):
             raise InputError(
                 "a fixed policy never chose as the log did, so it cannot be scored"
             )
-        value, size = weights @ log.rewards / total, effective_size(weights)
+        value = weights @ log.rewards / total
+        size = effective_size(weights)
         errors = np.add.reduceat(weights * (log.rewards - value), starts) * len(sizes) / total
         # Weights that fall short of 1 by more than chance miss some of the policy's choices.
         least = (
@@ -163,7 +172,8 @@ class ReplayTaskSet(TaskSet):
     @cached_property
     def _uniform(self) -> tuple[Pulls, Int[np.ndarray, " row+1"]]:
         """The kept rows, and keys by arm and then by row, for finding an arm's next row."""
-        log, rows = self.log.take(self.runs.kept), len(self.runs.kept)
+        log = self.log.take(self.runs.kept)
+        rows = len(self.runs.kept)
         last = (self.problem.spaces.actions + 1) * rows
         return log, np.append(np.sort(log.actions * rows + np.arange(rows)), last)
 
@@ -174,7 +184,8 @@ class ReplayTaskSet(TaskSet):
         return getattr(self.family.sample(runs, rng), "action_features", None)
 
     def _unchanging(self, returns: Float[np.ndarray, " run"]) -> Scores:
-        runs, points = len(returns), len(curve_episodes(self.problem))
+        runs = len(returns)
+        points = len(curve_episodes(self.problem))
         curve, kl, mistakes = (
             np.full((runs, *shape), np.nan) for shape in ([points], [], [len(self.epsilons)])
         )

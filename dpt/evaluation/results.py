@@ -133,7 +133,8 @@ def write_cases(cases: Sequence[Results], folder: Path) -> None:
 
 
 def _rows(number: int, entry: Entry) -> pa.Table:
-    scores, tasks = entry.scores, len(entry.scores.returns)
+    scores = entry.scores
+    tasks = len(entry.scores.returns)
     return pa.table(
         {
             "entry": np.full(tasks, number),

@@ -130,13 +130,16 @@ class Scorer:
     """Sums V*ₕ(s) − Q*ₕ(s, a) along the path: the usual regret's mean, with less noise."""
 
     def __init__(self, tasks: Tasks, problem: Problem, epsilons: tuple[float, ...]) -> None:
-        self.tasks, self.rows = tasks, np.arange(len(tasks))
-        self.total, self.returns = np.zeros(len(tasks)), np.zeros(len(tasks))
+        self.tasks = tasks
+        self.rows = np.arange(len(tasks))
+        self.total = np.zeros(len(tasks))
+        self.returns = np.zeros(len(tasks))
         # The margin keeps rounding from counting a gap of exactly ε.
         self.thresholds = np.array(epsilons)[:, None] + 1e-9 * problem.reward_span
         self.mistakes = np.zeros((len(epsilons), len(tasks)))
         self.marks = {point * _curve_unit(problem) for point in curve_episodes(problem)}
-        self.unit, self.actors = _curve_unit(problem), problem.spaces.actors or 1
+        self.unit = _curve_unit(problem)
+        self.actors = problem.spaces.actors or 1
         self.curve: list[Float[np.ndarray, " task"]] = []
         self.episode_returns: list[Float[np.ndarray, " task"]] = []
 
@@ -172,9 +175,12 @@ class _Divergence:
     def __init__(
         self, agent: StochasticAgent, prior: BanditPrior, problem: Problem, tasks: int
     ) -> None:
-        self.agent, self.prior, self.steps = agent, prior, problem.steps
+        self.agent = agent
+        self.prior = prior
+        self.steps = problem.steps
         self.tally = Tally.empty(tasks, 1, problem.spaces.actions)
-        self.mean, self.stride = np.zeros(tasks), min(math.ceil(self.steps / KL_PULLS), tasks)
+        self.mean = np.zeros(tasks)
+        self.stride = min(math.ceil(self.steps / KL_PULLS), tasks)
 
     def record(self, time: int, transition: Transition) -> None:
         due = slice(time % self.stride, None, self.stride)

@@ -18,7 +18,8 @@ FEWEST_TASKS = 4
 FINEST_STEP = 0.3
 MOST_MOVES = 12
 # In paired standard errors. Rare, ruinous runs can hide for a round, so the first is wide.
-HOPELESS, NOTICEABLE = 4, 1.5
+HOPELESS = 4
+NOTICEABLE = 1.5
 
 Values = dict[str, Any]
 Costs = Float[np.ndarray, " task"]
@@ -50,7 +51,8 @@ def search(
     A coarse grid is raced first. The winner then races its neighbours, beyond the ranges
     too, and the step is halved whenever it holds its place (Hooke and Jeeves 1961).
     """
-    axes, race = list(ranges.values()), _Race(ranges, prepare, round_count)
+    axes = list(ranges.values())
+    race = _Race(ranges, prepare, round_count)
     numeric = {place: axis for place, axis in enumerate(axes) if isinstance(axis, Range)}
     levels = 5 if len(numeric) == 1 else 3
     steps = {place: axis.width / (levels - 1) for place, axis in numeric.items()}
@@ -87,7 +89,9 @@ class _Race:
     def __init__(
         self, ranges: Ranges, prepare: Callable[[Values], Callable[[int], Costs]], rounds: int
     ) -> None:
-        self.ranges, self.prepare, self.rounds = ranges, prepare, rounds
+        self.ranges = ranges
+        self.prepare = prepare
+        self.rounds = rounds
         self.played: dict[tuple[Any, ...], list[Costs]] = {}
 
     def winner(self, points: Iterable[Point], holder: Point | None = None) -> Point:

@@ -32,7 +32,8 @@ def standings(
     single = rivals.get("best_one_setting")
     pairs: dict[str, dict[str, dict[str, Paired]]] = defaultdict(lambda: defaultdict(dict))
     for name, agents in played.items():
-        benchmark, theirs = SUITE[name], rivals["benchmarks"].get(name, {})
+        benchmark = SUITE[name]
+        theirs = rivals["benchmarks"].get(name, {})
         best = _best_rivals(theirs, single)
         rows[name] = {
             "length": benchmark.length,

@@ -64,7 +64,9 @@ def interval(runs: Sequence[Run], less: Sequence[Run] = ()) -> list[float]:
     Runs are resampled, and so are tasks: alike in all the runs that met the same ones.
     The mean of `less`, whose runs are resampled apart, is taken away.
     """
-    rng, means, is_less = stream(0, "bootstrap"), [], []
+    rng = stream(0, "bootstrap")
+    means = []
+    is_less = []
     both = [*runs, *less]
     # Every test seed draws from the same pool, if there is one.
     pooled = all((count_clusters(run.clusters) or 0) > 1 for run in both)

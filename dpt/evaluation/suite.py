@@ -38,7 +38,8 @@ def digest(*content: object) -> str:
 
 def stamp(benchmark: Benchmark, recipe: Recipe) -> str:
     """Identify a benchmark's protocol. Results with different stamps cannot be compared."""
-    task, problem = recipe.task, recipe.eval_problem
+    task = recipe.task
+    problem = recipe.eval_problem
     tables = task.facts().get("fingerprint") if task.external else None
     told = str(problem.spaces), problem.min_reward, problem.max_reward
     return digest(benchmark.family, benchmark.overrides(), benchmark.score, told, tables)
@@ -46,7 +47,8 @@ def stamp(benchmark: Benchmark, recipe: Recipe) -> str:
 
 def warm_up(build: AgentFactory, test: TaskSet) -> str:
     """Play the start of two runs, and return a fingerprint of that play."""
-    problem, actions = test.problem, []
+    problem = test.problem
+    actions = []
     steps = min(
         problem.steps, max(WARM_UP_STEPS // problem.spaces.period, 2) * problem.spaces.period
     )
@@ -62,7 +64,8 @@ def warm_up(build: AgentFactory, test: TaskSet) -> str:
 def measure(build: AgentFactory, test: TaskSet, benchmark: Benchmark) -> Runs:
     """Play the test runs, which are one block. Compiling the agent's code is not timed."""
     warm_up(build, test)
-    timed, discounted = _Timed(build), np.zeros(test.tasks)
+    timed = _Timed(build)
+    discounted = np.zeros(test.tasks)
 
     def discount(step: int, transition: Transition) -> None:
         discounted[:] += DISCOUNT**step * transition.reward * transition.situation.active
@@ -86,7 +89,9 @@ class _Timed:
     prior = updates = ""
 
     def __init__(self, build: AgentFactory) -> None:
-        self.build, self.seconds, self.steps = build, 0.0, 0
+        self.build = build
+        self.seconds = 0.0
+        self.steps = 0
 
     def start(self, problem: Problem, tasks: int, rng: np.random.Generator) -> "_Timed":
         self.agent = self._timing(partial(self.build, problem, tasks), rng)

@@ -69,7 +69,8 @@ def reference_of(summary: Summary) -> str:
 
 def summarise(results: Results, network_of: NetworkOf) -> Summary:
     """Summarise one comparison. Standard errors are over tasks."""
-    everyone, agents = results.by_agent(), shown(results)
+    everyone = results.by_agent()
+    agents = shown(results)
     left_out = {n: sample_of(entries) for n, entries in everyone.items() if n not in agents}
     models = [name for name, entries in agents.items() if entries[0].is_untuned_model]
     # Unless the user has named them, DREAM is a DPT's baseline.
@@ -88,7 +89,8 @@ def summarise(results: Results, network_of: NetworkOf) -> Summary:
     pairs_returns = len(models) > 1 and np.isnan(results.entries[0].scores.regret).any()
 
     def summarise_agent(name: str) -> dict[str, Any]:
-        entries, others = agents[name], agents.get(reference, []) if name != reference else []
+        entries = agents[name]
+        others = agents.get(reference, []) if name != reference else []
         found = _statistics(
             entries, pooled(others) if others else None, protocol, pairs_returns
         )
@@ -124,7 +126,8 @@ def _statistics(
     protocol: dict[str, Any],
     pairs_returns: bool,
 ) -> dict[str, Any]:
-    scores, spaces = pooled(entries), Spaces.from_json(protocol["spaces"])
+    scores = pooled(entries)
+    spaces = Spaces.from_json(protocol["spaces"])
     measured = partial(estimate, clusters=scores.cluster)
     has_long_episodes = (spaces.horizon or 1) > 1 and not spaces.actors
     # Each seed has its own worst tasks, which averaging first would hide.
@@ -158,7 +161,8 @@ def _more(entries: Sequence[Entry], reference: Sequence[Entry]) -> dict[str, Any
     def values(group: Sequence[Entry], key: str) -> np.ndarray:
         return _pooled_column(group, lambda entry: entry.more[key])
 
-    found, clusters = {}, pooled(entries).cluster
+    found = {}
+    clusters = pooled(entries).cluster
     for key in entries[0].more:
         found[key] = estimate(own := values(entries, key), clusters)
         if reference:
@@ -193,7 +197,8 @@ def _intervals(
     found: dict[str, Any], entries: Sequence[Entry], reference: Sequence[Entry]
 ) -> dict[str, list[float]]:
     """Return an interval for each total or difference that was `found`."""
-    columns, pairs = {"regret": "regret", "return": "returns"}, _pairs(entries, reference)
+    columns = {"regret": "regret", "return": "returns"}
+    pairs = _pairs(entries, reference)
 
     def run(entry: Entry, key: str, less: Entry | None = None) -> Run:
         own, other = (getattr(e.scores, columns[key]) if e else 0 for e in (entry, less))

@@ -19,9 +19,11 @@ from dpt.evaluation.bandit_log import BanditLog, effective_size
 # Standard deviations of spare rows, so that no run is likely to exhaust its share.
 SPARE = 5
 # With fewer clicks for each agent, or fewer runs, the runs' spread is mostly luck.
-FEWEST_EVENTS, FEWEST_RUNS = 30, 5
+FEWEST_EVENTS = 30
+FEWEST_RUNS = 5
 # The largest share of an agent's pulls that an inexact level may misplace.
-MOST_MISSED, LEVELS = 0.25, 40
+MOST_MISSED = 0.25
+LEVELS = 40
 # Without learners, runs serve only to measure the error.
 FIXED_RUNS = 50
 
@@ -59,7 +61,8 @@ class _Level(NamedTuple):
 
 def cut_into_runs(log: BanditLog, problem: Problem, seed: int, learners: list[str]) -> Runs:
     """Each task gets one run. A log of one task is cut into as many as it holds."""
-    pulls, rows = problem.steps, len(log.pulls.actions)
+    pulls = problem.steps
+    rows = len(log.pulls.actions)
     size = effective_size(1 / log.pulls.propensities)
     what = "one for each task in it" if log.tasks else "all of one task"
     remark = (
@@ -69,13 +72,18 @@ def cut_into_runs(log: BanditLog, problem: Problem, seed: int, learners: list[st
     level = _level_for(log, problem, seed) if learners else None
     if level is None:
         edges = np.linspace(0, rows, min(FIXED_RUNS, rows) + 1).astype(int)
-        kept, missed, met = np.zeros(0, int), 0.0, size
+        kept = np.zeros(0, int)
+        missed = 0.0
+        met = size
         if learners:
             remark += f" Learners are left out ({', '.join(learners)}): {why_no_run(log)}."
     else:
-        kept, missed, runs = level.kept, level.missed, level.runs(_needed(problem))
+        kept = level.kept
+        missed = level.missed
+        runs = level.runs(_needed(problem))
         starts = kept[np.linspace(0, len(kept), runs + 1).astype(int)[1:-1]]
-        edges, met = np.concatenate([[0], starts, [rows]]), runs * pulls
+        edges = np.concatenate([[0], starts, [rows]])
+        met = runs * pulls
         if len(kept) < rows:
             remark += (
                 f" Learners meet the {len(kept):,} rows that rejection sampling keeps. It "
@@ -83,8 +91,10 @@ def cut_into_runs(log: BanditLog, problem: Problem, seed: int, learners: list[st
                 f"{'though some were' if missed else 'and is then exact'}."
             )
     edges = log.edges if log.tasks else edges
-    rewards, runs = log.pulls.rewards, len(edges) - 1
-    least, events = 0.0, count_events(rewards, met)
+    rewards = log.pulls.rewards
+    runs = len(edges) - 1
+    least = 0.0
+    events = count_events(rewards, met)
     if events < FEWEST_EVENTS or runs < FEWEST_RUNS:
         least = noise_floor(rewards, met, problem)
         cause = (
@@ -128,7 +138,9 @@ def _needed(problem: Problem) -> int:
 
 def _level_for(log: BanditLog, problem: Problem, seed: int) -> _Level | None:
     """Return the exact level if it gives enough runs, and None if no run of any length fits."""
-    arms, pulls, needed = problem.spaces.actions, problem.steps, _needed(problem)
+    arms = problem.spaces.actions
+    pulls = problem.steps
+    needed = _needed(problem)
     chances = log.pulls.propensities
     # A row's other arms shared what its own left. Rounding may hide that a log is uniform.
     lowest = min(chances.min(), ((1 - chances) / (arms - 1)).min())

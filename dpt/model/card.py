@@ -22,7 +22,8 @@ print(policy.probabilities(state=0))
 
 
 def write_model_card(record: CheckpointRecord) -> None:
-    method, recipe = record.method, record.recipe
+    method = record.method
+    recipe = record.recipe
     steps = f"{record.training['step']:,} of {planned_steps(recipe):,} steps"
     facts = {
         "Task": f"{record.spaces}{_other_tasks(record)}",

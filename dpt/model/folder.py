@@ -94,7 +94,8 @@ class CheckpointRecord:
 
     def check_fit(self, task: Family, family: str) -> None:
         spaces = task.problem().spaces
-        then, now = self.recipe["task"].get(FACTS, {}), task.facts() if task.external else {}
+        then = self.recipe["task"].get(FACTS, {})
+        now = task.facts() if task.external else {}
         for key, what in (("action_names", "arms"), ("cells", "cells")):
             if key in then and key in now and then[key] != dict(now)[key]:
                 raise InputError(

@@ -60,7 +60,8 @@ def network_of(recipe: Stage) -> str:
 
 
 def _families(stage: Stage) -> list[str]:
-    own, mix = stage["task"]["family"], stage.get("finetune", {}).get("mix") or [{}]
+    own = stage["task"]["family"]
+    mix = stage.get("finetune", {}).get("mix") or [{}]
     given = [(change.get("task") or {}).get("family", own) for change in mix]
     return [
         family_name(n) for each in given for n in (each if isinstance(each, list) else [each])

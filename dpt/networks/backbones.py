@@ -115,7 +115,8 @@ class HuggingFaceBackbone(Backbone):
     def extend(self, tokens: Tokens, state: Any) -> tuple[Tokens, Any]:
         if self.cache_name is None:
             return self._reread(tokens, state)
-        (cache, start), outputs = state or (None, 0), []
+        (cache, start) = state or (None, 0)
+        outputs = []
         # Recurrent architectures continue a cache by only one token at a time.
         for part in tokens.split(1 if start else tokens.shape[1], dim=1):
             result = self._run(part, start, use_cache=True, **{self.cache_name: cache})
@@ -197,7 +198,9 @@ def _configuration(settings: SequenceNetwork, positions: int) -> Any:
     if name not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
         hint = suggest(name, MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, HUGGING_FACE)[:80]
         raise InputError(f"transformers has no causal architecture named {name}; {hint}")
-    usual, width, heads = AutoConfig.for_model(name), settings.width, settings.heads
+    usual = AutoConfig.for_model(name)
+    width = settings.width
+    heads = settings.heads
     if usual.is_encoder_decoder or usual.get_text_config() is not usual:
         raise InputError(f"{settings.backbone} is more than one causal sequence model")
     known = {key for key in usual.to_dict() if not key.startswith("_")}
@@ -244,7 +247,8 @@ def build_backbone(settings: SequenceNetwork, positions: int) -> Backbone:
 @torch.no_grad()
 def check_backbone(settings: SequenceNetwork, positions: int) -> None:
     """Refuse one whose outputs depend on later tokens, on other tasks, or on its cache."""
-    trial, name = build_backbone(settings, positions), settings.backbone
+    trial = build_backbone(settings, positions)
+    name = settings.backbone
     # A layer that starts at zero would hide what it reads.
     for weight in trial.parameters():
         weight.add_(0.1 * torch.randn_like(weight))
@@ -274,7 +278,8 @@ def check_backbone(settings: SequenceNetwork, positions: int) -> None:
                 f"{name} mixes the tasks of a batch; its tokens are (batch, tokens, width), "
                 "so it may need batch_first=True"
             )
-    stepped, state = [], None
+    stepped = []
+    state = None
     for part in tokens.split([4, 1, 1, 3], dim=1):
         new, state = trial.extend(part, state)
         stepped.append(new)

@@ -31,7 +31,8 @@ class KeyValueCache:
 
     def extend(self, new: KeysValues) -> KeysValues:
         """Append tokens, and return all that are held."""
-        start, self.length = self.length, self.length + new.shape[-2]
+        start = self.length
+        self.length = self.length + new.shape[-2]
         if self.capacity is None:
             kept = [] if self.store is None else [self.store[..., :start, :]]
             self.store = torch.cat([*kept, new], dim=-2) if kept else new

@@ -28,5 +28,6 @@ def _first_visits(
     for task in range(len(pairs)):
         unseen = np.ones(count, np.bool_)
         for step, pair in enumerate(pairs[task]):
-            is_new[task, step], unseen[pair] = unseen[pair], False
+            is_new[task, step] = unseen[pair]
+            unseen[pair] = False
     return is_new

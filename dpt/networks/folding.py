@@ -67,7 +67,8 @@ class PrefixReader:
             self.bands.append((tokens[:, :end], hidden[:, :end][-1 - band][:, :, None]))
 
     def __call__(self, queries: Folded) -> Folded:
-        found, bands = [], pad(queries, (0, self.spare)).chunk(BANDS, dim=1)
+        found = []
+        bands = pad(queries, (0, self.spare)).chunk(BANDS, dim=1)
         for band, (tokens, hidden) in zip(bands, self.bands, strict=True):
             scores = (band.flatten(1, 2) @ tokens.mT).unflatten(1, band.shape[1:3]) + hidden
             found.append(scores.flatten(1, 2).softmax(dim=-1) @ tokens)

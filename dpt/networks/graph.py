@@ -80,7 +80,8 @@ class GraphEncoding(nn.Module):
     def _believe_and_plan(
         self, context: Totals, pairs: Float[Tensor, "batch state action width"]
     ) -> Plan:
-        states, counts = pairs.mean(dim=2), context.counts
+        states = pairs.mean(dim=2)
+        counts = context.counts
         guess, bonus, reward_doubt, move_doubt, hope, stay, sharpness, bias = self.belief(
             pairs
         ).unbind(dim=-1)
@@ -149,6 +150,7 @@ def _with_whole(states: Float[Tensor, "batch state w"]) -> Float[Tensor, "batch 
 
 def _where(queries: Queries, first: int) -> tuple[Int[Tensor, "..."], ...]:
     """Index the queries' rows, steps and states."""
-    (rows, _, steps), device = queries.states.shape, queries.states.device
+    (rows, _, steps) = queries.states.shape
+    device = queries.states.device
     row = torch.arange(rows, device=device)[:, None, None]
     return row, torch.arange(first, steps, device=device), queries.states[:, :, first:]

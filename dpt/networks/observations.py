@@ -19,7 +19,8 @@ class Observations(nn.Module):
 
     def __init__(self, spaces: Spaces) -> None:
         super().__init__()
-        self.kind, self.grid = spaces.observation_kind, spaces.grid
+        self.kind = spaces.observation_kind
+        self.grid = spaces.grid
         if self.kind == "index":
             self.size = sum(self.grid) if self.grid else spaces.states
         elif self.kind == "vector":
@@ -40,7 +41,8 @@ class Observations(nn.Module):
     def forward(self, seen: Shaped[Tensor, "*batch"]) -> Float[Tensor, "*batch feature"]:
         if self.grid:
             # By coordinate, so that a goal that was never trained on is still familiar.
-            x, y = seen // self.grid[1], seen % self.grid[1]
+            x = seen // self.grid[1]
+            y = seen % self.grid[1]
             return torch.cat([_at_least(x, self.grid[0]), _at_least(y, self.grid[1])], dim=-1)
         if self.kind == "index":
             return one_hot(seen, self.size)

@@ -50,7 +50,8 @@ class SequenceModel(StoredModel):
         settings = config.settings
         assert isinstance(settings, SequenceNetwork)
         settings.require_trust(trust)
-        self.settings, self.encoding = settings, TransitionEncoding(config)
+        self.settings = settings
+        self.encoding = TransitionEncoding(config)
         self.backbone = build_backbone(settings, config.positions)
         self.encoding.apply(initialise)
         self.post_init()
@@ -66,7 +67,8 @@ class SequenceModel(StoredModel):
 
     def respond(self, context: Transitions, queries: Queries) -> Answer:
         """Interleaved queries must be steps of the context, which runs through the last."""
-        length, device = context.action.shape[1], context.action.device
+        length = context.action.shape[1]
+        device = context.action.device
         times = queries.context_lengths[..., None]
         time = torch.arange(length, device=device).expand(len(times), -1)
         sooner = (times[:, :1, 0] - time) / self.encoding.period
@@ -104,7 +106,8 @@ class SequenceModel(StoredModel):
 
     @torch.no_grad()
     def probe(self) -> Float[Tensor, " width"]:
-        was_training, width = self.training, self.settings.width
+        was_training = self.training
+        width = self.settings.width
         tokens = torch.arange(8.0 * width, device=self.device).sin().reshape(1, 8, width)
         found = self.eval().backbone(tokens)[0, -1].cpu()
         self.train(was_training)

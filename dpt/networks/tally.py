@@ -36,8 +36,10 @@ class TallyEncoding(nn.Module):
 
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__()
-        spaces, self.settings = config.get_spaces(), config.settings
-        self.states, width = spaces.states, self.settings.width
+        spaces = config.get_spaces()
+        self.settings = config.settings
+        self.states = spaces.states
+        width = self.settings.width
         self.statistics = nn.Linear(REWARD_FEATURES + 4 * self.states, width)
         named_actions = 1 if config.exchangeable_actions else spaces.actions
         self.identity = nn.Embedding(self.states * named_actions, width)
@@ -71,7 +73,8 @@ class TallyEncoding(nn.Module):
 
     def embed_queries(self, queries: Queries, digest: Digest, first: int) -> Answers:
         """A query is its state's tokens, averaged, and the token of the last choice."""
-        pairs, here = digest.pairs, _lookup(digest.states, queries.states[:, :, first:])
+        pairs = digest.pairs
+        here = _lookup(digest.states, queries.states[:, :, first:])
         steps = queries.states.shape[-1]
         step = torch.arange(first, steps, device=pairs.device)
         choice = (queries.states * pairs.shape[2] + queries.actions)[..., step - 1]
@@ -82,7 +85,8 @@ class TallyEncoding(nn.Module):
 
     def logits(self, answers: Answers, queries: Queries, digest: Digest, first: int) -> Logits:
         """Each action's logit is read from its own token."""
-        pairs, states = digest.pairs, queries.states[:, :, first:]
+        pairs = digest.pairs
+        states = queries.states[:, :, first:]
         if states[0].numel() > pairs.shape[1]:
             # There are fewer states to transform than queries.
             tokens = _lookup(self.candidate(pairs), states)

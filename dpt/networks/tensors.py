@@ -43,7 +43,8 @@ def totals(tally: Tally, problem: Problem, device: torch.device) -> Totals:
 
 
 def evidence(tally: Tally, device: torch.device) -> Evidence:
-    terminal, means = tally.counts >= CERTAIN, tally.mean_rewards()
+    terminal = tally.counts >= CERTAIN
+    means = tally.mean_rewards()
     variances = (tally.reward_squares / np.maximum(tally.counts, 1) - means**2).clip(0)
     arrays = tally.counts * ~terminal, means, np.sqrt(variances), tally.next_counts
     counts, rewards, deviations, successors = (tensor(array, device) for array in arrays)

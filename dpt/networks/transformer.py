@@ -47,7 +47,8 @@ class DecisionPretrainedTransformer(StoredModel):
         super().__init__(config)
         settings = config.settings
         assert isinstance(settings, Attention)
-        self.settings, self.is_tally = settings, settings.context == "tally"
+        self.settings = settings
+        self.is_tally = settings.context == "tally"
         self.encoding: Any = ENCODINGS[config.architecture["encoding"]](config)
         self.context_blocks, self.query_blocks = (
             nn.ModuleList(Block(settings.width, settings.heads) for _ in range(layers))

@@ -22,13 +22,16 @@ class TransitionEncoding(nn.Module):
 
     def __init__(self, config: DecisionPretrainedConfig) -> None:
         super().__init__()
-        spaces, settings = config.get_spaces(), config.settings
+        spaces = config.get_spaces()
+        settings = config.settings
         self.actions = spaces.actions
-        self.settings, self.period = settings, spaces.period
+        self.settings = settings
+        self.period = spaces.period
         self.reads_features = config.reads_features
         self.reads_next_state = spaces.observation_kind != "image"
         self.observe = Observations(spaces)
-        width, seen = settings.width, self.observe.size
+        width = settings.width
+        seen = self.observe.size
         pairs = seen * self.actions
         arm = self.reads_features * spaces.action_features * (1 + spaces.action_features)
 
@@ -70,7 +73,8 @@ class TransitionEncoding(nn.Module):
         self, queries: Queries, digest: None, first: int
     ) -> Float[Tensor, "batch episode step width"]:
         # Of the steps already answered, only the last matters here.
-        since, steps = max(first - 1, 0), queries.actions.shape[-1]
+        since = max(first - 1, 0)
+        steps = queries.actions.shape[-1]
         seen = self.observe(queries.states[:, :, since:])
         last_choice = previous(self._pair(seen, queries.actions[:, :, since:]))
         # Attention averages, so it cannot tell how much evidence there is.

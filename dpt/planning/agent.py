@@ -22,7 +22,8 @@ from dpt.planning.network import Prediction
 from dpt.planning.plans import Beliefs, Plans
 
 # The network reads again once a pair's count, or else the run, has grown by these factors.
-COUNT_GROWTH, RUN_GROWTH = 1.4, 1.1
+COUNT_GROWTH = 1.4
+RUN_GROWTH = 1.1
 # It reads so many microseconds' worth at once, which stays in the processor's cache.
 CHUNK = 6000
 # The network's values differ by rounding alone, to within this.
@@ -46,7 +47,10 @@ class ExplorerAgent(TallyLearner):
         readings: float | None = None,
     ) -> None:
         super().__init__(problem, tasks, rng)
-        self.model, spaces, self.time, self.steps = model, problem.spaces, 0, problem.steps
+        self.model = model
+        spaces = problem.spaces
+        self.time = 0
+        self.steps = problem.steps
         self.origin: Float[np.ndarray, " task"] | float = problem.reward_origin
         self.unit = problem.reward_span
         self.beliefs = Beliefs.empty(tasks, spaces.states, spaces.actions)
@@ -59,16 +63,19 @@ class ExplorerAgent(TallyLearner):
         self.planning_work = model.settings.planning_work
         # When the network is next to read, and before when no new plan is affordable.
         self.read_at, self.busy_until = np.zeros((2, tasks))
-        self.planned_counts, self.stale = self.tally.counts.copy(), np.ones(tasks, bool)
+        self.planned_counts = self.tally.counts.copy()
+        self.stale = np.ones(tasks, bool)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         return categorical(self.action_probabilities(situation), self.rng)
 
     def action_probabilities(self, situation: Situation) -> Float[np.ndarray, "task action"]:
         """The best actions share it equally."""
-        spaces, active = self.problem.spaces, np.flatnonzero(situation.active)
+        spaces = self.problem.spaces
+        active = np.flatnonzero(situation.active)
         if self.time >= self.steps:
-            self.steps, self.read_at[:] = extended(self.steps, self.time), 0
+            self.steps = extended(self.steps, self.time)
+            self.read_at[:] = 0
         left = self.steps - self.time - 1
         if len(active):
             self._replan(active, left)
@@ -79,7 +86,8 @@ class ExplorerAgent(TallyLearner):
         return best / best.sum(axis=-1, keepdims=True)
 
     def observe(self, transition: Transition) -> None:
-        self.time, seen = self.time + 1, transition.situation
+        self.time = self.time + 1
+        seen = transition.situation
         if seen.active.any():
             super().observe(replace(transition, reward=self.normalise(transition.reward)))
             # A count that has grown makes the plan stale.
@@ -107,11 +115,13 @@ class ExplorerAgent(TallyLearner):
         self.read_at[:] = 0
 
     def _replan(self, active: Int[np.ndarray, " active"], left: int) -> None:
-        time, is_old = self.time, self.read_at[active] <= self.time
+        time = self.time
+        is_old = self.read_at[active] <= self.time
         due = is_old | (self.stale[active] & (self.busy_until[active] <= time))
         if not due.any():
             return
-        rows, is_old = active[due], is_old[due]
+        rows = active[due]
+        is_old = is_old[due]
         self._read(reading := rows[is_old | (self.spare[rows] >= 1)])
         self.spare[rows[~is_old]] -= 1
         # The bonuses shrink as the end nears.
@@ -119,7 +129,8 @@ class ExplorerAgent(TallyLearner):
         visits = left / self.problem.spaces.states
         work = planner.plan(self.plans, self.beliefs, self.tally, rows, visits)
         self.busy_until[rows] = time + work / self.planning_work
-        self.planned_counts[rows], self.stale[rows] = self.tally.counts[rows], False
+        self.planned_counts[rows] = self.tally.counts[rows]
+        self.stale[rows] = False
 
     @torch.inference_mode()
     def _read(self, rows: Int[np.ndarray, " due"]) -> None:
@@ -143,7 +154,8 @@ class ExplorerAgent(TallyLearner):
         """
         if (excess := self.steps / self.model.config.trained_steps) <= 1:
             return prior
-        doubt, (_, spread, usual_noise) = min(math.log10(excess), 1) ** 2, self.model.units
+        doubt = min(math.log10(excess), 1) ** 2
+        (_, spread, usual_noise) = self.model.units
 
         def overall(values: Tensor, weights: Tensor) -> Tensor:
             sums, total = ((x * weights).sum((1, 2), keepdim=True) for x in (values, 1))

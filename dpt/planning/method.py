@@ -57,7 +57,8 @@ class PlanningMethod(Method):
 
 
 def _check_size(problem: Problem, minutes: float) -> None:
-    states, actions = problem.spaces.states, problem.spaces.actions
+    states = problem.spaces.states
+    actions = problem.spaces.actions
     require_at_most("for an explorer, the number of actions", actions, MOST_ACTIONS)
     require_at_most(
         "for an explorer, states² × actions", states**2 * actions, MOST_TABLE_ENTRIES

@@ -47,9 +47,11 @@ class ExplorerConfig(DecisionPretrainedConfig):
         identities: bool = True,
         **kwargs: Any,
     ) -> None:
-        self.trained_steps, self.exemplars = trained_steps, exemplars
+        self.trained_steps = trained_steps
+        self.exemplars = exemplars
         # Chosen on validation tasks: the planner's c, and whether tokens know their pairs.
-        self.bonus, self.identities = bonus, identities
+        self.bonus = bonus
+        self.identities = identities
         super().__init__(**kwargs)
 
     @classmethod
@@ -83,7 +85,8 @@ class Layer(nn.Module):
         moves: Float[Tensor, "batch pair next_state"] | None,
         arrivals: Float[Tensor, "batch state pair"] | None,
     ) -> Pairs:
-        (_, states, actions, _), tokens = pairs.shape, pairs.flatten(1, 2)
+        (_, states, actions, _) = pairs.shape
+        tokens = pairs.flatten(1, 2)
         if moves is not None and arrivals is not None:
             active = gelu(pairs)
             known = torch.cat([active.mean(dim=2), arrivals @ active.flatten(1, 2)], dim=-1)

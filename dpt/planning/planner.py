@@ -17,16 +17,23 @@ from dpt.planning.plans import Beliefs, Plans, Temperament
 
 # Successors that are so much less likely than the likeliest are not listed. Nor, in a row of
 # more than so many, are those with less than such a chance.
-NEGLIGIBLE, LONG_ROW, UNLIKELY = 2e-3, 24, 0.03
+NEGLIGIBLE = 2e-3
+LONG_ROW = 24
+UNLIKELY = 0.03
 # A plan looks no further once a step adds the same to every state's value, to within this.
 SETTLED = 1e-4
 # The columns of a pair's terms. First its mean reward, that reward's part of the squared bonus,
 # and the move's part per variance of the next value.
-REWARD, DOUBT, MOVE_DOUBT = 0, 1, 2
+REWARD = 0
+DOUBT = 1
+MOVE_DOUBT = 2
 # The chances of the successors that are not listed, in each of the two pools, and of an end.
-OLD, NEW, END = 3, 4, 5
+OLD = 3
+NEW = 4
+END = 5
 # The share of a lucky move's worth that counts, and the visits at which it would pay.
-LEAP, LUCKY_VISITS = 6, 7
+LEAP = 6
+LUCKY_VISITS = 7
 IMPATIENCE = Temperament._fields.index("impatience")
 
 
@@ -44,7 +51,8 @@ class _Expected(NamedTuple):
 @njit()
 def _room_for(pairs: int, states: int) -> _Expected:
     entries = pairs * min(states, max(LONG_ROW, int(1 / UNLIKELY))) + 1
-    first, successors = np.zeros(pairs + 1, np.uint32), np.empty(entries, np.uint32)
+    first = np.zeros(pairs + 1, np.uint32)
+    successors = np.empty(entries, np.uint32)
     return _Expected(
         np.empty((pairs, 8)), first, successors, np.empty(entries), np.empty(states)
     )
@@ -56,20 +64,26 @@ def plan(
 ) -> Float[np.ndarray, " due"]:
     """Fill these tasks' plans by backward induction. Returns the multiplications of each."""
     _, states, actions = tally.counts.shape
-    expected, work = _room_for(states * actions, states), np.empty(len(tasks))
+    expected = _room_for(states * actions, states)
+    work = np.empty(len(tasks))
     q = np.empty(states * actions)
     for number, task in enumerate(tasks):
-        is_new, ends = plans.is_new[task], False
+        is_new = plans.is_new[task]
+        ends = False
         for s in range(states):
             is_new[s] = tally.counts[task, s].sum() == 0
         for s in range(states):
             ends |= _expect(expected, s * actions, plans, beliefs, tally, task, s, visits)
         sizes = max(states - is_new.sum(), 1), max(is_new.sum(), 1)
-        values, pooled, depth = plans.values[task], plans.pooled[task], 0
-        counts, impatience = tally.counts[task], plans.temperament[task, IMPATIENCE]
+        values = plans.values[task]
+        pooled = plans.pooled[task]
+        depth = 0
+        counts = tally.counts[task]
+        impatience = plans.temperament[task, IMPATIENCE]
         tries = (counts * (counts < CERTAIN)).mean()
         plans.discount[task] = 1 / (1 + impatience / (1 + tries))
-        bonus, discount = plans.bonus[task], plans.discount[task]
+        bonus = plans.bonus[task]
+        discount = plans.discount[task]
         while depth + 1 < len(values):
             # An episode that has ended gains nothing from a further step.
             least, most = (0.0, 0.0) if ends else (np.inf, -np.inf)
@@ -83,7 +97,8 @@ def plan(
                 pooled[depth + 1, pool, 0] += best / sizes[pool]
                 pooled[depth + 1, pool, 1] += best * best / sizes[pool]
                 gain = best - values[depth, s]
-                least, most = min(least, gain), max(most, gain)
+                least = min(least, gain)
+                most = max(most, gain)
             depth += 1
             if most - least < SETTLED * plans.unit[task]:
                 break
@@ -104,12 +119,15 @@ def action_values(
 ) -> Float[np.ndarray, "task action"]:
     """Back the plans up by one step with the present state's latest counts, in their units."""
     count, states, actions = tally.counts.shape
-    expected, q = _room_for(actions, states), np.zeros((count, actions))
+    expected = _room_for(actions, states)
+    q = np.zeros((count, actions))
     for task in tasks:
         _expect(expected, 0, plans, beliefs, tally, task, state[task], visits)
-        values, pooled = plans.values[task], plans.pooled[task]
+        values = plans.values[task]
+        pooled = plans.pooled[task]
         depth = min(steps_after, plans.depth[task])
-        bonus, discount = plans.bonus[task], plans.discount[task]
+        bonus = plans.bonus[task]
+        discount = plans.discount[task]
         _back_up(q[task], expected, values, pooled, depth, bonus, discount)
         q[task] /= plans.unit[task]
     return q
@@ -128,7 +146,8 @@ def _back_up(
     """Fill `q`. A call for each pair would spend its time counting references to arrays."""
     terms, first, successors, chances, _ = expected
     for pair in range(len(q)):
-        old, new = terms[pair, OLD], terms[pair, NEW]
+        old = terms[pair, OLD]
+        new = terms[pair, NEW]
         value = old * pooled[depth, 0, 0] + new * pooled[depth, 1, 0]
         square = old * pooled[depth, 0, 1] + new * pooled[depth, 1, 1]
         for entry in range(first[pair], first[pair + 1]):
@@ -191,13 +210,17 @@ def _expect(
     if tally.counts[task, s, 0] >= CERTAIN:
         terms[place : place + actions], first[place + 1 : place + actions + 1] = 0, first[place]
         return True
-    is_new, ends = tally.counts[task, s].sum() == 0, False
+    is_new = tally.counts[task, s].sum() == 0
+    ends = False
     reward, move, settling, prize, leap, untried, share, _ = plans.temperament[task]
     for a in range(actions):
-        pair, count = place + a, tally.counts[task, s, a]
-        keenness, terms[pair, LUCKY_VISITS] = 1.0 if count else untried, share * visits
+        pair = place + a
+        count = tally.counts[task, s, a]
+        keenness = 1.0 if count else untried
+        terms[pair, LUCKY_VISITS] = share * visits
 
-        prior, noise = beliefs.reward_weight[task, s, a], beliefs.noise[task, s, a]
+        prior = beliefs.reward_weight[task, s, a]
+        noise = beliefs.noise[task, s, a]
         total = prior * beliefs.reward[task, s, a] + tally.reward_sums[task, s, a]
         evidence = prior + count
         terms[pair, REWARD] = total / evidence
@@ -220,21 +243,27 @@ def _expect(
         terms[pair, LEAP] = keenness * leap / (evidence + 1)
 
         end = prior * beliefs.moves[task, s, a, states] * is_new
-        largest, whole, listed = end, end, 0
+        largest = end
+        whole = end
+        listed = 0
         for n in range(states):
             row[n] = prior * beliefs.moves[task, s, a, n] + tally.next_counts[task, s, a, n]
-            largest, whole = max(largest, row[n]), whole + row[n]
+            largest = max(largest, row[n])
+            whole = whole + row[n]
         least = NEGLIGIBLE * largest
         for n in range(states):
             listed += row[n] >= least
         total = end = end * (end >= least)
         ends |= total > 0
         least = max(least, UNLIKELY * whole) if listed > LONG_ROW else least
-        entry, old, new = np.int64(first[pair]), 0.0, 0.0
+        entry = np.int64(first[pair])
+        old = 0.0
+        new = 0.0
         for n in range(states):
             if row[n] >= least:
                 successors[entry], chances[entry] = n, row[n]
-                entry, total = entry + 1, total + row[n]
+                entry = entry + 1
+                total = total + row[n]
             else:
                 new += row[n] * plans.is_new[task, n]
                 old += row[n] * (not plans.is_new[task, n])
@@ -242,7 +271,8 @@ def _expect(
         counts = leap > 0 or old + new > UNLIKELY * whole
         total += (old + new) * counts
         terms[pair, OLD], terms[pair, NEW] = old * counts / total, new * counts / total
-        terms[pair, END], first[pair + 1] = end / total, entry
+        terms[pair, END] = end / total
+        first[pair + 1] = entry
         for kept in range(first[pair], first[pair + 1]):
             chances[kept] /= total
     return ends

@@ -64,7 +64,8 @@ class Plans(NamedTuple):
 
     @classmethod
     def empty(cls, bonus: Float[np.ndarray, " task"], states: int, steps: int) -> Self:
-        tasks, ahead = len(bonus), min(steps, max(FURTHEST, 2 * states))
+        tasks = len(bonus)
+        ahead = min(steps, max(FURTHEST, 2 * states))
         return cls(
             values=np.zeros((tasks, ahead, states)),
             pooled=np.zeros((tasks, ahead, 2, 2)),

@@ -23,7 +23,8 @@ from dpt.planning.truth import Truth, TruthLoss
 from dpt.training.trainer import Setup, Source
 
 # Training runs have bonuses within this factor of one, and ask the network only so often.
-BONUS_SPREAD, READINGS = 3.0, 7
+BONUS_SPREAD = 3.0
+READINGS = 7
 
 Rows = Int[np.ndarray, " row"]
 
@@ -51,7 +52,8 @@ class Runs(NamedTuple):
     def prefixes(self, count: int, rng: np.random.Generator) -> tuple[Rows, Tally]:
         rows = rng.integers(len(self.lengths), size=count)
         # Beliefs change fastest early on, and most of a run is spent late.
-        (kind, share), whole = rng.random((2, count)), self.lengths[rows]
+        (kind, share) = rng.random((2, count))
+        whole = self.lengths[rows]
         early = 3 * (1 + whole / 3) ** share - 3
         return rows, self.tally(rows, np.where(kind < 0.6, early, whole * share).astype(int))
 
@@ -90,13 +92,17 @@ def draw_bonuses(count: int, rng: np.random.Generator) -> Float[np.ndarray, " ta
 
 
 def play(tasks: Tasks, agent: ExplorerAgent, rng: np.random.Generator) -> Runs:
-    problem, count, tables = agent.problem, len(tasks), tasks.tables()
+    problem = agent.problem
+    count = len(tasks)
+    tables = tasks.tables()
     history = History.blank(count, problem.spaces, problem.steps)
-    terminated, lengths = np.zeros(history.action.shape, bool), np.zeros(count, int)
+    terminated = np.zeros(history.action.shape, bool)
+    lengths = np.zeros(count, int)
 
     def record(time: int, transition: Transition) -> None:
         rows = np.flatnonzero(transition.situation.active)
-        reward, arrival = agent.normalise(transition.reward), transition.next_observation
+        reward = agent.normalise(transition.reward)
+        arrival = transition.next_observation
         step = transition.situation.observation, transition.action, reward, arrival
         at = rows, lengths[rows]
         for column, values in zip(history, step, strict=True):
@@ -114,5 +120,6 @@ def play(tasks: Tasks, agent: ExplorerAgent, rng: np.random.Generator) -> Runs:
 def predicting(
     source: Source, model: StoredModel, loss: TruthLoss, finish: Callable[[], None]
 ) -> Setup:
-    context, label = attrgetter("seen", "told"), attrgetter("seen", "truth")
+    context = attrgetter("seen", "told")
+    label = attrgetter("seen", "truth")
     return Setup(source, context, label, model, loss, model, finish)

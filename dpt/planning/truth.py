@@ -15,7 +15,9 @@ from dpt.networks.inputs import Evidence
 from dpt.planning.network import LEAST_VARIANCE, Prediction
 
 # The weights of the noise's loss, the moves', and that of the moves' predicted error.
-NOISE_WEIGHT, MOVE_WEIGHT, ERROR_WEIGHT = 0.02, 4.0, 0.5
+NOISE_WEIGHT = 0.02
+MOVE_WEIGHT = 4.0
+ERROR_WEIGHT = 0.5
 LEAST_MOVE_ERROR = 1e-4
 
 
@@ -73,14 +75,17 @@ class TruthLoss:
     importance: Callable[[Evidence], Tensor | float] = lambda seen: 1.0
 
     def __call__(self, prior: Prediction, target: tuple[Evidence, Truth]) -> Tensor:
-        (seen, truth), spread = target, self.spread
-        known, floor = (truth.visits > 0) & ~seen.terminal, LEAST_VARIANCE * spread**2
+        (seen, truth) = target
+        spread = self.spread
+        known = (truth.visits > 0) & ~seen.terminal
+        floor = LEAST_VARIANCE * spread**2
         # An observed truth has an error of its own.
         sampling = 1 / truth.visits.clamp(min=1)
 
         total = prior.reward_weight + seen.counts
         mean = (prior.reward_weight * prior.reward + seen.counts * seen.means) / total
-        reward_error, variance = (truth.rewards - mean) ** 2, prior.noise / total + floor
+        reward_error = (truth.rewards - mean) ** 2
+        variance = prior.noise / total + floor
         reward = _surprise(reward_error, variance + prior.noise * sampling, spread)
         # Regret grows with an error, and not with its ratio (Seitzer et al. 2022, β = ½).
         reward = reward * variance.detach().sqrt() / spread

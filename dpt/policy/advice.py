@@ -38,7 +38,8 @@ def advise(
     features: ArrayLike | None = None,
     headings: Columns | None = None,
 ) -> Advice:
-    table, spaces = read_log(log, assumed, headings), assumed.problem.spaces
+    table = read_log(log, assumed, headings)
+    spaces = assumed.problem.spaces
     # The actions that the model itself would offer.
     usual = None if assumed.is_outlined else assumed.names
     names = on_offer(table, assumed) if actions is None else listed(actions)
@@ -51,7 +52,8 @@ def advise(
     adviser, situation = _after_log(assumed, table, state, features)
     posterior = adviser.posterior
     has_prior = not assumed.is_outlined and (posterior.can_advise or not assumed.vectors.shown)
-    objection, model = adviser.objection(situation), assumed.record.kind
+    objection = adviser.objection(situation)
+    model = assumed.record.kind
     columns = {} if objection else {model: adviser.probabilities(situation)}
     if has_prior:
         columns[posterior.name] = posterior.probabilities(situation)
@@ -85,14 +87,13 @@ def _after_log(
 ) -> tuple[Adviser, Situation]:
     """Return an adviser who has read the log, and what it must choose in."""
     if assumed.vectors.shown:
-        situation, adviser = (
-            assumed.pull(state, features),
-            Adviser(assumed, stream(0, "advice")),
-        )
+        situation = assumed.pull(state, features)
+        adviser = Adviser(assumed, stream(0, "advice"))
         for pull in read_pulls(table, assumed):
             adviser.pull(*pull)
         return adviser, situation
-    spaces, (history, terminated) = assumed.problem.spaces, read_steps(table, assumed)
+    spaces = assumed.problem.spaces
+    (history, terminated) = read_steps(table, assumed)
     if state is None and assumed.facts.get("contextual"):
         raise InputError("give the context of the next pull, as in --state=0")
     if state is None:

@@ -17,10 +17,12 @@ from dpt.policy.training_range import training_range
 
 # How far a model that aims at the posterior may be from it, in total variation. An MDP's
 # posterior is known only from draws, and its nearly tied actions matter little.
-BANDIT_TOLERANCE, MDP_TOLERANCE = 0.05, 0.2
+BANDIT_TOLERANCE = 0.05
+MDP_TOLERANCE = 0.2
 # Any other model may favour an arm so many times more than the evidence does: for the prior
 # that it has learned, or, if fine-tuned, because it commits to one arm.
-PRIOR_ODDS, COMMITTED_ODDS = 3, 10
+PRIOR_ODDS = 3
+COMMITTED_ODDS = 10
 # An explorer does both, and tries an unlikely arm when there is time to gain from it.
 EXPLORING_ODDS = 1000
 
@@ -29,8 +31,11 @@ class Adviser:
     """The one rule of `dpt act` and `Policy`. Its actions are those on offer."""
 
     def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
-        self.assumed, self.rng, self.settings = assumed, rng, assumed.record.settings
-        self.posterior, self.range = posterior_of(assumed, rng), training_range(assumed)
+        self.assumed = assumed
+        self.rng = rng
+        self.settings = assumed.record.settings
+        self.posterior = posterior_of(assumed, rng)
+        self.range = training_range(assumed)
         self.steps = 0
         # The latest comparison of the model with the posterior: where, when and the finding.
         self._compared: tuple[Situation | None, int, str | None] = None, 0, None
@@ -38,7 +43,8 @@ class Adviser:
 
     @cached_property
     def model(self) -> Any:
-        record, problem = self.assumed.record, self.assumed.problem
+        record = self.assumed.record
+        problem = self.assumed.problem
         from dpt.model.checkpoint import load_agent
 
         build = load_agent(record.folder, trust=self.assumed.trust)
@@ -111,7 +117,8 @@ class Adviser:
 
     def limit(self) -> str | None:
         """Say how the history is outside the model's training, if it is."""
-        problem, (objection, longest) = self.assumed.problem, self.range
+        problem = self.assumed.problem
+        (objection, longest) = self.range
         if objection:
             return objection
         period = problem.spaces.period
@@ -148,7 +155,8 @@ class Adviser:
         return finding
 
     def _compare(self, situation: Situation) -> str | None:
-        posterior, recipe = self.posterior, self.assumed.record.recipe
+        posterior = self.posterior
+        recipe = self.assumed.record.recipe
         # Fine-tuning teaches a model to explore less than the posterior would.
         explores = self.settings.plans
         imitates = not ("finetune" in recipe or self.settings.predicts or explores)
@@ -162,7 +170,8 @@ class Adviser:
             return None
         if isinstance(posterior, VectorPosterior) and posterior.can_advise:
             chances = self.model.action_probabilities(situation)[0]
-            arms, evidence = np.arange(len(chances)), posterior.probabilities(situation)
+            arms = np.arange(len(chances))
+            evidence = posterior.probabilities(situation)
         elif isinstance(posterior, ArmPosterior):
             chances = self.model.action_probabilities(situation)[0]
             # A generic prior is no judge of an arm that has hardly been tried.

@@ -83,7 +83,8 @@ class AssumedTask:
     ) -> Self:
         """By default it is the task of its training. No user's code is imported for that."""
         record.require_reading_histories()
-        task, trained = record.recipe["task"], record.trained_episodes
+        task = record.recipe["task"]
+        trained = record.trained_episodes
         if record.method.is_general and not recipe:
             problem = outline.problem(record.settings, episodes)
             facts = Facts(binary_rewards=False, reward_range=None)
@@ -100,7 +101,8 @@ class AssumedTask:
             raise InputError(f"episodes must be positive, not {episodes}")
         if recipe:
             record.check_fit(recipe.task, recipe.family)
-            problem, facts = recipe.eval_problem, recipe.task.facts()
+            problem = recipe.eval_problem
+            facts = recipe.task.facts()
             task = task_settings(recipe.family, recipe.task)
         elif FACTS in task:
             facts = task[FACTS]
@@ -116,7 +118,8 @@ class AssumedTask:
             )
         else:
             made = make_family(task["family"], task)
-            problem, facts = made.problem(trained), made.facts()
+            problem = made.problem(trained)
+            facts = made.facts()
             task = task_settings(task["family"], made)
 
         spaces = problem.spaces
@@ -171,8 +174,10 @@ class AssumedTask:
 
     def pull(self, state: ArrayLike | None, features: ArrayLike | None) -> Situation:
         """Return what a bandit with vectors shows, given a user's numbers."""
-        vectors, arms = self.vectors, len(self.names)
-        context, shown = np.zeros(1, int), None
+        vectors = self.vectors
+        arms = len(self.names)
+        context = np.zeros(1, int)
+        shown = None
         if vectors.context and state is None:
             raise InputError("give the pull's context as the state, as in --state=0.5,-1")
         if vectors.features and features is None:
@@ -208,7 +213,9 @@ class AssumedTask:
 
     def with_actions(self, names: Sequence[str]) -> Self:
         """Name all the actions in order, or pick among arms that differ in kind."""
-        spaces, count, keys = self.problem.spaces, len(names), places(names)
+        spaces = self.problem.spaces
+        count = len(names)
+        keys = places(names)
         if count < 2:
             raise InputError(f"a choice needs at least 2 actions, not {count}")
         is_general = self.record.method.is_general

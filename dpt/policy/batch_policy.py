@@ -23,7 +23,9 @@ from dpt.policy.batch_results import Results, read_results
 from dpt.policy.running_totals import RunningTotals
 
 PerArm = Float[np.ndarray, " arm"]
-TRAINED_ARMS, MOST_ARMS, LEAST_RATE = 50, 200, 0.001
+TRAINED_ARMS = 50
+MOST_ARMS = 200
+LEAST_RATE = 0.001
 AIMS = {"reward": "the most reward during the test", "best": "the best arm at its end"}
 # An arm is compared only with those that run beside it, so one that may be best keeps some
 # traffic: this part of an even share, or so many times its chance, if that is less.
@@ -42,7 +44,8 @@ class BatchPolicy:
     later is taken from it.
     """
 
-    source, reason = "explorer", None
+    source = "explorer"
+    reason = None
 
     def __init__(
         self,

@@ -126,8 +126,11 @@ def _could_be_running(results: Results, ranks: Int[np.ndarray, " row"]) -> bool:
     series = segments * len(results.names) + results.arms
     order = np.lexsort((ranks, series))
     follows = np.diff(series[order]) == 0
-    before, after = order[:-1][follows], order[1:][follows]
-    trials, sums, squares = results.trials, results.sums, results.squares
+    before = order[:-1][follows]
+    after = order[1:][follows]
+    trials = results.trials
+    sums = results.sums
+    squares = results.squares
     new_trials = trials[after] - trials[before]
     if (ranks[after] == ranks[before]).any() or (new_trials < 0).any():
         return False

@@ -125,7 +125,8 @@ def name_actions(
     """
     if known is not None:
         return list(known)
-    numbers, logged = list(map(str, range(count))), table.names("action")
+    numbers = list(map(str, range(count)))
+    logged = table.names("action")
     if not (exchangeable and logged):
         table.require(
             np.isin(logged, numbers),
@@ -156,7 +157,8 @@ def on_offer(table: Table, assumed: AssumedTask) -> list[str]:
 
 
 def number_actions(table: Table, names: Sequence[str]) -> Int[np.ndarray, " row"]:
-    known, logged = places(names), table.names("action")
+    known = places(names)
+    logged = table.names("action")
     numbers = {name: known.get(name_key(name), -1) for name in set(logged)}
     actions = np.array([numbers[name] for name in logged], int)
     table.require(actions >= 0, "action", f"is not one of {', '.join(names)}")
@@ -171,10 +173,8 @@ def read_rewards(table: Table, family: str, facts: Facts) -> Float[np.ndarray, "
 
 def read_steps(table: Table, assumed: AssumedTask) -> tuple[History, Bool[np.ndarray, " row"]]:
     """Return the history of one task, and where it terminated."""
-    rewards, count = (
-        read_rewards(table, assumed.family, assumed.facts),
-        assumed.logged_states,
-    )
+    rewards = read_rewards(table, assumed.family, assumed.facts)
+    count = assumed.logged_states
     states = np.zeros((2, len(table)), int)
     for place, column in enumerate(MOVE):
         if column in table.columns:
@@ -196,10 +196,13 @@ def read_steps(table: Table, assumed: AssumedTask) -> tuple[History, Bool[np.nda
 
 def read_pulls(table: Table, assumed: AssumedTask) -> Iterator[tuple[Situation, int, float]]:
     """Yield the pulls of a bandit with vectors. Only the pulled arm's features matter."""
-    vectors, arms, rows = assumed.vectors, len(assumed.names), len(table)
+    vectors = assumed.vectors
+    arms = len(assumed.names)
+    rows = len(table)
     actions = number_actions(table, assumed.names)
     rewards = read_rewards(table, assumed.family, assumed.facts)
-    contexts, features = np.zeros(rows, int), None
+    contexts = np.zeros(rows, int)
+    features = None
     if vectors.context:
         where = f"in {table.path}, the context ({columns_of(table, 'context')})"
         contexts = vectors.contexts(read_vector(table, "context"), where)
@@ -216,12 +219,14 @@ def with_idle_steps(
     history: History, terminated: Bool[np.ndarray, " row"], assumed: AssumedTask
 ) -> History:
     """Fill each terminated episode to the horizon, as training does."""
-    spaces, (ends,) = assumed.problem.spaces, np.nonzero(terminated)
+    spaces = assumed.problem.spaces
+    (ends,) = np.nonzero(terminated)
     repeats = np.ones(len(terminated), int)
     repeats[ends] += -np.diff(ends, prepend=-1) % spaces.period
     filled = History(*(column.repeat(repeats, axis=1) for column in history))
     idle = np.ones(filled.action.shape, bool)
     idle[0, repeats.cumsum() - repeats] = False
-    filled.state[idle], filled.reward[idle] = filled.next_state[idle], 0
+    filled.state[idle] = filled.next_state[idle]
+    filled.reward[idle] = 0
     filled.action[idle] = np.arange(idle.sum()) % spaces.actions
     return filled

@@ -94,7 +94,8 @@ def implausible_steps(assumed: AssumedTask, prior: MDPPrior, tally: Tally) -> st
             drawn = prior.sample(tally, stream(0, "advice", "check"))
     except FloatingPointError:
         return "none of its tasks makes all of these moves"
-    counts, means = tally.counts, tally.mean_rewards()
+    counts = tally.counts
+    means = tally.mean_rewards()
     misfit: Float[np.ndarray, "1 state action"]
     misfit = rel_entr(tally.frequencies(), drawn.transitions).sum(axis=-1)
     if assumed.problem.binary_rewards:
@@ -113,13 +114,17 @@ def implausible_steps(assumed: AssumedTask, prior: MDPPrior, tally: Tally) -> st
 @njit()
 def _spread(counts: Totals, sums: Totals, squares: Totals) -> tuple[float, float, float, float]:
     """Return the degrees of freedom, the squared deviations, and the least and most mean."""
-    repeats, deviations, least, most = 0.0, 0.0, np.inf, -np.inf
+    repeats = 0.0
+    deviations = 0.0
+    least = np.inf
+    most = -np.inf
     for pair in np.ndindex(counts.shape):
         if counts[pair] > 0:
             mean = sums[pair] / counts[pair]
             repeats += counts[pair] - 1
             deviations += squares[pair] - sums[pair] * mean
-            least, most = min(least, mean), max(most, mean)
+            least = min(least, mean)
+            most = max(most, mean)
     return repeats, max(deviations, 0.0), least, most
 
 

@@ -68,7 +68,8 @@ class Policy:
         if assumed.is_outlined and actions is None:
             raise InputError("the generalist needs the number of actions, as in actions=4")
         self._assumed = assumed = assumed if actions is None else assumed.offering(actions)
-        self._spaces, self._time = assumed.problem.spaces, 0
+        self._spaces = assumed.problem.spaces
+        self._time = 0
         self._rng = np.random.default_rng() if seed is None else stream(seed, "policy")
         self._adviser = Adviser(assumed, self._rng)
         if not self._adviser.range.objection:
@@ -113,7 +114,8 @@ class Policy:
         features: ArrayLike | None = None,
     ) -> None:
         """Learn from a step, whoever chose it. Episodes end at the horizon by themselves."""
-        assumed, spaces = self._assumed, self._spaces
+        assumed = self._assumed
+        spaces = self._spaces
         action = assumed.offered[number_below(len(assumed.offered), action, "action")]
         if not can_pay(assumed.facts, np.array(reward, float).item()):
             raise InputError(
@@ -143,14 +145,16 @@ class Policy:
         self._adviser.observe(
             Transition(situation, *outcome, FLAGS[bool(ends)], FLAGS[is_last])
         )
-        self._time, self._situation = self._time + 1, None
+        self._time = self._time + 1
+        self._situation = None
 
     def _at(self, state: ArrayLike | None, features: ArrayLike | None = None) -> Situation:
         """The agent recognises a situation that it has answered by its identity."""
         self._assumed.check_features(features)
         old = self._situation
         if self._assumed.vectors.shown:
-            new, parts = self._assumed.pull(state, features), ("observation", "action_features")
+            new = self._assumed.pull(state, features)
+            parts = ("observation", "action_features")
             if old and all(np.array_equal(getattr(old, p), getattr(new, p)) for p in parts):
                 return old
         else:

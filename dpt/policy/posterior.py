@@ -31,7 +31,9 @@ from dpt.policy.plausibility import (
 
 Chances = Float[np.ndarray, " action"]
 # Where no formula gives the posterior's choice, it is drawn, in batches that bound memory.
-DRAWS, FEWEST_DRAWS, BATCH_NUMBERS = 2000, 400, 2_000_000
+DRAWS = 2000
+FEWEST_DRAWS = 400
+BATCH_NUMBERS = 2_000_000
 # So many pulls outweigh any reasonable prior.
 WELL_TRIED = 20
 # Testing an MDP's counts takes a draw. Unless a step shows something new, so many may pass.
@@ -49,7 +51,9 @@ class Posterior:
     can_advise = True
 
     def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
-        self.assumed, self.spaces, self.rng = assumed, assumed.problem.spaces, rng
+        self.assumed = assumed
+        self.spaces = assumed.problem.spaces
+        self.rng = rng
         states = 1 if assumed.vectors.shown else self.spaces.states
         self.tally = Tally.empty(1, states, self.spaces.actions)
         # Whether its prior is the family's own.
@@ -80,7 +84,8 @@ class Posterior:
 
     def _shares(self, values: Callable[[Tally, np.random.Generator], np.ndarray]) -> Chances:
         """The draws are the same at every call, so that asking changes nothing."""
-        rng, chosen = stream(0, "advice"), []
+        rng = stream(0, "advice")
+        chosen = []
         draws = DRAWS if self.spaces.states <= 32 else FEWEST_DRAWS
         size = np.clip(BATCH_NUMBERS // self.tally.next_counts.size, 1, draws)
         copies = Tally(*(totals.repeat(size, axis=0) for totals in self.tally))
@@ -114,7 +119,8 @@ class ArmPosterior(Posterior):
     @property
     def prior(self) -> BanditPrior | LinearArms:
         """The family's, but with the history's noise if that is plainly another."""
-        prior, noise = self.family_prior, self.other_noise
+        prior = self.family_prior
+        noise = self.other_noise
         if noise is None:
             return prior
         assert isinstance(prior, GaussianRewards | UniformGaussianRewards | LinearArms)
@@ -187,7 +193,9 @@ class MDPPosterior(Posterior):
         return f"{self.prior}{fixed}, and is estimated from random draws"
 
     def contradiction(self) -> str | None:
-        assumed, prior, noise = self.assumed, self.prior, self.assumed.task.get("noise")
+        assumed = self.assumed
+        prior = self.prior
+        noise = self.assumed.task.get("noise")
         if isinstance(noise, int | float) and not assumed.facts.get("uneven_noise"):
             if (found := other_noise(self.tally, noise)) is not None:
                 return f"its noise is {noise:g}, and these rewards' is {found:.3g}"
@@ -226,7 +234,8 @@ class MDPPosterior(Posterior):
 class RoomPosterior(Posterior):
     def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
         super().__init__(assumed, rng)
-        self.sampler, self.fits = RoomSampler(assumed.problem, 1, rng, redraw="step"), True
+        self.sampler = RoomSampler(assumed.problem, 1, rng, redraw="step")
+        self.fits = True
 
     def observe(self, transition: Transition) -> None:
         super().observe(transition)
@@ -237,7 +246,8 @@ class RoomPosterior(Posterior):
         self.fits &= bool(remain and (after <= before).all())
 
     def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
-        active, period = np.ones(1, bool), self.spaces.period
+        active = np.ones(1, bool)
+        period = self.spaces.period
         for time in range(len(terminated)):
             state, action, reward, arrival = (column[:, time] for column in history)
             is_last = np.array([(time + 1) % period == 0 or time + 1 == len(terminated)])
@@ -269,11 +279,13 @@ class VectorPosterior(Posterior):
         self.noise, variance, self.is_true = problem.known.regression()
         self.regression = Ridge(problem, 1, natural_form(problem), self.noise**2 / variance)
         # Each reward's squared error of prediction, in units of its variance, is χ².
-        self.pulls, self.squares = 0, 0.0
+        self.pulls = 0
+        self.squares = 0.0
 
     def observe(self, transition: Transition) -> None:
         means, whitened = self.regression.predict(transition.situation)
-        arm, size = transition.action[0], whitened.shape[-1]
+        arm = transition.action[0]
+        size = whitened.shape[-1]
         reward = self.regression.normalise(transition.reward)[0]
         variance = self.noise**2 * (1 + (whitened.reshape(-1, size)[arm] ** 2).sum())
         self.squares += (reward - means.ravel()[arm]) ** 2 / variance

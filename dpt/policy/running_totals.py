@@ -102,7 +102,8 @@ class RunningTotals:
         if not periods:
             return Cells(*np.zeros((3, 0, len(self.names)))), np.zeros(0, bool)
         cells = Cells(*np.array([self._periods[each] for each in periods]).swapaxes(0, 1))
-        starts, gathered = [0], 0
+        starts = [0]
+        gathered = 0
         for place, pulls in enumerate(cells.trials.sum(axis=1).tolist()):
             gathered += pulls
             if gathered >= fewest:

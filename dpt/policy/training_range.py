@@ -24,7 +24,9 @@ class TrainingRange(NamedTuple):
 
 
 def training_range(assumed: AssumedTask) -> TrainingRange:
-    record, asked, spaces = assumed.record, _settings(assumed.task), assumed.problem.spaces
+    record = assumed.record
+    asked = _settings(assumed.task)
+    spaces = assumed.problem.spaces
     if record.method.is_general and len(assumed.offered) == spaces.actions:
         return TrainingRange(None, sys.maxsize)
     if len(assumed.offered) < spaces.actions:
@@ -78,7 +80,8 @@ def _differences(family: str, asked: Settings, trained: Values) -> Iterator[str]
     for key in sorted(asked.keys() | trained.keys() - {"episodes"}, key=CONTENT.__eq__):
         # A setting that is newer than the checkpoint had its default.
         values = trained.get(key, [_plain(getattr(family_class(family), key, None))])
-        value, numbers = _plain(asked.get(key)), [v for v in values if isinstance(v, float)]
+        value = _plain(asked.get(key))
+        numbers = [v for v in values if isinstance(v, float)]
         between = numbers and isinstance(value, float) and min(numbers) <= value <= max(numbers)
         if between or value in values:
             continue

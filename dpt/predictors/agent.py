@@ -31,11 +31,11 @@ class PredictorAgent(ABC):
         rng: np.random.Generator,
         temperature: float,
     ) -> None:
-        self.problem, self.spaces, self.rng = problem, problem.spaces, rng
-        self.rows, self.normalise = (
-            np.arange(tasks),
-            partial(model.config.normalise, problem=problem),
-        )
+        self.problem = problem
+        self.spaces = problem.spaces
+        self.rng = rng
+        self.rows = np.arange(tasks)
+        self.normalise = partial(model.config.normalise, problem=problem)
         self.temperature = temperature * logit_unit(model.settings)
         self.answered: tuple[Situation, np.ndarray] | None = None
         # A backbone may have dropout.

@@ -25,7 +25,9 @@ class BanditContext:
     def __init__(
         self, model: DecisionPretrainedTransformer, problem: Problem, tasks: int
     ) -> None:
-        self.model, self.tasks, embedding = model, tasks, model.encoding.transition
+        self.model = model
+        self.tasks = tasks
+        embedding = model.encoding.transition
         self.pulls = KeyValueCache(problem.steps)
         # The products are twice as fast with the pulls last.
         self.held: Float[Tensor, "task feature pull"] = embedding.weight.new_zeros(

@@ -22,7 +22,9 @@ class TallyContext:
     def __init__(
         self, model: DecisionPretrainedTransformer, problem: Problem, tasks: int
     ) -> None:
-        spaces, self.model, self.problem = problem.spaces, model, problem
+        spaces = problem.spaces
+        self.model = model
+        self.problem = problem
         self.tally = Tally.empty(tasks, spaces.states, spaces.actions)
         self.memory = model.new_memory(spaces.states * spaces.actions + spaces.period)
         self.lengths = np.zeros((tasks, 1), int)
@@ -48,7 +50,9 @@ class TransitionContext:
         empty: Episode,
         window: int | None,
     ) -> None:
-        self.model, self.spaces, self.empty = model, problem.spaces, empty
+        self.model = model
+        self.spaces = problem.spaces
+        self.empty = empty
         self.extends = window is None and not model.settings.distinct
         self.episodes: deque[Episode] = deque(maxlen=window)
         self.memory = model.new_memory(problem.steps + problem.spaces.period)
@@ -83,8 +87,11 @@ class StepContext:
     def __init__(
         self, model: DecisionPretrainedTransformer, problem: Problem, empty: Episode
     ) -> None:
-        spaces, tasks = problem.spaces, len(empty[0].action)
-        self.model, self.rows, self.unread = model, np.arange(tasks), [empty[0]]
+        spaces = problem.spaces
+        tasks = len(empty[0].action)
+        self.model = model
+        self.rows = np.arange(tasks)
+        self.unread = [empty[0]]
         self.tried = np.zeros((tasks, spaces.states, spaces.actions), bool)
         self.lengths = np.zeros(tasks, int)
         self.memory = model.new_memory(spaces.states * spaces.actions + 1)

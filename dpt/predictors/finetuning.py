@@ -48,7 +48,8 @@ class OwnRuns:
         self.played: list[tuple[Problem, Examples]] = []
 
     def draw(self, step: int) -> list[Histories]:
-        settings, rng = self.settings, stream(self.seed, "train", "finetune", step)
+        settings = self.settings
+        rng = stream(self.seed, "train", "finetune", step)
         if step % settings.round_steps == 0:
             self.played = [
                 (self.cases[i].problem, self._play(self.cases[i], rng))
@@ -69,7 +70,8 @@ class OwnRuns:
         return []
 
     def _play(self, case: Case, rng: np.random.Generator) -> Examples:
-        method, problem = self.settings, case.problem
+        method = self.settings
+        problem = case.problem
 
         def labeller(run: Run) -> Labeller:
             assert isinstance(run.agent, PredictorAgent)
@@ -86,7 +88,8 @@ class OwnRuns:
 
 def finetuning_setup(training: Training, start: Network | CheckpointRecord) -> Setup:
     """Start from a network with random weights, or from a checkpoint."""
-    recipe, settings = training.recipe, training.schedule
+    recipe = training.recipe
+    settings = training.schedule
     assert isinstance(settings, FinetuneSettings)
     if isinstance(start, CheckpointRecord):
         model = load_model(start.folder, trust=recipe.named_code)

@@ -61,7 +61,8 @@ class Histories(NamedTuple):
 
     def optimal(self, states: Steps) -> Float[np.ndarray, "batch episode step action"]:
         """Return the stored label of each query's state. Tied actions share it."""
-        examples, row = self.examples, np.arange(self.rows)[:, None]
+        examples = self.examples
+        row = np.arange(self.rows)[:, None]
         if examples.posterior is not None:
             return examples.posterior[row, self.picked][:, :, None]
         assert examples.optimal is not None
@@ -80,14 +81,16 @@ def draw_histories(
     rng: np.random.Generator,
 ) -> Histories:
     """Draw `size` histories, and one episode of queries for `contexts` prefixes of each."""
-    network, spaces = config.settings, problem.spaces
+    network = config.settings
+    spaces = problem.spaces
     problem = replace(problem, steps=data.history.action.shape[1])
     tasks, stored = data.context_lengths.shape
     rows = rng.integers(tasks, size=size)
     picked = rng.random((size, stored)).argsort(axis=-1)[:, np.arange(contexts) % stored]
     if network.context == "tally":
         # A tally cannot be cut short, so each prefix needs its own row.
-        rows, picked = rows.repeat(contexts), picked.reshape(-1, 1)
+        rows = rows.repeat(contexts)
+        picked = picked.reshape(-1, 1)
     elif network.window:
         # A row holds one window, which all its queries share.
         picked = picked[:, :1].repeat(contexts, axis=1)
@@ -124,7 +127,8 @@ def relabel_actions(examples: Examples, rng: np.random.Generator) -> Examples:
     tasks, _, states, actions = examples.optimal.shape
     old_label = rng.random((tasks, 1, states, actions)).argsort(axis=-1)
     new_label = old_label[:, 0].argsort(axis=-1)
-    history, posterior = examples.history, examples.posterior
+    history = examples.history
+    posterior = examples.posterior
     action = new_label[np.arange(tasks)[:, None], history.state, history.action]
     if posterior is not None:
         posterior = np.take_along_axis(posterior, old_label[:, 0], axis=-1)
@@ -155,7 +159,8 @@ def _every_prefix(
     examples: Examples, problem: Problem, requeries: bool, rng: np.random.Generator
 ) -> Histories:
     """A causal backbone answers after every prefix at once, wherever there is a label."""
-    spaces, rows = problem.spaces, len(examples.context_lengths)
+    spaces = problem.spaces
+    rows = len(examples.context_lengths)
     if examples.posterior is None:
         starts = np.arange(0, problem.steps, spaces.period)
         examples = examples._replace(context_lengths=np.tile(starts, (rows, 1)))
@@ -185,7 +190,8 @@ def _episode_states(
     Most are an episode from another task's history, so that they look like real paths.
     The rest are uniform, so that every sequence can occur.
     """
-    (tasks, steps), shape = history.state.shape, (len(rows), episodes, 1)
+    (tasks, steps) = history.state.shape
+    shape = (len(rows), episodes, 1)
     other = (rows[:, None, None] + rng.integers(1, max(tasks, 2), shape)) % tasks
     start = spaces.period * rng.integers(steps // spaces.period, size=shape)
     borrowed = history.state[other, start + np.arange(spaces.period)]

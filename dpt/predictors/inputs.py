@@ -12,7 +12,9 @@ from dpt.predictors.models import Predictor
 
 
 def inputs(model: Predictor, histories: Histories) -> tuple[Context, Queries]:
-    network, device, features = model.settings, model.device, histories.examples.action_features
+    network = model.settings
+    device = model.device
+    features = histories.examples.action_features
     lengths = histories.prefixes + histories.steps[..., 0] * network.each_step
     context, visible = CONTEXTS[str(network.context)](model, histories, lengths)
     left = tensors.episodes_left(histories.problem, lengths)
@@ -34,7 +36,8 @@ def _transitions(
     model: Predictor, histories: Histories, lengths: Prefixes
 ) -> tuple[Context, Prefixes]:
     """Also returns how much of the context each query may see."""
-    spaces, window = histories.problem.spaces, model.settings.window
+    spaces = histories.problem.spaces
+    window = model.settings.window
     kept = np.minimum(lengths, window * spaces.period) if window else lengths
     history, features = _steps(histories, (lengths - kept)[:, :1] + np.arange(kept.max()))
     if model.settings.distinct:
@@ -53,11 +56,10 @@ def _sequence(
 
 def _steps(histories: Histories, times: np.ndarray) -> tuple[History, np.ndarray | None]:
     """Return these steps, and the features of the arms that they took."""
-    examples, row = histories.examples, np.arange(histories.rows)[:, None]
-    history, features = (
-        History(*(c[row, times] for c in examples.history)),
-        examples.action_features,
-    )
+    examples = histories.examples
+    row = np.arange(histories.rows)[:, None]
+    history = History(*(c[row, times] for c in examples.history))
+    features = examples.action_features
     return history, None if features is None else features[row, times, history.action]
 
 

@@ -48,7 +48,10 @@ class AdvantageLabels:
         tasks: Tasks,
         agent: PredictorAgent,
     ) -> None:
-        self.critic, self.settings, self.tasks, self.agent = critic, settings, tasks, agent
+        self.critic = critic
+        self.settings = settings
+        self.tasks = tasks
+        self.agent = agent
         self.rows = np.arange(len(tasks))
         # The critic sees what a step taught only once it has joined the context.
         joins = np.arange(1, problem.steps + 1) % agent.chunk == 0
@@ -57,7 +60,8 @@ class AdvantageLabels:
 
     @torch.inference_mode()
     def record(self, time: int, transition: Transition) -> None:
-        situation, taken = transition.situation, (self.rows, transition.action)
+        situation = transition.situation
+        taken = (self.rows, transition.action)
         # The gaps sum to the regret, without the noise of rewards or of the task's worth.
         uses_gaps = self.settings.signal == "gaps"
         gain = -self.tasks.gaps_at(situation)[taken] if uses_gaps else transition.reward
@@ -95,7 +99,8 @@ class ActorCritic(nn.Module):
 
     def __init__(self, policy: Predictor, critic: Critic) -> None:
         super().__init__()
-        self.policy, self.critic = policy, critic
+        self.policy = policy
+        self.critic = critic
 
     def forward(self, context: Any, queries: Queries) -> tuple[Logits, Tensor]:
         logits, hidden = self.policy.respond(context, queries)
@@ -113,7 +118,8 @@ class Outcomes(NamedTuple):
 
 class PPO:
     def __init__(self, clip: float, first_entropy_weight: float) -> None:
-        self.clip, self.first_entropy_weight = clip, first_entropy_weight
+        self.clip = clip
+        self.first_entropy_weight = first_entropy_weight
 
     def targets(self, model: Predictor, histories: Histories) -> Outcomes:
         columns = histories.episodes.action, stored_labels(histories)
@@ -121,7 +127,8 @@ class PPO:
         return Outcomes(action, labels, histories.progress)
 
     def __call__(self, outputs: tuple[Logits, Tensor], target: Outcomes) -> Tensor:
-        log_policy, values = outputs[0].log_softmax(dim=-1), outputs[1]
+        log_policy = outputs[0].log_softmax(dim=-1)
+        values = outputs[1]
         advantage, log_before, returns = target.labels.unbind(dim=-1)
         taken = one_hot(target.action, log_policy.shape[-1])
         ratio = ((taken * log_policy).sum(dim=-1) - log_before).exp()

@@ -21,7 +21,8 @@ from dpt.training.trainer import Setup, Source
 from dpt.training.windows import FreshWindows, StoredWindows, Windows
 
 # The validation loss is of so many batches, of at most so many histories.
-VALIDATION_BATCHES, VALIDATION_ROWS = 32, 128
+VALIDATION_BATCHES = 32
+VALIDATION_ROWS = 128
 
 
 @dataclass
@@ -67,7 +68,8 @@ def supervised(source: Source, model: Predictor, loss: Loss | None = None) -> Se
 
 def pretraining_setup(recipe: Recipe, data: Path | None) -> Setup:
     """Without a stored dataset, new tasks are collected all through training."""
-    settings, seed = recipe.train, recipe.seed
+    settings = recipe.train
+    seed = recipe.seed
     windows: Windows
     if data:
         windows = StoredWindows(data, settings, seed)

@@ -27,7 +27,8 @@ class SequenceAgent(PredictorAgent):
         temperature: float = 1.0,
     ) -> None:
         super().__init__(model, problem, tasks, rng, temperature)
-        self.model, self.requeries = model, model.settings.requeries(problem.spaces)
+        self.model = model
+        self.requeries = model.settings.requeries(problem.spaces)
         self.chunk = self.spaces.period if self.requeries else 1
         self.updates = "every step" if self.chunk == 1 else "every episode"
         self.time = 0
@@ -40,7 +41,8 @@ class SequenceAgent(PredictorAgent):
         self.query: Tokens | None = None
 
     def respond(self, situation: Situation) -> Answer:
-        model, asked = self.model, self._ask(situation.observation[:, None])
+        model = self.model
+        asked = self._ask(situation.observation[:, None])
         if self.requeries:
             whole = torch.cat([*self.tokens, self.latest], dim=1)
             known = whole[:, : whole.shape[1] - situation.step % self.chunk]
@@ -72,7 +74,8 @@ class SequenceAgent(PredictorAgent):
 
     @torch.inference_mode()
     def _remember(self, steps: History, features: np.ndarray | None, was_asked: bool) -> None:
-        model, count = self.model, steps.action.shape[1]
+        model = self.model
+        count = steps.action.shape[1]
         steps = steps._replace(reward=self.normalise(steps.reward))
         features = features if model.config.reads_features else None
         made = model.encoding.embed_context(
@@ -90,7 +93,9 @@ class SequenceAgent(PredictorAgent):
     def _forget_query(self) -> None:
         """A cache cannot give a token back, so a query with no step costs a rereading."""
         if self.query is not None:
-            self.state, self.held, self.query = None, 0, None
+            self.state = None
+            self.held = 0
+            self.query = None
 
     def _ask(self, states: Shaped[np.ndarray, "task time *observation"]) -> Tokens:
         time = np.tile(self.time + np.arange(states.shape[1]), (len(states), 1))

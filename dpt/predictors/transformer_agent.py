@@ -44,7 +44,9 @@ class ModelAgent(PredictorAgent):
         each_step: bool = False,
     ) -> None:
         super().__init__(model, problem, tasks, rng, temperature)
-        self.model, settings, self.steps_read = model, model.settings, np.zeros((tasks, 1))
+        self.model = model
+        settings = model.settings
+        self.steps_read = np.zeros((tasks, 1))
         window = window or settings.window
         self.recounts = each_step
         each_step |= self.spaces.period == 1 or settings.reads_rewards or settings.each_step
@@ -70,7 +72,8 @@ class ModelAgent(PredictorAgent):
             assert features is not None
             self.features[:, self.step] = features[self.rows, transition.action]
         self.cached += self.answered is not None and self.answered[0] is transition.situation
-        self.step, self.answered = self.step + 1, None
+        self.step = self.step + 1
+        self.answered = None
         if self.recounts or self.step == self.chunk:
             new = slice(self.step - 1 if self.recounts else 0, self.step)
             self._remember(History(*(c[:, new] for c in self.episode)), self.features[:, new])
@@ -85,7 +88,8 @@ class ModelAgent(PredictorAgent):
     def _remember(self, steps: History, features: Float[np.ndarray, "task step f"]) -> None:
         self.steps_read += steps.action.shape[1]
         self.context.add((steps, features))
-        self._reading, self.cached = None, 0
+        self._reading = None
+        self.cached = 0
 
     def respond(self, situation: Situation) -> Answer:
         memory, lengths = self._reading = self._reading or self.context.read()
@@ -112,6 +116,7 @@ class ModelAgent(PredictorAgent):
         self._reading = self.answered = None
 
     def _blank(self, steps: int) -> Episode:
-        tasks, size = len(self.rows), self.spaces.action_features
+        tasks = len(self.rows)
+        size = self.spaces.action_features
         features = np.zeros((tasks, steps, size), np.float32)
         return History.blank(tasks, self.spaces, steps), features

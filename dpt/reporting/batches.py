@@ -6,8 +6,11 @@ from dpt.evaluation.summary import Summary, reference_of
 
 
 def batch_notes(summary: Summary) -> list[str]:
-    agents, about, task = summary["agents"], summary["batches"], summary["task"]
-    prior, has_gain = about["prior"], any("gain" in agent for agent in agents.values())
+    agents = summary["agents"]
+    about = summary["batches"]
+    task = summary["task"]
+    prior = about["prior"]
+    has_gain = any("gain" in agent for agent in agents.values())
     aim = "the best arm at the end" if task["aim"] == "best" else "the most reward in the test"
     scale = "log-odds" if prior["is_binary"] else "standard deviations of an outcome"
     lines = [

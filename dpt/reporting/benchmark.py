@@ -77,7 +77,9 @@ def _aggregates(summary: Summary) -> Section:
 
 def _agent(rows: dict[str, Any], agent: str) -> Section:
     header = ["Benchmark", "Regret", AGAINST["tuned"], "Ratio", AGAINST["one_setting"], "Ratio"]
-    cells, notes, priors = [], [], set()
+    cells = []
+    notes = []
+    priors = set()
     for name, row in rows.items():
         if (own := row["agents"].get(agent)) is None:
             notes.append(f"Skipped {name}: {row['skipped'][agent]}")
@@ -107,7 +109,8 @@ def _named(runs: dict[str, Any] | None) -> str:
 
 def _best_rivals(rows: dict[str, Any]) -> Section:
     header = ["Benchmark", "Half", "Runs", "Score is", AGAINST["tuned"], *_SCORES]
-    cells, notes = [], []
+    cells = []
+    notes = []
     for name, row in rows.items():
         best = row["best"].get("tuned")
         half = "development" if row["development"] else "remaining"
@@ -127,7 +130,8 @@ def _best_rivals(rows: dict[str, Any]) -> Section:
 
 
 def _all_rivals(summary: Summary) -> Section:
-    rows, about = summary["benchmarks"], summary["rivals"]
+    rows = summary["benchmarks"]
+    about = summary["rivals"]
     tables = [_grid(rows, "tuned", "Tuned"), _grid(rows, "one_setting", "One setting")]
     few = [
         [name, rival, str(runs["runs"]), with_error(runs["regret"]), *_scores(runs, row)]
@@ -172,7 +176,8 @@ def figure(summary: Summary) -> bytes:
     axes = drawn.subplots()
     lines: list[Any] = []
     for number, (label, column) in enumerate(series.items()):
-        offset, points = 0.5 * ((number + 0.5) / len(series) - 0.5), []
+        offset = 0.5 * ((number + 0.5) / len(series) - 0.5)
+        points = []
         for place, (row, runs) in enumerate(zip(rows.values(), column, strict=True)):
             if runs:
                 unit = max(row["best"]["tuned"]["regret"]["mean"], NO_REGRET)

@@ -48,13 +48,15 @@ def figures(curves: Sequence[Curves], summary: Summary) -> dict[str, dict[str, b
 
 def band(axes: Axes, x: Sequence[int], values: Band, options: dict[str, Any]) -> Line2D:
     """Draw a mean, within one standard error."""
-    low, high = values.mean - values.stderr, values.mean + values.stderr
+    low = values.mean - values.stderr
+    high = values.mean + values.stderr
     axes.fill_between(x, low, high, color=options["color"], alpha=0.2, linewidth=0)
     return axes.plot(x, values.mean, **options)[0]
 
 
 def _regret(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
-    episodes, lines = [0, *curves.points], {}
+    episodes = [0, *curves.points]
+    lines = {}
     for name, options in _styles(summary).items():
         from_zero = Band(*(np.pad(part, (1, 0)) for part in curves.agents[name].regret))
         lines[name] = band(axes, episodes, from_zero, options)
@@ -77,7 +79,9 @@ def _returns(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
 
 
 def _by_size(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
-    sizes, lines, unit = curves.points, {}, length_unit(summary)
+    sizes = curves.points
+    lines = {}
+    unit = length_unit(summary)
     for name, options in _styles(summary).items():
         values = curves.agents[name].regret if unit == "pulls" else curves.agents[name].returns
         lines[name] = band(axes, sizes, values, {"marker": "o", "markersize": 3} | options)
@@ -95,7 +99,8 @@ def _tail(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
         share = 1 - np.arange(len(totals)) / len(totals)
         (lines[name],) = axes.step(totals, share, **options)
     shown = [curves.agents[name].totals for name in lines]
-    least, most = min(totals[0] for totals in shown), max(totals[-1] for totals in shown)
+    least = min(totals[0] for totals in shown)
+    most = max(totals[-1] for totals in shown)
     # The axis is logarithmic only where the worst task would squeeze an agent's usual ones.
     usual = min((m for m in map(np.median, shown) if m > 1e-9 * most), default=most)
     if most > 20 * usual:
@@ -112,10 +117,13 @@ def _tail(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
 
 def _differences(axes: Axes, summary: Summary) -> None:
     """Draw each model's paired interval, the best on top."""
-    total, styles = "regret" if has_regret(summary) else "return", _styles(summary)
-    names, key = [n for n in styles if n in models_of(summary)], f"{total}_minus_dpt"
+    total = "regret" if has_regret(summary) else "return"
+    styles = _styles(summary)
+    names = [n for n in styles if n in models_of(summary)]
+    key = f"{total}_minus_dpt"
     for row, name in enumerate(names):
-        agent, options = summary["agents"][name], styles[name]
+        agent = summary["agents"][name]
+        options = styles[name]
         if key in agent["interval"]:
             bounds = agent["interval"][key]
             axes.hlines(row, *bounds, color=options["color"], linewidth=options["linewidth"])
@@ -131,7 +139,8 @@ def _differences(axes: Axes, summary: Summary) -> None:
 
 def _styles(summary: Summary) -> dict[str, dict[str, Any]]:
     """Return those to draw, in rank. A long table's figures keep to the best baselines."""
-    models, styles = models_of(summary), {}
+    models = models_of(summary)
+    styles = {}
     others = [name for name in ranking(summary) if name not in models]
     # An even split is what an A/B test would otherwise do.
     best = [name for rank, name in enumerate(others) if rank < MOST_BASELINES or name == "even"]
@@ -174,7 +183,8 @@ def _panel(axes: Axes, plot: Plot, curves: Curves, summary: Summary) -> None:
 
 
 def _panels(plot: Plot, curves: Sequence[Curves], summaries: Sequence[Summary]) -> Figure:
-    columns, rows = min(len(curves), 2), math.ceil(len(curves) / 2)
+    columns = min(len(curves), 2)
+    rows = math.ceil(len(curves) / 2)
     # Each panel is at least as tall as its legend.
     height = max(4.2 if columns == 1 else 3.4, 0.2 * len(_styles(summaries[0])) + 0.6)
     size = (9, height) if columns == 1 else (15, height * rows)
@@ -212,7 +222,8 @@ def _fit(checks: dict[str, Any]) -> Figure:
 
 
 def _saved(figure: Figure) -> dict[str, bytes]:
-    png, pdf = io.BytesIO(), io.BytesIO()
+    png = io.BytesIO()
+    pdf = io.BytesIO()
     # Lay it out once. With any layout engine, even "none", saving would draw it twice.
     ConstrainedLayoutEngine().execute(figure)
     figure.set_layout_engine(None)

@@ -15,7 +15,8 @@ from dpt.reporting.table import has_intervals, heading, models_of, with_error
 
 def notes(summary: Summary) -> list[str]:
     """Return what a reader needs in order to interpret the table."""
-    agents, seeds = summary["agents"], ", ".join(map(str, summary["eval_seeds"]))
+    agents = summary["agents"]
+    seeds = ", ".join(map(str, summary["eval_seeds"]))
     distinct = summary.get("distinct_tasks") or summary["tasks"]
     units = f"the {distinct:,} distinct tasks" if distinct < summary["tasks"] else "tasks"
     if distinct == 1:
@@ -38,7 +39,8 @@ def notes(summary: Summary) -> list[str]:
         lines.append("Regret, return and mistakes are per actor.")
     if varied := summary.get("varied"):
         lines.append(f"Variants are named by their {', '.join(varied)}.")
-    offline, reference = "sizes" in summary, reference_of(summary)
+    offline = "sizes" in summary
+    reference = reference_of(summary)
     if any(agent.get("return_minus_dpt") for agent in agents.values()):
         paired = heading(summary, "return_minus_dpt")
         lines.append(f'"{paired}" is paired by task; below zero, {reference} is better.')
@@ -133,7 +135,8 @@ def _model_notes(name: str, model: dict[str, Any], offline: bool) -> list[str]:
 
 
 def _training_notes(model: dict[str, Any], offline: bool) -> list[str]:
-    lines, statistic = [], "regret" if model["regret"] else "return"
+    lines = []
+    statistic = "regret" if model["regret"] else "return"
     for run in model["runs"]:
         cost = run["training"]
         lines.append(

@@ -156,10 +156,12 @@ def style(name: str, is_model: bool = False) -> dict[str, Any]:
         # Beneath the others, so that a baseline it matches still shows.
         width = 2.6 if name == base else 1.2
         return {"color": colour, "linestyle": "-", "linewidth": width, "zorder": 1.9}
-    colour, dash = _pick(COLOURS, name), _pick(DASHES, f"{name} dash")
+    colour = _pick(COLOURS, name)
+    dash = _pick(DASHES, f"{name} dash")
     for row, (each, names) in enumerate(BASELINES.items()):
         if name in names:
-            colour, dash = each, DASHES[(row % 3 + list(names).index(name)) % len(DASHES)]
+            colour = each
+            dash = DASHES[(row % 3 + list(names).index(name)) % len(DASHES)]
     return {"color": colour, "linestyle": (0, dash), "linewidth": 1.6}
 
 

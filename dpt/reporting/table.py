@@ -51,13 +51,15 @@ def length_unit(summary: Summary) -> str:
 def title(summary: Summary) -> str:
     unit = length_unit(summary)
     length = summary["steps" if unit == "steps" else "episodes"]
-    subject, run = summary["task"]["family"], f"{length:,} {unit}"
+    subject = summary["task"]["family"]
+    run = f"{length:,} {unit}"
     if "sizes" in summary:
         run = f"offline from {summary['case']}"
     elif "assumed" in summary:
         subject = f"{summary['assumed']['family']}, {summary['case']}"
     if "batches" in summary:
-        batch, batches = summary["task"]["batch"], summary["task"]["batches"]
+        batch = summary["task"]["batch"]
+        batches = summary["task"]["batches"]
         run += " on average" * summary["batches"]["own_traffic"]
         run += f" in batches of {batch:,}" if batch else f" in {batches:,} batches"
     distinct = summary.get("distinct_tasks") or summary["tasks"]
@@ -166,7 +168,8 @@ def interval_rows(summary: Summary) -> Cells:
 def variant_rows(summary: Summary) -> Cells:
     """Return the one table of `dpt compare`: how well each variant did, and at what cost."""
     total = "regret" if has_regret(summary) else "return"
-    paired, rows = f"{total}_minus_dpt", []
+    paired = f"{total}_minus_dpt"
+    rows = []
     for name in ranking(summary):
         agent = summary["agents"][name]
         row = [name, str(len(agent["runs"])) * ("network" in agent)]

@@ -15,7 +15,8 @@ from dpt.reporting.table import Section
 
 
 def print_advice(advice: Advice, as_json: bool = False) -> None:
-    actions, source = advice.actions, advice.source
+    actions = advice.actions
+    source = advice.source
     if as_json:
         columns = {
             agent: dict(zip(actions, chances.tolist(), strict=True))

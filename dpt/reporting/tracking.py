@@ -86,7 +86,8 @@ class Tracker:
         episodes: Sequence[int],
         curves: Mapping[str, Float[np.ndarray, " point"]],
     ) -> None:
-        xs, ys = list(episodes), [curve.tolist() for curve in curves.values()]
+        xs = list(episodes)
+        ys = [curve.tolist() for curve in curves.values()]
         chart = wandb.plot.line_series(xs, ys, list(curves), title=name, xname="episode")
         plain = {"episodes": xs, "regret": dict(zip(curves, ys, strict=True))}
         self._write(step, {name: plain}, {name: chart})
@@ -104,13 +105,15 @@ class Tracker:
             means = {name: each.regret.mean for name, each in curves.agents.items()}
             self.log_curves(step, "eval/regret_curve", curves.points, means)
         header, rows = table_rows(summary)
-        plain, table = {"columns": header, "rows": rows}, wandb.Table([*header], rows)
+        plain = {"columns": header, "rows": rows}
+        table = wandb.Table([*header], rows)
         self._write(step, {"eval/comparison": plain}, {"eval/comparison": table})
 
     def _write(self, step: int, plain: Mapping[str, Any], rich: Mapping[str, Any]) -> None:
         with self.path.open("a", encoding="utf-8") as file:
             file.write(json.dumps({"step": step, **plain}) + "\n")
-        run, self.run = self.run, None
+        run = self.run
+        self.run = None
         if run:
             with _tolerating("W&B has stopped"):
                 run.log({"step": step, **rich})

@@ -11,7 +11,8 @@ class Interruption:
     """A second signal stops the run at once."""
 
     def __init__(self) -> None:
-        self.asked, self.waits = False, True
+        self.asked = False
+        self.waits = True
         self.before: dict[signal.Signals, Any] = {}
 
     def __enter__(self) -> Self:

@@ -39,13 +39,15 @@ def learn(
     """Play whole episodes until `learn.steps` have been taken. Returns `summary.json`."""
     episode = family.problem(1)
     task_rng, agent_rng = stream(seed, "learn").spawn(2)
-    tasks, device = family.sample_split("test", 1, task_rng), choose_device(device_name)
+    tasks = family.sample_split("test", 1, task_rng)
+    device = choose_device(device_name)
     whole = replace(episode, steps=settings.steps + episode.steps)
     agent = baseline.build(whole, 1, agent_rng, str(device))
     progress: dict[str, Any] = {"step": 0, "scores": [], "rooms": [], "seconds": 0.0}
     if (out / LEARNER).exists():
         progress = _restore(out / LEARNER, agent)
-    saved, scores = progress["step"], progress["scores"]
+    saved = progress["step"]
+    scores = progress["scores"]
 
     with (
         deterministic(),

@@ -48,7 +48,8 @@ class Monitor:
         self, setup: Any, optimizers: list[torch.optim.Optimizer]
     ) -> Iterator[Iterator[int]]:
         """Yield the steps left. The last has a rate of zero, and only checks the weights."""
-        self.setup, self.optimizers = setup, optimizers
+        self.setup = setup
+        self.optimizers = optimizers
         self.progress: dict[str, Any] = {"step": 0, "tokens": 0, "seconds": 0.0}
         if (self.out / RESUME).exists():
             self.progress = restore_state(self.out, setup.network, optimizers)
@@ -56,7 +57,8 @@ class Monitor:
         self.progress |= {"device": describe_device(self.device), "parameters": sum(trained)}
         self.progress |= {"start": self.earlier} if self.earlier else {}
         self.saved = start = self.progress["step"]
-        self.tokens, self.began = 0, time.perf_counter()
+        self.tokens = 0
+        self.began = time.perf_counter()
         with ExitStack() as stack:
             enter = stack.enter_context
             self.tracker = (
@@ -92,8 +94,10 @@ class Monitor:
             self.sums[name] = self.sums.get(name, 0) + weight * value.detach()
 
     def check(self, norm: Tensor) -> None:
-        settings, step = self.settings, self.progress["step"]
-        is_last, period = step == settings.steps, self.setup.source.resumes_every
+        settings = self.settings
+        step = self.progress["step"]
+        is_last = step == settings.steps
+        period = self.setup.source.resumes_every
         logs, validates = (
             step > 0 and (step % every == 0 or is_last)
             for every in (settings.log_every, settings.validate_every)
@@ -129,7 +133,8 @@ class Monitor:
             torch.default_generator.manual_seed(seed)
             if self.device.type == "cuda":
                 torch.cuda.manual_seed(seed)
-            self.progress["step"], self.tokens = step, 0
+            self.progress["step"] = step
+            self.tokens = 0
             self.sums: dict[str, Any] = {}
             yield step
             self.progress["tokens"] += self.tokens
@@ -167,9 +172,7 @@ class Monitor:
         metrics = {n: float(np.mean(x)) for n, x in measured.items() if np.isfinite(x).all()}
         tracker.log(step, {f"validation/{name}": mean for name, mean in metrics.items()})
         if "regret" in metrics:
-            points, curves = (
-                curve_episodes(self.validation.problem),
-                {"dpt": scores.curve.mean(axis=0)},
-            )
+            points = curve_episodes(self.validation.problem)
+            curves = {"dpt": scores.curve.mean(axis=0)}
             tracker.log_curves(step, "validation/regret_curve", points, curves)
         self.bar.set_postfix(metrics, refresh=False)

@@ -20,7 +20,8 @@ class Passes:
     """Every process draws the same batch and takes its own rows, so their number is free."""
 
     def __init__(self, evaluate: Callable[[Any], Tensor], network: nn.Module) -> None:
-        self.evaluate, self.network = evaluate, network
+        self.evaluate = evaluate
+        self.network = network
         self.most_rows = 0
 
     @property

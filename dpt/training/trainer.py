@@ -47,14 +47,16 @@ def train(setup: Setup, settings: TrainSettings, monitor: Monitor, mixed: bool =
     """Train from the last step that `monitor` saved. `mixed` computes in bfloat16."""
     source, context, label, network, loss, model, _ = setup
     optimizers = make_optimizers(network.to(monitor.device), model.matrices(), settings)
-    split, weights = Passes(setup.evaluate, network), list(network.parameters())
+    split = Passes(setup.evaluate, network)
+    weights = list(network.parameters())
 
     with deterministic(), monitor.watching(setup, optimizers) as steps:
         for step in steps:
             for optimizer in optimizers:
                 optimizer.zero_grad()
             for histories in split(source.draw(step)):
-                inputs, target = context(histories), label(histories)
+                inputs = context(histories)
+                target = label(histories)
                 with torch.autocast(monitor.device.type, torch.bfloat16, enabled=mixed):
                     value = loss(network.train()(*inputs), target)
                 (histories.weight * value).backward()

@@ -53,11 +53,14 @@ class StoredWindows(Windows):
         super().__init__(load_examples(folder, "validation"), settings)
         self.seed = seed
         sizes = list(shard_sizes(folder, "train").values())
-        self.folder, self.shards, tasks = folder, len(sizes), sum(sizes)
+        self.folder = folder
+        self.shards = len(sizes)
+        tasks = sum(sizes)
         self.count = math.ceil(self.shards / max(self.capacity // sizes[0], 1))
         self.steps = math.ceil(tasks / self.count / settings.batch_size)
         if tasks <= self.capacity or self.shards == 1:
-            self.count, self.steps = 1, settings.steps + 1
+            self.count = 1
+            self.steps = settings.steps + 1
 
     def load(self, number: int) -> Examples:
         epoch, place = divmod(number, self.count)
@@ -77,7 +80,8 @@ class FreshWindows(Windows):
         settings: PretrainSettings,
         workers: int | None,
     ) -> None:
-        self.collect, self.workers = collect, workers
+        self.collect = collect
+        self.workers = workers
         validation = self.collect("validation", 0, held_out(tasks))
         super().__init__(_joined([validation]), settings)
         self.sizes = block_sizes(min(tasks, self.capacity), SHARD_TASKS)

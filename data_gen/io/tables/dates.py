@@ -109,7 +109,8 @@ def _cells(table: Table, column: str) -> list[str]:
 
 def _counters(cells: Sequence[str]) -> dict[str, float] | None:
     """Return the cells' order, if they all count something, such as weeks."""
-    values, units = {}, set()
+    values = {}
+    units = set()
     for cell in set(cells):
         if not (found := COUNTER.fullmatch(cell)):
             return None

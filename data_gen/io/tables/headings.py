@@ -58,7 +58,8 @@ class Wanted:
         """A column goes by any of its usual headings. Once named, it is required."""
         if not isinstance(columns, Mapping | None):
             raise InputError(f"columns must be like {{'arm': 'item_id'}}, not {columns!r}")
-        usual, given = {**required, **optional}, {}
+        usual = {**required, **optional}
+        given = {}
         keys = {key.rstrip("_*"): name for name, each in usual.items() for key in each}
         keys |= {name: name for name in usual}
         for key, value in (columns or {}).items():
@@ -82,7 +83,8 @@ class Wanted:
 
     def places(self, path: Path, header: Sequence[str]) -> dict[str, int]:
         """A vector's parts are keyed by its name, a space and their headings."""
-        found, usual = self._matches(header), {**self.required, **self.optional}
+        found = self._matches(header)
+        usual = {**self.required, **self.optional}
         missing = [
             " or ".join(each)
             for name, each in self.required.items()

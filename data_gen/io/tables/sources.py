@@ -165,7 +165,8 @@ def _read_workbook(path: Path, content: bytes, wanted: Wanted) -> Table:
         both = printable(" and ".join(f"'{name}'" for name in fit))
         raise InputError(f"in {path}, the sheets {both} could each be the table; keep one")
     best = max(sheets, key=lambda name: max(counts[name]))
-    sheet, above = sheets[best], counts[best].index(max(counts[best]))
+    sheet = sheets[best]
+    above = counts[best].index(max(counts[best]))
     rows = [row for row in range(above + 1, len(sheet)) if any(map(_text, sheet[row]))]
     return wanted.table(
         path,
@@ -187,7 +188,8 @@ def _cells(book: "CalamineWorkbook", name: str, merges: bool) -> list[list[Any]]
 
 def _read_json(path: Path, text: str, wanted: Wanted) -> Table:
     """Read an object from each line, or one list of objects."""
-    row, records = 0, {}
+    row = 0
+    records = {}
     try:
         if text.lstrip().startswith("["):
             records = dict(enumerate(json.loads(text), start=1))

@@ -18,7 +18,8 @@ from baselines.errors import InputError
 from data_gen.io.storage import CODE_VERSION, checksum, read_json, write_atomically, write_json
 from dpt.model.integrity import check_files, check_record, damaged, with_checksum
 
-RECORD, WEIGHTS = "explorer.json", "model.safetensors"
+RECORD = "explorer.json"
+WEIGHTS = "model.safetensors"
 FEATURES = 10
 
 Weights = Mapping[str, Any]
@@ -44,7 +45,8 @@ def softmax(logits: PerArm, xp: Any) -> PerArm:
 
 def standing(belief: Belief, xp: Any) -> tuple[PerArm, PerArm]:
     """Mark the leader, and return each arm's lead over it in deviations of their difference."""
-    mean, variance = belief.mean, belief.sd**2
+    mean = belief.mean
+    variance = belief.sd**2
     leader = leaders(mean, xp)
     return leader, (mean - xp.amax(mean, 0)) / xp.sqrt(variance + (leader * variance).sum(0))
 
@@ -54,7 +56,8 @@ def shares_of(
 ) -> PerArm:
     """No feature has a unit or names an arm, so one network serves any rates and any arms."""
     leader, lead = standing(belief, xp)
-    variance, ones = belief.sd**2, xp.ones_like(lead)
+    variance = belief.sd**2
+    ones = xp.ones_like(lead)
     # What one more pull would add to an arm's precision, relative to what it has.
     worth = variance / belief.noise**2
     features = [
@@ -78,7 +81,8 @@ def shares_of(
         hidden = hidden + mixed.clip(0)
     output = hidden @ weights["out"] / 4 + weights["out_bias"]
     # Both are bounded, so an arm that is far enough behind gets nothing.
-    bonus, sharpness = 3 * xp.tanh(output[..., 0] / 3), xp.tanh(output[..., 1].mean(0) / 2)
+    bonus = 3 * xp.tanh(output[..., 0] / 3)
+    sharpness = xp.tanh(output[..., 1].mean(0) / 2)
     return softmax(3 * xp.exp(2 * sharpness) * (lead + bonus), xp)
 
 
@@ -109,7 +113,8 @@ class BatchExplorer(NamedTuple):
         return self
 
     def shares(self, batch: Batch) -> PerArm:
-        (mean, sd, noise), size = batch.belief, np.maximum(batch.size, batch.left / FINEST)
+        (mean, sd, noise) = batch.belief
+        size = np.maximum(batch.size, batch.left / FINEST)
         # Without an origin or a unit, single precision is enough.
         relative = np.array([mean - mean.max(axis=0), sd, noise]) / noise.max(axis=0)
         trials, size, left = (

@@ -68,7 +68,8 @@ class Simulator:
     def draw(self, step: int) -> list[Runs]:
         rng = stream(self.seed, "train", "batches", step)
         means, usual, count = self.tasks(self.schedule.batch_size // 2, rng)
-        tasks, sizes = means.shape[1], held_batches(count)
+        tasks = means.shape[1]
+        sizes = held_batches(count)
         pulls = usual * rng.lognormal(0, 0.5, tasks)
         before = pulls * 10 ** rng.uniform(-1.5, 1, tasks) * (rng.random(tasks) < TAKEN_OVER)
         trials = before * softmax(rng.normal(0, rng.exponential(1, tasks), means.shape), np)
@@ -85,7 +86,8 @@ class Simulator:
 class Player(nn.Module):
     def __init__(self, prior: Prior, aim: str, weights: dict[str, np.ndarray]) -> None:
         super().__init__()
-        self.prior, self.aim = prior, aim
+        self.prior = prior
+        self.aim = aim
         self.weights: Any = nn.ParameterDict({k: torch.tensor(v) for k, v in weights.items()})
 
     def matrices(self) -> list[nn.Parameter]:
@@ -99,9 +101,11 @@ class Player(nn.Module):
         The level's luck makes its value noisy, even negative, but cancels in the gradient.
         """
         means, trials, pulls, luck, sizes, _ = runs
-        prior, best = self.prior, means.amax(0)
+        prior = self.prior
+        best = means.amax(0)
         variance = means * (1 - means) if prior.is_binary else torch.ones_like(means)
-        noise, regret = None if prior.is_binary else torch.ones_like(pulls), 0 * pulls
+        noise = None if prior.is_binary else torch.ones_like(pulls)
+        regret = 0 * pulls
 
         def outcomes(count: Tensor, luck: Tensor) -> Tensor:
             return count * means + (count * variance + 1e-6).sqrt() * luck * (count > 0)
@@ -116,7 +120,8 @@ class Player(nn.Module):
                 shares = shares_of(self.weights, belief, trials, size * pulls, left, torch)
             given = shares * size * pulls
             regret = regret + (given * (best - belief.mean)).sum(0)
-            trials, sums = trials + given, sums + outcomes(given, luck[number])
+            trials = trials + given
+            sums = sums + outcomes(given, luck[number])
 
         # The scale leaves out the true spread, or it would change the prior.
         deviation = variance.mean(0).sqrt() + 1e-4

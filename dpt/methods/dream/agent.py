@@ -27,8 +27,12 @@ class DreamAgent:
         epsilon: float | Float[np.ndarray, " task"] = 0.0,
         told: Latents | None = None,
     ) -> None:
-        self.model, self.spaces, self.tasks, self.rng = model, problem.spaces, tasks, rng
-        self.epsilon, self.told = epsilon, told
+        self.model = model
+        self.spaces = problem.spaces
+        self.tasks = tasks
+        self.rng = rng
+        self.epsilon = epsilon
+        self.told = told
         # The exploration episode, and the latest one after it.
         self.episodes: list[Episodes] = []
         self.z: Latents | None = None
@@ -48,7 +52,8 @@ class DreamAgent:
         return np.where(self.rng.random(self.tasks) < self.epsilon, random, greedy)
 
     def observe(self, transition: Transition) -> None:
-        step, active = transition.situation.step, transition.situation.active
+        step = transition.situation.step
+        active = transition.situation.active
         if not active.any():
             return
         inputs, *columns = self.episodes[-1]

@@ -23,12 +23,10 @@ class DreamConfig(PretrainedConfig):
     def __init__(
         self, spaces: dict[str, Any], width: int, latent: int, identities: int, **kwargs: Any
     ) -> None:
-        self.spaces, self.width, self.latent, self.identities = (
-            spaces,
-            width,
-            latent,
-            identities,
-        )
+        self.spaces = spaces
+        self.width = width
+        self.latent = latent
+        self.identities = identities
         super().__init__(**kwargs)
 
 
@@ -51,7 +49,8 @@ class Episodes(NamedTuple):
 
     @classmethod
     def blank(cls, tasks: int, spaces: Spaces, device: torch.device | None = None) -> Self:
-        size, shape = input_size(spaces), (tasks, spaces.period)
+        size = input_size(spaces)
+        shape = (tasks, spaces.period)
         kinds = torch.int64, torch.float32, torch.bool
         inputs = torch.zeros(tasks, spaces.period + 1, size, device=device)
         inputs[..., -1] = torch.linspace(0, 2, spaces.period + 1)
@@ -63,7 +62,8 @@ class Network(nn.Module):
 
     def __init__(self, inputs: int, width: int, outputs: int, memory: bool) -> None:
         super().__init__()
-        self.embed, self.head = nn.Linear(inputs, width), nn.Linear(width, outputs)
+        self.embed = nn.Linear(inputs, width)
+        self.head = nn.Linear(width, outputs)
         self.blocks = nn.ModuleList([nn.Linear(width, width) for _ in range(2)])
         self.memory_blocks = nn.LSTM(width, width, batch_first=True) if memory else None
 
@@ -85,7 +85,9 @@ class Dream(StoredModel):
 
     def __init__(self, config: DreamConfig) -> None:
         super().__init__(config)
-        spaces, width, latent = Spaces.from_json(config.spaces), config.width, config.latent
+        spaces = Spaces.from_json(config.spaces)
+        width = config.width
+        latent = config.latent
         inputs = input_size(spaces)
         # The paper's f, which only training may use, and its g.
         self.encoder = nn.Embedding(config.identities, latent)

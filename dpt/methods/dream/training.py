@@ -78,7 +78,10 @@ class Learner(nn.Module):
         self, family: Family, width: int, settings: DreamSettings, rows: int, seed: int
     ) -> None:
         super().__init__()
-        self.family, self.settings, self.rows, self.seed = family, settings, rows, seed
+        self.family = family
+        self.settings = settings
+        self.rows = rows
+        self.seed = seed
         self.problem = family.problem(2)
         spaces = self.problem.spaces
         with seeded(seed):
@@ -90,7 +93,8 @@ class Learner(nn.Module):
 
     def draw(self, step: int) -> list[Replayed]:
         """Repeating a step repeats its writes, so a resumed run finds the same replay."""
-        settings, rng = self.settings, stream(self.seed, "train", "dream", step)
+        settings = self.settings
+        rng = stream(self.seed, "train", "dream", step)
         if step % settings.round_steps == 0:
             self._play(step, rng)
         if step % settings.target_period == 0:
@@ -108,8 +112,11 @@ class Learner(nn.Module):
         self, identity: Tensor, explored: Episodes, exploited: Episodes, noise: Latents
     ) -> dict[str, Tensor]:
         """Its targets come from its own networks, so it returns their four errors."""
-        model, target, settings = self.policy, self.target, self.settings
-        encoded, (guesses, decoded) = model.encode(identity), model.decode(explored)
+        model = self.policy
+        target = self.target
+        settings = self.settings
+        encoded = model.encode(identity)
+        (guesses, decoded) = model.decode(explored)
         distances = ((encoded.detach()[:, None] - guesses) ** 2).sum(dim=-1)
         is_prefix = nn.functional.pad(explored.active, (1, 0), value=True)
         gained = explored._replace(
@@ -125,7 +132,8 @@ class Learner(nn.Module):
 
     @torch.no_grad()
     def _play(self, step: int, rng: np.random.Generator) -> None:
-        settings, count = self.settings, self.settings.tasks
+        settings = self.settings
+        count = self.settings.tasks
         tasks = self.family.sample_split("train", count, rng)
         identity = self._tensor(tasks.identity)
         told = self.policy.encode(identity[: count // 2]) + self._noise(count // 2, rng)

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from dpt.networks.inputs import Evidence
 
 # Evidence is tempered until so many tasks lie within so many nats of the likeliest.
-NEIGHBOURS, NATS = 8, 3.0
+NEIGHBOURS = 8
+NATS = 3.0
 # No outcome rules a task out.
 LEAST_CHANCE = 1e-3
 

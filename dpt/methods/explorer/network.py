@@ -36,9 +36,12 @@ class Explorer(StoredModel):
 
     def __init__(self, config: ExplorerConfig) -> None:
         super().__init__(config)
-        spaces, settings = config.get_spaces(), config.settings
-        self.settings, width = settings, settings.width
-        states, actions = spaces.states, 1 if config.exchangeable_actions else spaces.actions
+        spaces = config.get_spaces()
+        settings = config.settings
+        self.settings = settings
+        width = settings.width
+        states = spaces.states
+        actions = 1 if config.exchangeable_actions else spaces.actions
         self.register_buffer("usual_moves", torch.ones(states, actions, states + 1))
         self.register_buffer("usual_rewards", torch.full((states, actions), 0.5))
         self.register_buffer("units", torch.tensor([0.5, 0.3, 0.1]))
@@ -71,7 +74,8 @@ class Explorer(StoredModel):
         """Where `named` is zero, states and pairs have no identities."""
         if named is None:
             named = self.units.new_full((1,), self.config.identities)
-        states, named = seen.counts.shape[1], named[:, None, None, None]
+        states = seen.counts.shape[1]
+        named = named[:, None, None, None]
         frequencies = seen.next_counts / seen.counts.clamp(min=1)[..., None]
         gain, shift = self.pair.weight.unflatten(0, (states, -1)).chunk(2, dim=-1)
         pairs = self.statistics(self._features(seen, frequencies))
@@ -85,7 +89,8 @@ class Explorer(StoredModel):
             moves = (seen.next_counts + self.usual_moves[..., :-1]) / (
                 seen.counts[..., None] + 1
             )
-            moves, arrivals = moves.flatten(1, 2), frequencies.flatten(1, 2).mT
+            moves = moves.flatten(1, 2)
+            arrivals = frequencies.flatten(1, 2).mT
             arrivals = arrivals / (arrivals.sum(dim=-1, keepdim=True) + 0.1)
             pairs = pairs + named * (frequencies @ (3 * self.state.weight))
         pairs = pairs + self.combine(gelu(pairs))
@@ -96,10 +101,12 @@ class Explorer(StoredModel):
     def _predict(
         self, pairs: Pairs, named: Float[Tensor, "#batch 1 1 1"], recalled: Recollection | None
     ) -> Prediction:
-        (_, states, actions, _), (centre, spread, noise) = pairs.shape, self.units
+        (_, states, actions, _) = pairs.shape
+        (centre, spread, noise) = self.units
         outputs = self.head(pairs)
         reward, doubt, scatter, move_weight, stay, end = outputs[..., :6].unbind(dim=-1)
-        rewards, moves = centre.lerp(self.usual_rewards, named[..., 0]), self.usual_moves
+        rewards = centre.lerp(self.usual_rewards, named[..., 0])
+        moves = self.usual_moves
         reward_unit = spread
         if recalled:
             trust, move_trust = (outputs[..., 6:8] + 2).sigmoid().unbind(dim=-1)
@@ -128,7 +135,8 @@ class Explorer(StoredModel):
         recalled: Recollection,
     ) -> Float[Tensor, "batch state action 7"]:
         """What the exemplars say of each pair, and how well that fits its own tally."""
-        (centre, spread, noise), moves = self.units, recalled.moves[..., :-1]
+        (centre, spread, noise) = self.units
+        moves = recalled.moves[..., :-1]
         error = (seen.means - recalled.rewards) * (
             seen.counts / (noise + 1e-2 * spread**2)
         ).sqrt()
@@ -145,7 +153,8 @@ class Explorer(StoredModel):
     def _features(
         self, seen: Evidence, frequencies: Float[Tensor, "batch state action next_state"]
     ) -> Float[Tensor, "batch state action feature"]:
-        (centre, spread, noise), known = self.units, count_features(seen.counts)
+        (centre, spread, noise) = self.units
+        known = count_features(seen.counts)
         score = (seen.means - centre) / spread
         others = [
             torch.asinh(seen.deviations / (noise + spread**2).sqrt()),

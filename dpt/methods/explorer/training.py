@@ -112,7 +112,9 @@ def setup(network: ExplorerNetwork, training: Training) -> Setup:
 
 def _survey(source: OwnRuns) -> None:
     """Give the network the family's averages, from which its predictions then start."""
-    model, problem, rng = source.model, source.problem, stream(source.seed, "train", "survey")
+    model = source.model
+    problem = source.problem
+    rng = stream(source.seed, "train", "survey")
     tasks = source.sample(rng)
     units = problem.reward_origin, problem.reward_span, problem.ends_early
     if tables := tasks.tables():
@@ -124,7 +126,8 @@ def _survey(source: OwnRuns) -> None:
     model.config.identities = tasks.cluster is None
 
     known = truth.visits > 0
-    centre, spread = truth.rewards[known].mean(), max(truth.rewards[known].std(), 1e-3)
+    centre = truth.rewards[known].mean()
+    spread = max(truth.rewards[known].std(), 1e-3)
     noise = max(truth.variances[known].mean(), 0.01 * spread**2)
     alike = (0, 2) if model.config.exchangeable_actions else 0
     rewards, counts, moves = (

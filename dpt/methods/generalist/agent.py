@@ -23,7 +23,8 @@ def circumstances(
     problem: Problem, bounds: Float[np.ndarray, "task 2"], has_ended: Bool[np.ndarray, " task"]
 ) -> Float[np.ndarray, "task circumstance"]:
     """Each is bounded, and is near zero on average over the prior."""
-    spaces, unbounded = problem.spaces, ~np.isfinite(bounds).all(axis=-1)
+    spaces = problem.spaces
+    unbounded = ~np.isfinite(bounds).all(axis=-1)
     kinds = (spaces.horizon is None) - 0.35, has_ended - 0.3, unbounded - 0.25
     tries = problem.steps / (spaces.states * spaces.actions)
     sizes = np.tanh(np.log([spaces.states / 12, tries / 20]) / 2)
@@ -56,7 +57,8 @@ class GeneralistAgent(ExplorerAgent):
         super().__init__(model, problem, tasks, rng, bonus, readings)
         if bounds is None:
             bounds = np.tile([problem.min_reward, problem.max_reward], (tasks, 1))
-        self.origin, self.unit = origins(bounds), 1.0
+        self.origin = origins(bounds)
+        self.unit = 1.0
         self.bounds = bounds - self.origin[:, None]
         self.is_unbounded = ~np.isfinite(bounds).all(axis=-1)
         # Training turns this off, since its labels need an origin that stays.
@@ -113,7 +115,8 @@ class GeneralistAgent(ExplorerAgent):
         self.plans.temperament[:] *= np.exp((self.circumstances - earlier) @ self.slopes)
 
     def _predict(self, rows: Int[np.ndarray, " due"], tally: Tally) -> Prediction:
-        is_unbounded, has_ended = self.is_unbounded[rows], self.has_ended[rows]
+        is_unbounded = self.is_unbounded[rows]
+        has_ended = self.has_ended[rows]
         # The network expects an ordinary step to pay zero.
         level = np.zeros((len(rows), 1, 1))
         if self.follows_scale:
@@ -122,7 +125,8 @@ class GeneralistAgent(ExplorerAgent):
             tally = centred(tally, level)
             self._set_optimism(rows, tally)
 
-        units, device = Units.of(tally, self.bounds[rows], has_ended), self.model.device
+        units = Units.of(tally, self.bounds[rows], has_ended)
+        device = self.model.device
         prior = self.model(evidence(units.convert(tally), device), tensor(units.told, device))
         self.plans.unit[rows] = units.unit[:, 0, 0]
         self.plans.ceiling[rows] = level[:, 0, 0] + units.told[:, 1] * units.unit[:, 0, 0]
@@ -135,7 +139,8 @@ class GeneralistAgent(ExplorerAgent):
         variances = tally.reward_squares / tally.divisors() - means**2
         tries_left = (self.steps - self.time) / means[0].size
         for place in np.flatnonzero(self.is_unbounded[rows]):
-            task, tried = rows[place], tally.counts[place] > 0
+            task = rows[place]
+            tried = tally.counts[place] > 0
             seen = means[place, tried], variances[place, tried]
             found = optimism(*seen, tries_left, self.has_ended[task])
             self.plans.optimism[task] = found.bonus

@@ -16,9 +16,13 @@ from dpt.methods.generalist.agent import CIRCUMSTANCES, USUAL, GeneralistAgent
 from dpt.methods.generalist.network import Generalist
 
 # A shape's tasks have about so many pairs in all. Larger ones would take most of the time.
-PAIRS, MOST_PAIRS, MOST_TASKS, COPIES = 600, 300, 24, 8
+PAIRS = 600
+MOST_PAIRS = 300
+MOST_TASKS = 24
+COPIES = 8
 # As in `ExplorerAgent`, and less than it would spend in earnest.
-READINGS, PLANNING_WORK = 56, 20_000
+READINGS = 56
+PLANNING_WORK = 20_000
 # The deviation of each factor's logarithm. Variances and rates have less effect than the rest.
 SCATTER = np.array([1, 1, 1, 0.5, 0.5, 0.5, 1, 1])
 # The first step for each run. It falls to zero.
@@ -26,7 +30,8 @@ RATE = 0.003
 
 
 def fit_temperament(model: Generalist, tasks: int, seed: int) -> None:
-    rng, played = stream(seed, "validation", "temperament"), 0
+    rng = stream(seed, "validation", "temperament")
+    played = 0
     slopes = np.zeros((CIRCUMSTANCES, len(USUAL)))
     with progress_bar("Fitting the bonus", tasks, "task") as bar:
         while played < tasks:
@@ -48,12 +53,14 @@ def _gradients(
     while (pairs := family.states * family.actions) > MOST_PAIRS:
         family, problem = draw_shape(rng)
     drawn = family.sample(count := min(PAIRS // pairs, MOST_TASKS, most), rng)
-    tasks, bounds = drawn.repeated(COPIES), draw_bounds(drawn, rng).repeat(COPIES, axis=0)
+    tasks = drawn.repeated(COPIES)
+    bounds = draw_bounds(drawn, rng).repeat(COPIES, axis=0)
     agent = GeneralistAgent(model, problem, len(tasks), rng, None, READINGS, bounds)
     half = rng.standard_normal((count, COPIES // 2, len(USUAL)))
     changes = np.concatenate([half, -half], axis=1)
     agent.plans.temperament[:] *= np.exp(SCATTER * changes).reshape(len(tasks), -1)
-    agent.planning_work, scorer = PLANNING_WORK, Scorer(tasks, problem, ())
+    agent.planning_work = PLANNING_WORK
+    scorer = Scorer(tasks, problem, ())
     rollout(tasks, agent, problem, rng, [scorer.record])
     squares = scorer.total.reshape(count, COPIES) ** 2
     shares = squares / (2 * squares.mean(axis=1, keepdims=True) + 1e-12)

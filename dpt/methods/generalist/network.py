@@ -33,7 +33,10 @@ Told = Float[Tensor, "batch 4"]
 ByState = Float[Tensor, "batch state"]
 Frequencies = Float[Tensor, "batch state action next_state"]
 # The head's outputs: places to move to, rewards to expect, kinds of noise, and the others.
-PLACES, VALUES, NOISES, OTHERS = 12, 11, 4, 4
+PLACES = 12
+VALUES = 11
+NOISES = 4
+OTHERS = 4
 
 
 class GeneralistConfig(ExplorerConfig):
@@ -56,7 +59,8 @@ class Generalist(StoredModel):
     def __init__(self, config: GeneralistConfig) -> None:
         super().__init__(config)
         settings = config.settings
-        self.settings, width = settings, settings.width
+        self.settings = settings
+        width = settings.width
         self.statistics = nn.Linear(24, width)
         self.analogy_statistics = nn.Linear(8, width)
         self.nearby_statistics = nn.Linear(12, width)
@@ -82,7 +86,8 @@ class Generalist(StoredModel):
     def forward(self, seen: Evidence, told: Told) -> Prediction:
         tried = (seen.counts > 0).float()
         frequencies = seen.next_counts / seen.counts.clamp(min=1)[..., None]
-        sources, arrivals = frequencies.sum(dim=(1, 2)), seen.next_counts.sum(dim=(1, 2))
+        sources = frequencies.sum(dim=(1, 2))
+        arrivals = seen.next_counts.sum(dim=(1, 2))
         # A state that was left more often than it was reached is where episodes start.
         starts = (seen.counts.sum(dim=2) - arrivals).clamp(min=0)
         is_met = (sources > 0) | (starts > 0) | seen.terminal[..., 0]
@@ -128,7 +133,8 @@ class Generalist(StoredModel):
         )
         shares = values.softmax(dim=-1)
         reward = (shares * candidates).sum(dim=-1)
-        floor, largest = LEAST_VARIANCE * SPREAD**2, _largest(seen.means.abs())
+        floor = LEAST_VARIANCE * SPREAD**2
+        largest = _largest(seen.means.abs())
         variance = doubt.exp() * (shares * (candidates - reward[..., None]) ** 2).sum(dim=-1)
         variance = variance + (spare_doubt - 3).exp() * (largest**2 + 1e-3) + floor
         spreads = seen.deviations**2
@@ -184,12 +190,14 @@ def _rewards(
     told: Told,
 ) -> Float[Tensor, "batch state action value"]:
     """The values of which a pair's prior mean is a mixture."""
-    means, flat = seen.means, frequencies.flatten(1, 2)
+    means = seen.means
+    flat = frequencies.flatten(1, 2)
     arriving = (means.flatten(1)[:, None] @ flat) / (flat.sum(dim=1, keepdim=True) + 1e-6)
     leads = expected[..., :-1].detach().flatten(1, 2)
     overall = _mean(means, weights, (1, 2))
     arriving = torch.where(flat.sum(dim=1, keepdim=True) > 0, arriving, overall)
-    alike, tried = _mean(means, weights, (1,), overall), (seen.counts > 0).float()
+    alike = _mean(means, weights, (1,), overall)
+    tried = (seen.counts > 0).float()
     return _stacked(
         means,
         _mean(means, weights, (2,), overall),
@@ -205,10 +213,14 @@ def _rewards(
 
 
 def _pair_features(seen: Evidence, frequencies: Frequencies, told: Told) -> Tensor:
-    counts, means, tried = seen.counts, seen.means, (seen.counts > 0).float()
-    repeated, trusted = (counts > 1).float(), counts / (counts + 2)
+    counts = seen.counts
+    means = seen.means
+    tried = (seen.counts > 0).float()
+    repeated = (counts > 1).float()
+    trusted = counts / (counts + 2)
     repeats = (seen.next_counts * (seen.next_counts - 1)).sum(dim=-1)
-    overall, best = _mean(means, tried, (1, 2)), _largest(means.abs())
+    overall = _mean(means, tried, (1, 2))
+    best = _largest(means.abs())
     features = _stacked(
         *(tried, repeated, seen.terminal.float(), tried * (means == 0)),
         *(2 * means, 2 * means * trusted, _signed_log(means), _signed_log(seen.deviations)),
@@ -228,7 +240,8 @@ def _pair_features(seen: Evidence, frequencies: Frequencies, told: Told) -> Tens
 
 def _analogy_features(guesses: Tensor, support: Tensor, frequencies: Frequencies) -> Tensor:
     """How strong each guess is and, where the pair has been tried, how right."""
-    strength, tried = support.clamp(max=2), frequencies.sum(dim=-1, keepdim=True)
+    strength = support.clamp(max=2)
+    tried = frequencies.sum(dim=-1, keepdim=True)
     overlap = guesses.minimum(frequencies[..., None, :]).sum(dim=-1)
     parts = (
         strength,
@@ -240,7 +253,8 @@ def _analogy_features(guesses: Tensor, support: Tensor, frequencies: Frequencies
 
 
 def _nearby_features(beside: Tensor, means: ByPair, tried: ByPair) -> Tensor:
-    support, reward = beside[..., :1], beside[..., 1:2]
+    support = beside[..., :1]
+    reward = beside[..., 1:2]
     contrast = _signed_log(reward - _mean(means, tried, (1, 2))[..., None, None])
     trust = support / (support + 0.5)
     parts = trust, trust * contrast, trust * contrast.abs(), 2 * trust * beside[..., 1:]
@@ -250,7 +264,8 @@ def _nearby_features(beside: Tensor, means: ByPair, tried: ByPair) -> Tensor:
 def _state_features(
     seen: Evidence, sources: ByState, starts: ByState, is_met: Bool[Tensor, "batch state"]
 ) -> Tensor:
-    visits, is_tried = seen.counts.sum(dim=2), (seen.counts > 0).float()
+    visits = seen.counts.sum(dim=2)
+    is_tried = (seen.counts > 0).float()
     return _stacked(
         *(is_met.float(), (starts > 0).float(), is_tried.mean(dim=2), is_tried.amax(dim=2)),
         *(sources / (sources + 4), visits / (visits + 4), visits / (visits + 64)),
@@ -258,8 +273,10 @@ def _state_features(
 
 
 def _task_features(seen: Evidence, is_met: Bool[Tensor, "batch state"], told: Told) -> Tensor:
-    (_, states, actions), counts = seen.counts.shape, seen.counts.flatten(1)
-    means, met = seen.means.flatten(1), is_met.sum(dim=1)
+    (_, states, actions) = seen.counts.shape
+    counts = seen.counts.flatten(1)
+    means = seen.means.flatten(1)
+    met = is_met.sum(dim=1)
     tried, repeated, paying = ((x > 0).sum(dim=1) for x in (counts, counts - 1, means.abs()))
     forked = ((seen.next_counts > 0).sum(dim=-1) > 1).sum(dim=(1, 2))
     noisy = (seen.deviations > 1e-4).sum(dim=(1, 2))

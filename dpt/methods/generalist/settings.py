@@ -7,7 +7,8 @@ from baselines.protocol import Problem, Spaces
 from data_gen.tasks.base import Family
 from dpt.planning.settings import ExplorerNetwork
 
-MOST_STATES, MOST_ACTIONS = 1000, 100
+MOST_STATES = 1000
+MOST_ACTIONS = 100
 # A reading holds some dozens of tables, each with a row of next states for every pair.
 MOST_PAIRS = 10_000
 # Beyond so many multiplications, it does without the costlier of its analogies.

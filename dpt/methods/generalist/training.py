@@ -67,9 +67,11 @@ class MixedRuns:
     def _play(self, rng: np.random.Generator) -> Shape:
         family, problem = draw_shape(rng)
         tasks = family.sample_unscored(max(self._rows(problem), self.schedule.tasks), rng)
-        bounds, bonus = draw_bounds(tasks, rng), draw_bonuses(len(tasks), rng)
+        bounds = draw_bounds(tasks, rng)
+        bonus = draw_bonuses(len(tasks), rng)
         agent = GeneralistAgent(self.model, problem, len(tasks), rng, bonus, READINGS, bounds)
-        agent.planning_work, agent.follows_scale = PLANNING_WORK, False
+        agent.planning_work = PLANNING_WORK
+        agent.follows_scale = False
         runs = play(tasks, agent, rng)
         assert runs.exact
         truth = runs.exact._replace(visits=runs.exact.visits * tasks.world.reachable[..., None])
@@ -78,10 +80,8 @@ class MixedRuns:
     def _batch(self, shape: Shape, rng: np.random.Generator) -> Batch:
         runs = shape.runs
         rows, tally = runs.prefixes(self._rows(runs.problem), rng)
-        units, truth = (
-            Units.of(tally, shape.bounds[rows], runs.problem.ends_early),
-            runs.truth(rows, tally),
-        )
+        units = Units.of(tally, shape.bounds[rows], runs.problem.ends_early)
+        truth = runs.truth(rows, tally)
         truth = truth._replace(
             rewards=(truth.rewards / units.unit).clip(-FURTHEST, FURTHEST),
             variances=(truth.variances / units.unit**2).clip(max=FURTHEST),

@@ -26,7 +26,8 @@ class Units(NamedTuple):
         ends_early: bool | Bool[np.ndarray, " task"],
     ) -> Self:
         """Bounds that are unknown are infinite. Others give way to the means observed."""
-        means, known = tally.mean_rewards(), np.isfinite(bounds).all(axis=-1)
+        means = tally.mean_rewards()
+        known = np.isfinite(bounds).all(axis=-1)
         # A rare reward shows its size in the squares.
         sizes = np.sqrt(tally.reward_squares / np.maximum(tally.counts, 1))
         guess = HEADROOM * sizes.max(axis=(1, 2))
@@ -41,7 +42,8 @@ class Units(NamedTuple):
         return cls(unit[:, None, None], told)
 
     def convert(self, tally: Tally) -> Tally:
-        sums, squares = tally.reward_sums / self.unit, tally.reward_squares / self.unit**2
+        sums = tally.reward_sums / self.unit
+        squares = tally.reward_squares / self.unit**2
         return tally._replace(reward_sums=sums, reward_squares=squares)
 
 

@@ -13,7 +13,9 @@ from jaxtyping import Float
 from dpt.methods.generalist.units import ROUNDING
 
 # The constants of `optimism`.
-PRIZE, FADING, MOST_TRIES = 100, 4, 12
+PRIZE = 100
+FADING = 4
+MOST_TRIES = 12
 # Means count as one level within a seventh of their range. A whole number would put round
 # means on the boundaries, where rounding errors would decide.
 LEVELS = 7.3
