@@ -7,6 +7,7 @@ from scipy.special import ndtr
 
 import dpt
 from baselines.batched.beliefs import Totals, generic_belief
+from baselines.batched.evidence import Cells, of_sales
 from baselines.batched.periods import effective_totals
 from baselines.errors import InputError
 
@@ -165,3 +166,11 @@ def test_a_broken_arm_does_not_make_the_others_gaps_more_believable():
     rows = [(1, "A", 10_000, 300), (1, "B", 10_000, 345), (1, "C", 10_000, 305)]
     with_broken = advice(daily([*rows, (1, "D", 10_000, 10)]))
     assert with_broken == pytest.approx([*advice(daily(rows)), 0], abs=0.01)
+
+
+def test_a_prior_on_amounts_reads_many_sales_as_their_mean_and_its_error():
+    trials, means, sd = np.full((1, 2), 40_000.0), np.array([1.2, 1.4]), np.array([9, 11])
+    cells = Cells(trials, trials * means, trials * sd**2)
+    belief = generic_belief(of_sales(cells, np.array([False]), as_rates=False).totals)
+    assert belief.mean[:, 0] == pytest.approx(means)
+    assert belief.sd[:, 0] == pytest.approx(sd / 200, rel=0.02)
