@@ -12,10 +12,10 @@ from baselines.errors import InputError
 from baselines.protocol import Spaces
 from data_gen.gym.single import BatchOfOne, BusRide, PullStock, ResetEachStep, Single
 from data_gen.gym.stock import PLACES, Stock, Turns
+from data_gen.own.function import OwnFamily
 from data_gen.tasks.base import Family, Split, Tasks
 from data_gen.tasks.buses import BusTasks
 from data_gen.tasks.chains import ConcurrentTasks
-from data_gen.tasks.own import OwnFamily
 from data_gen.tasks.registry import FAMILIES
 
 

@@ -24,8 +24,8 @@ from data_gen.gym.table import NoTable, TableTasks, stack
 from data_gen.gym.trial import Verdict, trusted_table
 from data_gen.gym.views import Cells
 from data_gen.io.own_code import blaming, fingerprint, resolve
+from data_gen.own.splits import ANY_TASK, FEW, Pool, Rule, SplitFamily, Stored
 from data_gen.tasks.base import Facts, Tasks
-from data_gen.tasks.splits import ANY_TASK, FEW, Pool, Rule, SplitFamily, Stored
 from data_gen.tasks.tabular import nominal_range
 
 PREFIX = "gym:"

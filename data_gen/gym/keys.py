@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import MAPS
 
-from data_gen.tasks.splits import Rule, digest
+from data_gen.own.splits import Rule, digest
 
 Arguments = dict[str, Any]
 

@@ -11,8 +11,7 @@ from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.tasks.base import Family
-from data_gen.tasks.listed import ListedMDPs
-from data_gen.tasks.returned import Listing
+from data_gen.tasks.listed import ListedMDPs, Listing
 
 
 @options

@@ -10,8 +10,7 @@ from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.tasks.base import Family
 from data_gen.tasks.grids import neighbours
-from data_gen.tasks.listed import ListedMDPs
-from data_gen.tasks.returned import Listing
+from data_gen.tasks.listed import ListedMDPs, Listing
 from data_gen.tasks.strens import LOOP_REWARDS, LOOPS
 
 Table = Float[np.ndarray, "state action next_state"]

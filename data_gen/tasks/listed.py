@@ -1,7 +1,8 @@
-"""Stepping the tasks that the user's function lists."""
+"""Tasks that are listed as arrays, by a user's function or by a published benchmark."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -10,10 +11,56 @@ from baselines.choice import categorical
 from baselines.errors import InputError
 from baselines.planning import MDPs, Tables
 from baselines.protocol import Situation
+from data_gen.tasks.average_reward import average_reward_gaps
 from data_gen.tasks.base import Outcome, Pulls, Tasks
-from data_gen.tasks.endless import average_reward_gaps
-from data_gen.tasks.returned import Listing
 from data_gen.tasks.tabular import TabularTasks, reward_bounds
+
+
+class Listing(NamedTuple):
+    """A batch of tasks. A bandit's states are its rows: contexts or, if it drifts, pulls."""
+
+    # None for a bandit with several rows, or with features.
+    transitions: Float[np.ndarray, "task state action next_state"] | None
+    rewards: Float[np.ndarray, "task state action"]
+    # Mean rewards given the next state, if it matters.
+    paid: Float[np.ndarray, "task state action next_state"] | None = None
+    start: Float[np.ndarray, "task state"] | None = None
+    terminal: Bool[np.ndarray, "task state"] | None = None
+    noise: Float[np.ndarray, "task state action"] | None = None
+    contexts: Float[np.ndarray, "task state feature"] | None = None
+    features: Float[np.ndarray, " task #state action feature"] | None = None
+    drifts: bool = False
+    # Whether the rewards were given as costs.
+    negated: bool = False
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: x for name, x in self._asdict().items() if isinstance(x, np.ndarray)}
+
+    def tasks(self) -> Iterator[Self]:
+        """Copy each out, so that it does not keep its whole batch in memory."""
+        arrays = self.arrays()
+        for task in range(len(self.rewards)):
+            yield self._replace(**{name: x[task].copy() for name, x in arrays.items()})
+
+    def content(self) -> list[np.ndarray]:
+        """Return all that tells tasks apart. Records rely on its form for plain ones."""
+        arrays = list(self.arrays().values())
+        form = [part is not None and part is not False for part in self[:-1]]
+        return arrays if self.is_plain else [*arrays, np.array(form)]
+
+    @property
+    def is_plain(self) -> bool:
+        return list(self.arrays()) == ["transitions", "rewards"]
+
+    @property
+    def has_vectors(self) -> bool:
+        return self.contexts is not None or self.features is not None
+
+    def payable(self) -> Float[np.ndarray, "*any"]:
+        """Return the mean of every reward that can be paid."""
+        if self.paid is None or self.transitions is None:
+            return self.rewards
+        return self.paid[self.transitions > 0]
 
 
 def listed_tasks(

@@ -13,8 +13,8 @@ from baselines.errors import InputError
 from baselines.options import options
 from baselines.planning import MDPs, Tables
 from baselines.protocol import Problem, Spaces
+from data_gen.tasks.average_reward import average_reward_gaps
 from data_gen.tasks.base import Family, Outcome
-from data_gen.tasks.endless import average_reward_gaps
 from data_gen.tasks.mixed_world import Draft, World
 from data_gen.tasks.tabular import TabularTasks
 

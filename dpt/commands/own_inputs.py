@@ -9,10 +9,10 @@ from data_gen.gym.family import GymFamily
 from data_gen.io import own_modules
 from data_gen.io.own_code import fingerprint, is_import_path
 from data_gen.io.storage import checksum
+from data_gen.own.function import OwnFamily
+from data_gen.own.subclass import OwnClass
 from data_gen.seeding import stream
 from data_gen.tasks.base import Family
-from data_gen.tasks.own import OwnFamily
-from data_gen.tasks.own_class import OwnClass
 from dpt.config.agents import own_code
 from dpt.config.changes import Case
 from dpt.config.recipe import Recipe

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from data_gen.io.own_code import typed
+from data_gen.own.function import OwnFamily
+from data_gen.own.splits import SplitFamily, Stored
+from data_gen.own.subclass import OwnClass
 from data_gen.tasks.base import Family
-from data_gen.tasks.own import OwnFamily
-from data_gen.tasks.own_class import OwnClass
-from data_gen.tasks.splits import SplitFamily, Stored
 from dpt.config.agents import FACTS
 from dpt.config.changes import combinations
 from dpt.config.families import family_name

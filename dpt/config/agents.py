@@ -15,9 +15,9 @@ from baselines.ranges import Range, Ranges
 from baselines.registry import AGENTS
 from data_gen.demonstrations import DEMONSTRATORS, Demonstrator
 from data_gen.io.own_code import file_fingerprint, is_import_path, typed
-from data_gen.own_agent import OwnAgent
-from data_gen.own_prior import OwnPrior
-from data_gen.tasks.own_class import OwnClass
+from data_gen.own.agent import OwnAgent
+from data_gen.own.prior import OwnPrior
+from data_gen.own.subclass import OwnClass
 from dpt.config.checking import as_section, construct, suggest
 from dpt.config.names import TUNED
 from dpt.methods.registry import DEFAULT

@@ -10,11 +10,11 @@ from baselines.errors import InputError
 from data_gen.gym.family import PREFIX, GymFamily
 from data_gen.io.own_code import blaming, is_import_path, resolve, typed
 from data_gen.io.storage import first_difference
+from data_gen.own.function import OwnFamily
+from data_gen.own.splits import SplitFamily
+from data_gen.own.subclass import OwnClass
 from data_gen.tasks.base import Family
-from data_gen.tasks.own import OwnFamily
-from data_gen.tasks.own_class import OwnClass
 from data_gen.tasks.registry import FAMILIES
-from data_gen.tasks.splits import SplitFamily
 from dpt.config.agents import FACTS, options_of
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.limits import check_task

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from baselines.protocol import Problem
-from data_gen.tasks.markov import hidden_dependence
+from data_gen.own.markov import hidden_dependence
 from dpt.config.changes import Case
 from dpt.config.limits import require_at_most
 from dpt.config.reading import Settings

@@ -9,9 +9,9 @@ import numpy as np
 from baselines.blind import Random
 from baselines.protocol import Problem
 from data_gen.gym.family import GymFamily
-from data_gen.own_agent import OwnAgent
+from data_gen.own.agent import OwnAgent
+from data_gen.own.function import OwnFamily
 from data_gen.tasks.bandits import BernoulliBandit
-from data_gen.tasks.own import OwnFamily
 from data_gen.tasks.random_mdp import RandomMDP
 from data_gen.tasks.registry import FAMILIES
 from experiments.benchmark.timing import Row, against, fastest, step_time

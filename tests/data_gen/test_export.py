@@ -13,7 +13,7 @@ from baselines.errors import InputError
 from baselines.priors.buses import END, GOAL_AT, MAP_AT
 from data_gen.gym.export import FamilyEnv
 from data_gen.gym.single import BatchOfOne
-from data_gen.tasks import own
+from data_gen.own import function as own
 from data_gen.tasks.registry import FAMILIES
 from tests.helpers import assert_mean, stderr
 

@@ -6,8 +6,8 @@ import pytest
 from gymnasium.spaces import Discrete
 
 from data_gen.gym.family import GymFamily
+from data_gen.own.markov import hidden_dependence, log_dependence
 from data_gen.tasks.dark_rooms import KeyToDoor
-from data_gen.tasks.markov import hidden_dependence, log_dependence
 
 
 class Corridor(gymnasium.Env):

@@ -10,11 +10,11 @@ from baselines.options import options
 from baselines.planning import MDPs
 from baselines.protocol import Problem, Spaces
 from data_gen.history import History
+from data_gen.own.function import OwnFamily
 from data_gen.rollout import rollout
+from data_gen.tasks.average_reward import average_reward_gaps
 from data_gen.tasks.base import Family
 from data_gen.tasks.drifting import DriftingBandit
-from data_gen.tasks.endless import average_reward_gaps
-from data_gen.tasks.own import OwnFamily
 from data_gen.tasks.tabular import TabularTasks
 from dpt.commands import load_recipe
 from dpt.config.changes import read_shifts

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from baselines.options import options
+from data_gen.own.lookup import REMARK
 from data_gen.tasks.base import Family
-from data_gen.tasks.lookup import REMARK
 from dpt import commands
 from dpt.commands import load_recipe
 from dpt.commands.unseen import memory_of_rows

@@ -9,7 +9,7 @@ import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
 from data_gen.gym.family import FrozenLake, GymFamily
-from data_gen.tasks.own import OwnFamily
+from data_gen.own.function import OwnFamily
 from dpt.commands.unseen import memory_of, unseen_by
 from dpt.config.families import as_trained, task_difference, task_settings
 from dpt.model.folder import read_record

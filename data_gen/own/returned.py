@@ -1,15 +1,16 @@
 """Reading what the user's function returns, into arrays of one layout."""
 
 import difflib
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from baselines.errors import InputError
 from data_gen.io.text import printable
-from data_gen.tasks.checked import as_mdps, is_pair, numbers, require
+from data_gen.own.checked import as_mdps, is_pair, numbers, require
+from data_gen.tasks.listed import Listing
 
 PAIR = ("transitions", "rewards")
 PAYOFFS = ("means", "rewards", "costs")
@@ -24,53 +25,6 @@ BANDIT_NAMES = (
 )
 # More rows of means than this may as well be a run's pulls as contexts.
 FEW_CONTEXTS = 32
-
-
-class Listing(NamedTuple):
-    """A batch of tasks. A bandit's states are its rows: contexts or, if it drifts, pulls."""
-
-    # None for a bandit with several rows, or with features.
-    transitions: Float[np.ndarray, "task state action next_state"] | None
-    rewards: Float[np.ndarray, "task state action"]
-    # Mean rewards given the next state, if it matters.
-    paid: Float[np.ndarray, "task state action next_state"] | None = None
-    start: Float[np.ndarray, "task state"] | None = None
-    terminal: Bool[np.ndarray, "task state"] | None = None
-    noise: Float[np.ndarray, "task state action"] | None = None
-    contexts: Float[np.ndarray, "task state feature"] | None = None
-    features: Float[np.ndarray, " task #state action feature"] | None = None
-    drifts: bool = False
-    # Whether the rewards were given as costs.
-    negated: bool = False
-
-    def arrays(self) -> dict[str, Any]:
-        return {name: x for name, x in self._asdict().items() if isinstance(x, np.ndarray)}
-
-    def tasks(self) -> Iterator[Self]:
-        """Copy each out, so that it does not keep its whole batch in memory."""
-        arrays = self.arrays()
-        for task in range(len(self.rewards)):
-            yield self._replace(**{name: x[task].copy() for name, x in arrays.items()})
-
-    def content(self) -> list[np.ndarray]:
-        """Return all that tells tasks apart. Records rely on its form for plain ones."""
-        arrays = list(self.arrays().values())
-        form = [part is not None and part is not False for part in self[:-1]]
-        return arrays if self.is_plain else [*arrays, np.array(form)]
-
-    @property
-    def is_plain(self) -> bool:
-        return list(self.arrays()) == ["transitions", "rewards"]
-
-    @property
-    def has_vectors(self) -> bool:
-        return self.contexts is not None or self.features is not None
-
-    def payable(self) -> Float[np.ndarray, "*any"]:
-        """Return the mean of every reward that can be paid."""
-        if self.paid is None or self.transitions is None:
-            return self.rewards
-        return self.paid[self.transitions > 0]
 
 
 def shared_names(returned: Any, count: int) -> set[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float, UInt64
 
 from data_gen.tasks.base import Facts, Tasks
-from data_gen.tasks.returned import Listing
+from data_gen.tasks.listed import Listing
 
 # With so large a share of the test rows known, a model has memorised them, or may have.
 SURELY_KNOWN = 0.9

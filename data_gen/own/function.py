@@ -14,13 +14,13 @@ from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import blaming, fingerprint, prefixed, require_repeatable, resolve
+from data_gen.own.checked import check_rewards, is_pair
+from data_gen.own.intent import check_intent, doubts, reading
+from data_gen.own.lookup import LookupTable, find_table, listed_rows, with_table
+from data_gen.own.returned import PAIR, read_listing, shared_names
+from data_gen.own.splits import ANY_TASK, Pool, Rule, SplitFamily, Stored, digest
 from data_gen.tasks.base import Facts, Noise, Split, Tasks
-from data_gen.tasks.checked import check_rewards, is_pair
-from data_gen.tasks.intent import check_intent, doubts, reading
-from data_gen.tasks.listed import listed_tasks, require_pulls
-from data_gen.tasks.lookup import LookupTable, find_table, listed_rows, with_table
-from data_gen.tasks.returned import PAIR, Listing, read_listing, shared_names
-from data_gen.tasks.splits import ANY_TASK, Pool, Rule, SplitFamily, Stored, digest
+from data_gen.tasks.listed import Listing, listed_tasks, require_pulls
 from data_gen.tasks.tabular import nominal_range
 
 # Unlike any likely number of arms or states, so that a misplaced axis shows.

@@ -12,7 +12,7 @@ from baselines.priors.base import MDPPrior, Prior, RewardPrior
 from baselines.protocol import Problem
 from baselines.tally import Tally
 from data_gen.io.own_code import blaming, prefixed, require_methods, resolve
-from data_gen.tasks.checked import as_mdps
+from data_gen.own.checked import as_mdps
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from baselines.errors import InputError
 from baselines.priors.base import Prior
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import blaming, fingerprint, prefixed, require_repeatable, resolve
+from data_gen.own.checked import CheckedTasks, as_mdps
+from data_gen.own.function import PROBE_TASKS, SURVEY_VALUES
+from data_gen.own.lookup import LookupTable, Rows, find_table, played_rows, with_table
+from data_gen.tasks.average_reward import average_reward_gaps
 from data_gen.tasks.base import Facts, Family, Split, Tasks
-from data_gen.tasks.checked import CheckedTasks, as_mdps
-from data_gen.tasks.endless import average_reward_gaps
-from data_gen.tasks.lookup import LookupTable, Rows, find_table, played_rows, with_table
-from data_gen.tasks.own import PROBE_TASKS, SURVEY_VALUES
 from data_gen.tasks.tabular import TabularTasks
 
 # So many tasks are played at random for so many steps, to recognise them.

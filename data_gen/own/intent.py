@@ -5,9 +5,8 @@ from jaxtyping import Bool
 
 from baselines.errors import InputError
 from baselines.planning import MDPs
-from data_gen.tasks.endless import average_reward_gaps, reachable
-from data_gen.tasks.listed import starts_of
-from data_gen.tasks.returned import Listing
+from data_gen.tasks.average_reward import average_reward_gaps, reachable
+from data_gen.tasks.listed import Listing, starts_of
 
 # Networks and ridge regressions expect features of about one.
 LARGE_FEATURE = 10
