@@ -1,15 +1,12 @@
 """Numba, imported when a function is first called. That and loading take half a second."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import cached_property, partial, update_wrapper
 from typing import Any, TypeVar, cast
 
 from baselines.compiled_cache import CheckedCacheFile, source_checksum
 
 F = TypeVar("F", bound=Callable)
-_interpreting = ContextVar("interpreting", default=False)
 
 
 class _Compiled:
@@ -41,8 +38,7 @@ class _Compiled:
         return dispatcher
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        is_plain = _interpreting.get() and self.decorator == "njit"
-        return (self.function if is_plain else self.dispatcher)(*arguments, **named)
+        return self.dispatcher(*arguments, **named)
 
     def __reduce__(self) -> str:
         """Workers import it by name."""
@@ -52,16 +48,6 @@ class _Compiled:
     _numba_type_ = property(lambda self: self.dispatcher._numba_type_)
     py_func = property(lambda self: self.function)
     targetoptions = property(lambda self: self.dispatcher.targetoptions)
-
-
-class _Shared(_Compiled):
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self.function(*arguments, **named)
-
-
-def shared(**options: Any) -> Callable[[F], F]:
-    """It is compiled for compiled callers, and plain Python for others."""
-    return cast(Any, partial(_Shared, "njit", options))
 
 
 def njit(**options: Any) -> Callable[[F], F]:
@@ -74,13 +60,3 @@ def njit(**options: Any) -> Callable[[F], F]:
 
 def vectorize() -> Callable[[Callable], Any]:
     return partial(_Compiled, "vectorize", {})
-
-
-@contextmanager
-def interpreted(is_small: bool = True) -> Iterator[None]:
-    """Run those functions as Python, for work that would be over before Numba has loaded."""
-    token = _interpreting.set(is_small)
-    try:
-        yield
-    finally:
-        _interpreting.reset(token)

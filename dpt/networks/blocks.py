@@ -1,15 +1,10 @@
 """A transformer block and its key-value cache."""
 
-from functools import partial
-from types import SimpleNamespace
-
 import torch
 from einops import rearrange
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn.functional import gelu, layer_norm, pad, scaled_dot_product_attention
-
-from dpt.networks import layers
 
 Tokens = Float[Tensor, "batch token width"]
 KeysValues = Float[Tensor, "2 batch head token channel"]
@@ -32,7 +27,7 @@ class KeyValueCache:
     def extend(self, new: KeysValues) -> KeysValues:
         """Append tokens, and return all that are held."""
         start = self.length
-        self.length = self.length + new.shape[-2]
+        self.length += new.shape[-2]
         if self.capacity is None:
             kept = [] if self.store is None else [self.store[..., :start, :]]
             self.store = torch.cat([*kept, new], dim=-2) if kept else new
@@ -103,20 +98,9 @@ class Block(nn.Module):
         queries = rearrange(self.query(normed), "b t (h c) -> b h t c", h=self.heads)
         attended = cache.attend(queries, self.keys_values(sources), mask)
         attended = rearrange(attended, "b h t c -> b t (h c)")
-        return layers.after_attention(TORCH, self, tokens, attended)
+        tokens = tokens + self.attention_out(attended)
+        return tokens + self.hidden_out(gelu(self.hidden(normalise(tokens))))
 
 
 def normalise(tokens: Float[Tensor, "*batch width"]) -> Float[Tensor, "*batch width"]:
     return layer_norm(tokens, tokens.shape[-1:])
-
-
-# The operations of `layers`.
-TORCH = SimpleNamespace(
-    linear=lambda layer, rows: layer(rows),
-    normalise=normalise,
-    gelu=gelu,
-    tanh=torch.tanh,
-    join=partial(torch.cat, dim=-1),
-    plus_one=lambda rows: 1 + rows,
-    powers_of_four=lambda count, like: 4.0 ** torch.arange(count, device=like.device),
-)

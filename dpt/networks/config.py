@@ -10,7 +10,6 @@ from transformers import PretrainedConfig
 
 from baselines.protocol import Problem, Spaces
 from dpt.config.networks import Network, choose_network
-from dpt.networks.scales import normalised
 
 
 class DecisionPretrainedConfig(PretrainedConfig):
@@ -48,7 +47,7 @@ class DecisionPretrainedConfig(PretrainedConfig):
         self, rewards: Float[np.ndarray, "*any"], problem: Problem
     ) -> Float[np.ndarray, "*any"]:
         """Return rewards as the network reads them."""
-        return normalised(rewards, problem, self.reward_scale)
+        return rewards / self.reward_scale if self.reward_scale else problem.normalise(rewards)
 
     def query_steps(self, spaces: Spaces) -> int:
         """Return an episode's length, or one if neither the step nor ξ can matter."""

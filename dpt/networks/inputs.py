@@ -6,9 +6,6 @@ import torch
 from jaxtyping import Bool, Float, Int, Shaped
 from torch import Tensor
 
-from dpt.networks import layers
-from dpt.networks.blocks import TORCH
-
 
 class Transitions(NamedTuple):
     """A context in the `transitions` encoding: a `History`, as tensors."""
@@ -87,11 +84,18 @@ class Answer(NamedTuple):
     hidden: Float[Tensor, "batch episode step width"]
 
 
-COUNT_FEATURES = layers.COUNT_FEATURES
+COUNT_FEATURES = 6
 
 
 def count_features(counts: Float[Tensor, "*batch"]) -> Float[Tensor, "*batch 6"]:
-    return layers.count_features(TORCH, counts[..., None])
+    """Describe a count n as n/(n + k), for k = 1, 4, …, 1024.
+
+    Together these follow log n, but they level off, so a run longer than any in
+    training still gives familiar inputs.
+    """
+    n = counts[..., None]
+    k = 4.0 ** torch.arange(COUNT_FEATURES, device=counts.device)
+    return n / (n + k)
 
 
 def one_hot(index: Int[Tensor, "*batch"], size: int) -> Float[Tensor, "*batch size"]:

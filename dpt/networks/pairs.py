@@ -4,9 +4,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from dpt.networks import layers
-from dpt.networks.blocks import TORCH
-from dpt.networks.inputs import COUNT_FEATURES, Queries, Totals, one_hot
+from dpt.networks.inputs import COUNT_FEATURES, Queries, Totals, count_features, one_hot
 
 Answers = Float[Tensor, "batch episode step width"]
 REWARD_FEATURES = 2 * COUNT_FEATURES + 2
@@ -17,7 +15,11 @@ def mean_rewards(context: Totals) -> Float[Tensor, "batch state action 1"]:
 
 
 def reward_features(context: Totals) -> Float[Tensor, "batch state action 14"]:
-    return layers.reward_features(TORCH, context.counts[..., None], mean_rewards(context))
+    means = mean_rewards(context)
+    amount = count_features(context.counts)
+    # A single reward can settle a question that a mean hardly shows.
+    ever_paid = torch.tanh(means * context.counts[..., None])
+    return torch.cat([amount, amount * means, means, ever_paid], dim=-1)
 
 
 def frequencies(context: Totals) -> Float[Tensor, "batch state action next_state"]:

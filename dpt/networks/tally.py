@@ -6,9 +6,9 @@ import torch
 from einops import rearrange
 from jaxtyping import Float, Int
 from torch import Tensor, nn
+from torch.nn.functional import gelu
 
-from dpt.networks import layers
-from dpt.networks.blocks import TORCH, OutputLinear, Tokens
+from dpt.networks.blocks import OutputLinear, Tokens
 from dpt.networks.config import DecisionPretrainedConfig
 from dpt.networks.inputs import COUNT_FEATURES, Logits, Queries, Totals, count_features, one_hot
 from dpt.networks.pairs import (
@@ -95,7 +95,7 @@ class TallyEncoding(nn.Module):
         earlier = precedents(queries, pairs.shape[2], first) * self.settings.xi
         candidates = tokens + self.precedent(earlier)
         gain, shift = self.answer(answers)[..., None, :].chunk(2, dim=-1)
-        return layers.choose(TORCH, self.head, candidates, gain, shift)
+        return self.head(gelu(candidates * (1 + gain) + shift))[..., 0]
 
 
 def _lookup(

@@ -7,7 +7,11 @@ from baselines.protocol import Problem
 from baselines.tally import CERTAIN, Tally
 from data_gen.history import History
 from dpt.networks.inputs import Evidence, Queries, Totals, Transitions
-from dpt.networks.scales import episodes_left
+
+
+def episodes_left(problem: Problem, steps_taken: np.ndarray | int) -> np.ndarray:
+    """Past the end of the run, every episode is taken for the last."""
+    return np.maximum((problem.steps - steps_taken) / problem.spaces.period, 1.0)
 
 
 def tensor(values: np.ndarray, device: torch.device) -> torch.Tensor:

@@ -19,8 +19,6 @@ from experiments.benchmark.timing import Row, against, seconds, step_time, tenfo
 from experiments.past_experiments import doses, write_history
 from experiments.pretrain import FOLDER
 
-LONG_RUN = 14_000
-
 
 def policy_step(checkpoint: object, family: str, steps: int, **options: object) -> float:
     """The best of three runs, each of a new `Policy`. The task's own steps are included."""
