@@ -18,6 +18,14 @@ Whitened = Float[np.ndarray, "task block arm size"]
 Bonus = Float[np.ndarray, "task block arm"]
 
 
+def posterior_deviations(
+    whitened: Whitened, draws: int, rng: np.random.Generator
+) -> Float[np.ndarray, "task block arm draw"]:
+    """Return each arm's φᵀ(θ − θ̂), for draws of θ from N(θ̂, V⁻¹)."""
+    tasks, blocks, _, size = whitened.shape
+    return whitened @ rng.standard_normal((tasks, blocks, size, draws))
+
+
 @options
 class LinUCB(Baseline):
     """Maximise φᵀθ̂ + α·√(φᵀV⁻¹φ)."""
@@ -75,8 +83,7 @@ class LinTS(Baseline):
         regression = Ridge(problem, tasks, form, ridge)
 
         def bonus(whitened: Whitened) -> Bonus:
-            normal = rng.standard_normal(regression.theta.shape)
-            return scale * (whitened @ normal[..., None])[..., 0]
+            return scale * posterior_deviations(whitened, 1, rng)[..., 0]
 
         prior = f"θ ~ N(0, {scale**2 / ridge:.3g}·I)"
         as_given = (self.scale, self.ridge, form) == (None, None, natural_form(problem))

@@ -13,7 +13,7 @@ from baselines.choice import categorical
 from baselines.learner import TallyLearner
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tally import Tally
-from data_gen.history import History
+from data_gen.history import History, run_length
 from dpt.networks.inputs import Evidence
 from dpt.networks.scales import extended
 from dpt.networks.tensors import evidence
@@ -101,17 +101,12 @@ class ExplorerAgent(TallyLearner):
     def normalise(self, rewards: Float[np.ndarray, " task"]) -> Float[np.ndarray, " task"]:
         return (rewards - self.origin) / self.unit
 
-    def recall(
-        self, history: History, terminated: Bool[np.ndarray, " step"], steps: int
-    ) -> None:
-        """Start from one task's log. `steps` also counts the idle ones after a termination."""
+    def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
+        """Start from one task's log."""
         spaces = self.problem.spaces
         history = history._replace(reward=self.normalise(history.reward))
-        self.tally = history.tally(np.array([len(terminated)]), spaces)
-        if spaces.states > 1:
-            for end in np.unique(history.next_state[0, terminated]):
-                self.tally.mark_terminal(np.array([end]), np.ones(1, bool))
-        self.time = steps
+        self.tally = history.tally_with_ends(terminated, spaces)
+        self.time = run_length(terminated, spaces)
         self.read_at[:] = 0
 
     def _replan(self, active: Int[np.ndarray, " active"], left: int) -> None:

@@ -8,10 +8,9 @@ from jaxtyping import Bool
 
 from baselines.errors import InputError
 from baselines.protocol import Situation, Transition
-from data_gen.history import History
+from data_gen.history import History, run_length
 from dpt.networks.scales import extended
 from dpt.policy.assumed_task import AssumedTask
-from dpt.policy.logs import with_idle_steps
 from dpt.policy.posterior import ArmPosterior, Chances, VectorPosterior, posterior_of
 from dpt.policy.training_range import training_range
 
@@ -58,16 +57,9 @@ class Adviser:
     def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
         """Start from a whole log, as if its episodes were over."""
         self.posterior.recall(history, terminated)
-        context = with_idle_steps(history, terminated, self.assumed)
-        self.steps, period = context.action.shape[1], self.assumed.problem.spaces.period
-        if self.limit():
-            return
-        if self.settings.plans:
-            return self.model.recall(history, terminated, self.steps)
-        if self.settings.positions and self.steps % period:
-            raise InputError(f"this checkpoint reads whole episodes, of {period} steps each")
-        first = max(self.steps - period * (self.settings.window or self.steps), 0)
-        self.model.recall(History(*(column[:, first:] for column in context)))
+        self.steps = run_length(terminated, self.assumed.problem.spaces)
+        if not self.limit():
+            self.model.recall(history, terminated)
 
     def observe(self, transition: Transition) -> None:
         # No history comes back within a limit, so the model need not read on.

@@ -213,20 +213,3 @@ def read_pulls(table: Table, assumed: AssumedTask) -> Iterator[tuple[Situation, 
     for row in range(rows):
         shown = None if features is None else features[[row]]
         yield Situation(contexts[[row]], 0, np.ones(1, bool), shown), actions[row], rewards[row]
-
-
-def with_idle_steps(
-    history: History, terminated: Bool[np.ndarray, " row"], assumed: AssumedTask
-) -> History:
-    """Fill each terminated episode to the horizon, as training does."""
-    spaces = assumed.problem.spaces
-    (ends,) = np.nonzero(terminated)
-    repeats = np.ones(len(terminated), int)
-    repeats[ends] += -np.diff(ends, prepend=-1) % spaces.period
-    filled = History(*(column.repeat(repeats, axis=1) for column in history))
-    idle = np.ones(filled.action.shape, bool)
-    idle[0, repeats.cumsum() - repeats] = False
-    filled.state[idle] = filled.next_state[idle]
-    filled.reward[idle] = 0
-    filled.action[idle] = np.arange(idle.sum()) % spaces.actions
-    return filled

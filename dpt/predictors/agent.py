@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from baselines.choice import categorical
 from baselines.protocol import Problem, Situation, Transition
@@ -59,5 +59,5 @@ class PredictorAgent(ABC):
     def observe(self, transition: Transition) -> None: ...
 
     @abstractmethod
-    def recall(self, history: History) -> None:
-        """Add a whole history to the context at once, as if its episodes were over."""
+    def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
+        """Start from one task's log, as if its episodes were over."""

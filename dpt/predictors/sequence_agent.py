@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Shaped
+from jaxtyping import Bool, Shaped
 
 from baselines.protocol import Problem, Situation, Transition
 from data_gen.history import History
@@ -67,7 +67,8 @@ class SequenceAgent(PredictorAgent):
         was_asked = self.answered is not None and self.answered[0] is transition.situation
         self._remember(step._replace(reward=transition.reward[:, None]), taken, was_asked)
 
-    def recall(self, history: History) -> None:
+    def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
+        history = history.with_idle_steps(terminated, self.spaces)
         if history.action.size:
             self._remember(history, None, was_asked=False)
         self.time += -self.time % self.spaces.period

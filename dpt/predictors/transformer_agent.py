@@ -1,8 +1,9 @@
 """Our own transformer as an agent."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
+from baselines.errors import InputError
 from baselines.protocol import Problem, Situation, Transition
 from data_gen.history import History
 from dpt.networks import tensors
@@ -80,7 +81,14 @@ class ModelAgent(PredictorAgent):
         if self.step == self.chunk:
             self._start_episode()
 
-    def recall(self, history: History) -> None:
+    def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
+        settings = self.model.settings
+        period = self.spaces.period
+        history = history.with_idle_steps(terminated, self.spaces)
+        if settings.positions and history.action.shape[1] % period:
+            raise InputError(f"this checkpoint reads whole episodes, of {period} steps each")
+        if settings.window:
+            history = History(*(column[:, -settings.window * period :] for column in history))
         history = history._replace(reward=self.normalise(history.reward))
         self._remember(history, np.zeros((*history.action.shape, self.features.shape[2])))
         self._start_episode()

@@ -83,13 +83,11 @@ class GeneralistAgent(ExplorerAgent):
             self.read_at[self.is_unbounded & (size > 2 * self.largest)] = 0
             self.largest = np.maximum(self.largest, size)
 
-    def recall(
-        self, history: History, terminated: Bool[np.ndarray, " step"], steps: int
-    ) -> None:
+    def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
         if len(terminated):
             self._start_from(history.reward[:, 0])
         self._note_ends(np.array([terminated.any()]))
-        super().recall(history, terminated, steps)
+        super().recall(history, terminated)
 
     def _start_from(self, first_reward: Float[np.ndarray, " task"]) -> None:
         if self.follows_scale:
