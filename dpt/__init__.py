@@ -12,9 +12,14 @@ if TYPE_CHECKING:
     from data_gen.datasets.reading import load_dataset
     from dpt.commands import *
     from dpt.policy.policy import Policy
+    from dpt.training.sources import Dataset, OwnRuns
+    from dpt.training.trainer import Setup
 
 __all__ = [
+    "Dataset",
+    "OwnRuns",
     "Policy",
+    "Setup",
     "act",
     "benchmark",
     "compare",
@@ -32,6 +37,9 @@ __all__ = [
     "train",
 ]
 _HOMES = {
+    "Dataset": "dpt.training.sources",
+    "OwnRuns": "dpt.training.sources",
+    "Setup": "dpt.training.trainer",
     "Policy": "dpt.policy.policy",
     "load_dataset": "data_gen.datasets.reading",
     "load_recipe": "dpt.config.loading",

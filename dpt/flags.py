@@ -72,14 +72,17 @@ def unread(parsed: argparse.Namespace, keys: Iterable[str], recipe: "Recipe") ->
 
 def _read_by(parsed: argparse.Namespace, recipe: "Recipe") -> list[str]:
     has_data, has_model = (vars(parsed).get(flag) for flag in ("data", "model"))
-    training = ["model.kind", *(f"model.{key}" for key in recipe.model.setting_names())]
+    keys = {"kind", *recipe.model.setting_names(), *recipe.model.settings()}
+    training = [f"model.{key.lower()}" for key in keys]
     training += recipe.model_sections[1:]
     if recipe.model.needs_dataset:
         training.append("data.episodes" if has_data else "data")
     # The run's length is the default of every other length.
     length = ["eval.episodes", "eval.steps"]
-    # A checkpoint decides its own network, though naming its backbone trusts it.
-    network = ["model.backbone"] if has_model else []
+    # A checkpoint decides its own network, though naming the user's code in it trusts that.
+    own_code = recipe.model.network.own_code
+    naming = [f"model.{k}" for k, value in recipe.model.settings().items() if value in own_code]
+    network = ["model.backbone", *naming] if has_model else []
     return {
         "run": [*training, "eval"],
         "generate": ["data", *length],

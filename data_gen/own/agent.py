@@ -20,10 +20,15 @@ class OwnAgent(Baseline):
         cls = resolve(self.path)
         with blaming(self.path):
             agent = cls(problem, tasks, rng, **dict(self.options))
-        require_methods(agent, self.path, "act", "observe")
-        states_policy = callable(getattr(agent, "action_probabilities", None))
-        wrapper = _CheckedPolicy if states_policy else _Checked
-        return wrapper(agent, self.path, tasks, problem.spaces.actions)
+        return checked(agent, self.path, tasks, problem.spaces.actions)
+
+
+def checked(agent: Any, path: str, tasks: int, actions: int) -> Agent:
+    """Blame the agent's faults on the code at `path`, and check what it returns."""
+    require_methods(agent, path, "act", "observe")
+    states_policy = callable(getattr(agent, "action_probabilities", None))
+    wrapper = _CheckedPolicy if states_policy else _Checked
+    return wrapper(agent, path, tasks, actions)
 
 
 class _Checked:

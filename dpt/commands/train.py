@@ -83,7 +83,8 @@ def prepare(recipe: Recipe, data: Path | None, probed: Settings | None = None) -
     prepared = _on_dataset(recipe, data) if data else _on_new_tasks(recipe)
     if probed is None:
         probed = check_network(recipe, method)
-    return prepared._replace(inputs=prepared.inputs | probed)
+    rehearsed = method.rehearse(Training(prepared.recipe, prepared.plan.schedule, data))
+    return prepared._replace(inputs=prepared.inputs | probed | rehearsed)
 
 
 def carry_out(prepared: Prepared, out: Path) -> None:

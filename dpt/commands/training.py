@@ -34,7 +34,7 @@ def run_training(
         plan.schedule.validation_tasks,
         measures_kl=imitates_posterior(plan.settings),
     )
-    agent = stored_method(plan.settings["model"]).agent(setup.model)
+    agent = stored_method(plan.settings["model"]).agent(setup.kept)
     section = schedule_section(plan.settings)
     monitor = Monitor(
         out, section, plan.schedule, validation, agent, device, plan.settings, earlier

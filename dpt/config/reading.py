@@ -227,10 +227,10 @@ def _spelling(key: str, path: tuple[str, ...]) -> str:
 
 
 def _is_own_value(path: tuple[str, ...]) -> bool:
-    """Whether a mapping here is data for the user's code: an argument, or a family's field."""
+    """Whether a mapping here is data for the user's code: an argument, or a class's field."""
     if path[:2] in ARGUMENTS:
         return len(path) > 2
-    return len(path) > 1 and path[0] == "task" and path[1] not in ("columns", FACTS)
+    return len(path) > 1 and path[0] in ("task", "model") and path[1] not in ("columns", FACTS)
 
 
 def _as_typed(mapping: Mapping[Any, Any]) -> Settings:

@@ -13,6 +13,7 @@ from data_gen.tasks.base import Family
 from dpt.config.agents import AgentChoice
 from dpt.config.batching import Batching
 from dpt.config.families import task_settings
+from dpt.config.methods import read_method
 from dpt.config.reading import Settings
 from dpt.config.settings import (
     DataSettings,
@@ -25,7 +26,6 @@ from dpt.config.settings import (
 )
 from dpt.config.training_sample import with_sample
 from dpt.methods.protocol import Method
-from dpt.methods.registry import method_class
 from dpt.runtime import distributed
 
 Schedule = TypeVar("Schedule", bound=TrainSettings)
@@ -96,9 +96,7 @@ class Recipe:
 
     def of_kind(self, kind: str) -> "Recipe":
         """Return the recipe with the same `model` settings, read by another method."""
-        cls = method_class(kind)
-        section = self.sections.get(cls.section or "")
-        return replace(self, model=cls.read(*self.model_settings, section))
+        return replace(self, model=read_method(kind, *self.model_settings, self.sections))
 
     def for_companion(self) -> "Recipe":
         """The `model` and `train` settings are the other method's, so it reads none."""

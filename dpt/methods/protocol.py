@@ -124,6 +124,10 @@ class Method(ABC):
         """Try the user's own code before any training. Returns its outputs, by import path."""
         return {}
 
+    def rehearse(self, training: Training) -> dict[str, str]:
+        """Try the user's own code on the real data. Returns what shows a later change in it."""
+        return {}
+
     @classmethod
     def defaults(cls, usual: Settings) -> Settings:
         """Return what it changes in a family's built-in recipe, which is `usual`."""

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from baselines.errors import InputError
+from data_gen.io.own_code import is_import_path
 
 if TYPE_CHECKING:
     from dpt.methods.protocol import Method
@@ -18,6 +19,8 @@ METHODS = {
     "explorer": "dpt.methods.explorer.method:ExplorerMethod",
     "generalist": "dpt.methods.generalist.method:GeneralistMethod",
 }
+# It stands for every kind that is an import path, as in `mine:Method`.
+OWN = "dpt.methods.own.method:OwnMethod"
 # The kind of a recipe or a checkpoint that names none.
 DEFAULT = "dpt"
 # The kind that has a flag of its own, which trains it beside the recipe's method.
@@ -25,8 +28,13 @@ COMPANION = "explorer"
 
 
 def method_class(kind: str) -> type["Method"]:
+    if is_import_path(kind):
+        return resolve_name(OWN)
     if kind not in METHODS:
-        raise InputError(f"model.kind cannot be {kind}: choose from {', '.join(METHODS)}")
+        raise InputError(
+            f"model.kind cannot be {kind}: choose from {', '.join(METHODS)}, "
+            "or name your own, as in my_file:Method"
+        )
     return resolve_name(METHODS[kind])
 
 

@@ -9,14 +9,17 @@ from dpt.model.lineage import network_of, prior_of
 
 METADATA = {"library_name": "transformers", "pipeline_tag": "reinforcement-learning"}
 ORIGIN = f"""It explores in context, with no further training, as in {SOURCE}.
-`dpt eval --model FOLDER` measures it, and `checkpoint.json` has its whole recipe. After
-`import dpt`, `transformers.AutoModel.from_pretrained` loads the network itself."""
+`dpt eval --model FOLDER` measures it, and `checkpoint.json` has its whole recipe."""
+AUTO_MODEL = """After `import dpt`, `transformers.AutoModel.from_pretrained` loads the network
+itself."""
+OWN_CODE = """Loading it runs code that is not stored here, so you must name that code:
+`--trust={names}`, or in Python, `trust={paths}`."""
 LOOP = """Where states are numbered, it also acts in your own loop:
 
 ```python
 from dpt import Policy
 
-policy = Policy("FOLDER"{sizes})
+policy = Policy("FOLDER"{options})
 print(policy.probabilities(state=0))
 ```"""
 
@@ -25,17 +28,21 @@ def write_model_card(record: CheckpointRecord) -> None:
     method = record.method
     recipe = record.recipe
     steps = f"{record.training['step']:,} of {planned_steps(recipe):,} steps"
+    width = recipe["model"].get("width")
     facts = {
         "Task": f"{record.spaces}{_other_tasks(record)}",
         "Prior": prior_of(recipe),
-        "Model": f"{network_of(recipe)}, of width {method.network.width}",
+        "Model": network_of(recipe) + (f", of width {width}" if width else ""),
         "Training": f"{steps}, seed {recipe['seed']}",
     }
     idea = (inspect.getdoc(method) or "").split("\n\n")[0]
-    paragraphs = [idea, ORIGIN]
+    paths = list(method.network.own_code)
+    loading = OWN_CODE.format(names=",".join(paths), paths=paths) if paths else AUTO_MODEL
+    paragraphs = [idea, ORIGIN, loading]
     if method.reads_histories:
         sizes = ", states=6, actions=2, episodes=50, horizon=20" if method.is_general else ""
-        paragraphs.append(LOOP.format(sizes=sizes))
+        trust = f", trust={paths}" if paths else ""
+        paragraphs.append(LOOP.format(options=sizes + trust))
     # A value-iteration network may have no transformer at all.
     name = (
         "Value-iteration network" if isinstance(method.network, GraphNetwork) else method.name

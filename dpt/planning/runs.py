@@ -20,7 +20,8 @@ from dpt.networks.pretrained import StoredModel
 from dpt.networks.tensors import evidence, tensor
 from dpt.planning.agent import ExplorerAgent
 from dpt.planning.truth import Truth, TruthLoss
-from dpt.training.trainer import Setup, Source
+from dpt.training.sources import Source
+from dpt.training.trainer import Setup
 
 # Training runs have bonuses within this factor of one, and ask the network only so often.
 BONUS_SPREAD = 3.0
@@ -122,4 +123,4 @@ def predicting(
 ) -> Setup:
     context = attrgetter("seen", "told")
     label = attrgetter("seen", "truth")
-    return Setup(source, context, label, model, loss, model, finish)
+    return Setup(source, model, loss, context, label, model, finish)

@@ -1,6 +1,5 @@
 """Fine-tuning: rounds in which the model plays fresh tasks, and learns from those runs."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -22,6 +21,7 @@ from dpt.predictors.inputs import inputs
 from dpt.predictors.models import Predictor, new_model, with_settings
 from dpt.predictors.players import player
 from dpt.predictors.policy_gradient import PPO, ActorCritic, AdvantageLabels, Critic
+from dpt.training.sources import Rounds
 from dpt.training.trainer import Setup
 
 # Prefixes of each run that a round may learn from.
@@ -30,44 +30,45 @@ PREFIXES = 128
 FEWEST = 16
 
 
-@dataclass
-class OwnRuns:
+# The runs of each case that a round played.
+Played = list[tuple[Problem, Examples]]
+
+
+class FinetuningRuns(Rounds[Played]):
     """The source of fine-tuning. Every process plays all of a round's tasks."""
 
-    model: Predictor
-    cases: list[Case]
-    # The recipe's own task, against which a case's cost is measured.
-    usual: Problem
-    settings: FinetuneSettings
-    seed: int
+    def __init__(
+        self,
+        model: Predictor,
+        cases: list[Case],
+        usual: Problem,
+        settings: FinetuneSettings,
+        seed: int,
+    ) -> None:
+        super().__init__(seed, "finetune", settings.round_steps)
+        self.model = model
+        self.cases = cases
+        # The recipe's own task, against which a case's cost is measured.
+        self.usual = usual
+        self.settings = settings
+        self.critic = Critic(model.settings.width, stream(seed, "weights", "critic"))
 
-    def __post_init__(self) -> None:
-        # Rollouts are not saved, so a run can continue only between rounds.
-        self.resumes_every = self.settings.round_steps
-        self.critic = Critic(self.model.settings.width, stream(self.seed, "weights", "critic"))
-        self.played: list[tuple[Problem, Examples]] = []
+    def play(self, rng: np.random.Generator) -> Played:
+        chosen = rng.permutation(len(self.cases))[: self.settings.round_cases]
+        return [(self.cases[i].problem, self._play(self.cases[i], rng)) for i in chosen]
 
-    def draw(self, step: int) -> list[Histories]:
+    def batches(self, played: Played, step: int, rng: np.random.Generator) -> list[Histories]:
         settings = self.settings
-        rng = stream(self.seed, "train", "finetune", step)
-        if step % settings.round_steps == 0:
-            self.played = [
-                (self.cases[i].problem, self._play(self.cases[i], rng))
-                for i in rng.permutation(len(self.cases))[: settings.round_cases]
-            ]
         batches = []
-        for problem, runs in self.played:
+        for problem, runs in played:
             rows = _affordable(settings.batch_size, _tokens(self.usual) / _tokens(problem))
             drawn = draw_histories(
                 runs, self.model.config, problem, rows, settings.contexts, rng
             )
             batches.append(
-                drawn._replace(weight=1 / len(self.played), progress=step / settings.steps)
+                drawn._replace(weight=1 / len(played), progress=step / settings.steps)
             )
         return batches
-
-    def held_out(self) -> list[Histories]:
-        return []
 
     def _play(self, case: Case, rng: np.random.Generator) -> Examples:
         method = self.settings
@@ -97,12 +98,11 @@ def finetuning_setup(training: Training, start: Network | CheckpointRecord) -> S
         model = new_model(start, recipe.task, recipe.data_problem, recipe.seed)
     model = with_settings(model, settings.extend(model.settings))
     usual = recipe.task.problem(settings.episodes)
-    source = OwnRuns(model, read_mix(recipe), usual, settings, recipe.seed)
+    source = FinetuningRuns(model, read_mix(recipe), usual, settings, recipe.seed)
     loss = PPO(settings.clip, settings.entropy)
     label = partial(loss.targets, model)
-    return Setup(
-        source, partial(inputs, model), label, ActorCritic(model, source.critic), loss, model
-    )
+    network = ActorCritic(model, source.critic)
+    return Setup(source, network, loss, partial(inputs, model), label, model)
 
 
 def _tokens(problem: Problem) -> int:

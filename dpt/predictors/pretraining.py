@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from baselines.protocol import Problem
-from data_gen.datasets.writing import collect_shard
 from data_gen.seeding import stream
 from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
@@ -17,8 +16,9 @@ from dpt.predictors.inputs import inputs
 from dpt.predictors.labels import LABELS
 from dpt.predictors.models import Predictor, new_model
 from dpt.training.losses import Loss, own_loss
-from dpt.training.trainer import Setup, Source
-from dpt.training.windows import FreshWindows, StoredWindows, Windows
+from dpt.training.sources import Source
+from dpt.training.trainer import Setup
+from dpt.training.windows import Windows, open_windows
 
 # The validation loss is of so many batches, of at most so many histories.
 VALIDATION_BATCHES = 32
@@ -70,12 +70,7 @@ def pretraining_setup(recipe: Recipe, data: Path | None) -> Setup:
     """Without a stored dataset, new tasks are collected all through training."""
     settings = recipe.train
     seed = recipe.seed
-    windows: Windows
-    if data:
-        windows = StoredWindows(data, settings, seed)
-    else:
-        collect = partial(collect_shard, recipe.source(), seed)
-        windows = FreshWindows(collect, recipe.data.tasks, settings, recipe.workers)
+    windows = open_windows(recipe, data)
     # A dataset's histories may be longer than this recipe's.
     problem = replace(recipe.data_problem, steps=windows.validation.history.action.shape[1])
     model = new_model(recipe.model.network, recipe.task, problem, seed)

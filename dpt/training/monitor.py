@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,7 +53,7 @@ class Monitor:
         self.progress: dict[str, Any] = {"step": 0, "tokens": 0, "seconds": 0.0}
         if (self.out / RESUME).exists():
             self.progress = restore_state(self.out, setup.network, optimizers)
-        trained = (p.numel() for p in setup.model.parameters() if p.requires_grad)
+        trained = (p.numel() for p in setup.kept.parameters() if p.requires_grad)
         self.progress |= {"device": describe_device(self.device), "parameters": sum(trained)}
         self.progress |= {"start": self.earlier} if self.earlier else {}
         self.saved = start = self.progress["step"]
@@ -87,7 +87,7 @@ class Monitor:
             (self.out / RESUME).unlink()
 
     def count(
-        self, weight: float, inputs: tuple[Any, ...], loss: Tensor, more: Mapping[str, Tensor]
+        self, weight: float, inputs: Sequence[Any], loss: Tensor, more: Mapping[str, Tensor]
     ) -> None:
         self.tokens += sum(getattr(part, "tokens", 0) for part in inputs)
         for name, value in {"loss": loss, **more}.items():
@@ -144,7 +144,7 @@ class Monitor:
         # The last step may fall within a round, from where training could not continue.
         if self.progress["step"] % self.setup.source.resumes_every == 0:
             save_state(self.out, self.setup.network, self.optimizers, self.progress)
-        save_checkpoint(self.setup.model, self.out, self.recipe, self.progress)
+        save_checkpoint(self.setup.kept, self.out, self.recipe, self.progress)
         write_model_card(read_record(self.out))
         self.saved = self.progress["step"]
 

@@ -29,7 +29,10 @@ class Passes:
         return next(self.network.parameters()).device
 
     def __call__(self, batches: Sequence[Any]) -> Iterator[Any]:
-        """A batch has `rows`, and its `take(share)` has that share of its `weight`."""
+        """A batch with `rows` can be split: its `take(share)` has that share of its weight."""
+        if not all(hasattr(batch, "rows") for batch in batches):
+            yield from batches
+            return
         own = distributed.share()
         self.most_rows = self.most_rows or min(map(self._rows_that_fit, batches))
         for batch in batches:

@@ -13,10 +13,11 @@ import numpy as np
 
 from data_gen.collect import Columns
 from data_gen.datasets.reading import Examples, load_examples, shard_sizes
-from data_gen.datasets.writing import SHARD_TASKS, held_out
+from data_gen.datasets.writing import SHARD_TASKS, collect_shard, held_out
 from data_gen.io.defaults import MEMORY
 from data_gen.io.parallel import in_parallel
 from data_gen.seeding import block_sizes, stream
+from dpt.config.recipe import Recipe
 from dpt.config.settings import PretrainSettings
 from dpt.runtime import distributed
 from dpt.runtime.memory import held_bytes
@@ -93,6 +94,14 @@ class FreshWindows(Windows):
             [partial(self.collect, "train", *shard) for shard in numbered]
         )
         return _joined(distributed.gather(list(in_parallel(jobs, self.workers, None))))
+
+
+def open_windows(recipe: Recipe, data: Path | None) -> Windows:
+    """Without a stored dataset, new tasks are collected all through training."""
+    if data:
+        return StoredWindows(data, recipe.train, recipe.seed)
+    collect = partial(collect_shard, recipe.source(), recipe.seed)
+    return FreshWindows(collect, recipe.data.tasks, recipe.train, recipe.workers)
 
 
 def _joined(shards: list[Shard]) -> Examples:

@@ -151,7 +151,7 @@ def train_batch_explorer(
     player: Any = Player(prior, recipe["task"]["aim"], weights)
     source = Simulator(tasks, schedule, recipe["seed"])
     setup = Setup(
-        source, lambda runs: (runs,), lambda _: None, player, lambda x, _: x.mean(), player
+        source, player, lambda x, _: x.mean(), lambda runs: (runs,), lambda _: None, player
     )
     with threadpool_limits(1):
         train(

@@ -9,7 +9,6 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from data_gen.io.share import Share
 from data_gen.rollout import rollout
 from data_gen.seeding import stream
 from data_gen.tasks.base import Family
@@ -57,16 +56,8 @@ class Replayed(NamedTuple):
     noise: Latents
 
     @property
-    def rows(self) -> int:
-        """It is never split."""
-        return 1
-
-    @property
     def weight(self) -> float:
         return 1.0
-
-    def take(self, share: Share) -> "Replayed":
-        return self
 
 
 class Learner(nn.Module):
@@ -160,7 +151,7 @@ class SumOfErrors:
 
 def setup(family: Family, width: int, settings: DreamSettings, rows: int, seed: int) -> Setup:
     learner = Learner(family, width, settings, rows, seed)
-    return Setup(learner, tuple, lambda _: None, learner, SumOfErrors(), learner.policy)
+    return Setup(learner, learner, SumOfErrors(), tuple, lambda _: None, learner.policy)
 
 
 def exploration_rewards(

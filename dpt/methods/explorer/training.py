@@ -1,14 +1,14 @@
 """Training the explorer: it plays fresh tasks, and learns to predict them from its tallies."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import torch
 
-from baselines.protocol import AgentFactory, Problem
+from baselines.protocol import AgentFactory
 from data_gen.seeding import stream
-from data_gen.tasks.base import Family, Tasks
+from data_gen.tasks.base import Tasks
 from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.search import Values, rounds
 from dpt.evaluation.tuning import ranked_trials
@@ -21,6 +21,7 @@ from dpt.planning.runs import READINGS, Batch, Runs, draw_bonuses, play, predict
 from dpt.planning.settings import ExplorerNetwork, Schedule
 from dpt.planning.truth import Truth, TruthLoss
 from dpt.runtime.devices import seeded
+from dpt.training.sources import Rounds
 from dpt.training.trainer import Setup
 
 VALIDATION_BATCHES = 16
@@ -28,24 +29,21 @@ VALIDATION_BATCHES = 16
 BONUSES = (1.0, 0.7, 1.4)
 
 
-@dataclass
-class OwnRuns:
-    model: Explorer
-    family: Family
-    problem: Problem
-    schedule: Schedule
-    seed: int
+class FamilyRuns(Rounds[Runs]):
+    def __init__(self, model: Explorer, training: Training, schedule: Schedule) -> None:
+        super().__init__(training.seed, "explorer", schedule.round_steps)
+        self.model = model
+        self.family = training.family
+        self.problem = training.problem
+        self.schedule = schedule
 
-    def __post_init__(self) -> None:
-        # Runs are not saved, so training can continue only between rounds.
-        self.resumes_every = self.schedule.round_steps
+    def play(self, rng: np.random.Generator) -> Runs:
+        return self.play_tasks(self.sample(rng), rng)
 
-    def draw(self, step: int) -> list[Batch]:
-        rng = stream(self.seed, "train", "explorer", step)
-        if step % self.resumes_every == 0:
-            self.runs = self.play(self.sample(rng), rng)
-        batch = self._batch(self.runs, rng)
-        if self.runs.pooled:
+    def batches(self, played: Runs, step: int, rng: np.random.Generator) -> list[Batch]:
+        batch = self._batch(played, rng)
+        if played.pooled:
+            # Half of the rows hide which pair is which, so that validation can choose.
             batch.told.copy_(torch.from_numpy(rng.random(batch.rows) < 0.5))
         return [batch]
 
@@ -69,13 +67,13 @@ class OwnRuns:
         count = min(first_round, self.schedule.tasks)
         tasks, *_ = replace(self.tuning_tasks, tasks=count).draw_block(0)
         rng = stream(self.seed, "validation", "explorer")
-        runs = self.play(tasks, rng)
+        runs = self.play_tasks(tasks, rng)
         return [self._batch(runs, rng) for _ in range(VALIDATION_BATCHES)]
 
     def sample(self, rng: np.random.Generator) -> Tasks:
         return self.family.sample_split("train", self.schedule.tasks, rng)
 
-    def play(self, tasks: Tasks, rng: np.random.Generator) -> Runs:
+    def play_tasks(self, tasks: Tasks, rng: np.random.Generator) -> Runs:
         bonus = draw_bonuses(len(tasks), rng)
         agent = ExplorerAgent(self.model, self.problem, len(tasks), rng, bonus, READINGS)
         return play(tasks, agent, rng)
@@ -90,7 +88,7 @@ def setup(network: ExplorerNetwork, training: Training) -> Setup:
     assert isinstance(schedule, Schedule)
     with seeded(training.seed):
         model = Explorer(ExplorerConfig.of(network, training, schedule.exemplars))
-    source = OwnRuns(model, training.family, training.problem, schedule, training.seed)
+    source = FamilyRuns(model, training, schedule)
     _survey(source)
     # The survey has turned identities off if tasks come from a pool.
     is_pooled = not model.config.identities
@@ -110,7 +108,7 @@ def setup(network: ExplorerNetwork, training: Training) -> Setup:
     return parts
 
 
-def _survey(source: OwnRuns) -> None:
+def _survey(source: FamilyRuns) -> None:
     """Give the network the family's averages, from which its predictions then start."""
     model = source.model
     problem = source.problem
@@ -120,7 +118,7 @@ def _survey(source: OwnRuns) -> None:
     if tables := tasks.tables():
         truth = Truth.exact(tables, *units)
     else:
-        runs = source.play(tasks, rng)
+        runs = source.play_tasks(tasks, rng)
         truth = Truth.observed(runs.tally(np.arange(len(tasks)), runs.lengths))
     # Until validation says otherwise, it must not count on the training pool's own tasks.
     model.config.identities = tasks.cluster is None
@@ -148,7 +146,7 @@ def _survey(source: OwnRuns) -> None:
         model.exemplars.fill(means, None if problem.binary_rewards else softened, rows)
 
 
-def _tuned_bonus(source: OwnRuns) -> float:
+def _tuned_bonus(source: FamilyRuns) -> float:
     def make(values: Values) -> AgentFactory:
         return partial(ExplorerAgent, source.model, bonus=values["bonus"])
 

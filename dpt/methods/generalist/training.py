@@ -1,6 +1,5 @@
 """Training the generalist: as an explorer, but on `mixed_mdp` in many shapes at once."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from dpt.planning.runs import READINGS, Batch, Runs, draw_bonuses, play, predict
 from dpt.planning.settings import Schedule
 from dpt.planning.truth import TruthLoss
 from dpt.runtime.devices import seeded
+from dpt.training.sources import Rounds
 from dpt.training.trainer import Setup
 
 # A round has so many shapes.
@@ -40,20 +40,17 @@ class Shape(NamedTuple):
     bounds: Float[np.ndarray, "task 2"]
 
 
-@dataclass
-class MixedRuns:
-    model: Generalist
-    schedule: Schedule
-    seed: int
+class MixedRuns(Rounds[list[Shape]]):
+    def __init__(self, model: Generalist, schedule: Schedule, seed: int) -> None:
+        super().__init__(seed, "generalist", schedule.round_steps)
+        self.model = model
+        self.schedule = schedule
 
-    def __post_init__(self) -> None:
-        self.resumes_every = self.schedule.round_steps
+    def play(self, rng: np.random.Generator) -> list[Shape]:
+        return [self._play(rng) for _ in range(SHAPES)]
 
-    def draw(self, step: int) -> list[Batch]:
-        rng = stream(self.seed, "train", "generalist", step)
-        if step % self.resumes_every == 0:
-            self.shapes = [self._play(rng) for _ in range(SHAPES)]
-        return [self._batch(self.shapes[step % SHAPES], rng)]
+    def batches(self, played: list[Shape], step: int, rng: np.random.Generator) -> list[Batch]:
+        return [self._batch(played[step % SHAPES], rng)]
 
     def held_out(self) -> list[Batch]:
         rng = stream(self.seed, "validation", "generalist")

@@ -1,0 +1,1 @@
+"""The user's own method, as in `model.kind=mine:Method`. Start at `method`."""
