@@ -7,10 +7,17 @@ import torch
 from jaxtyping import Bool, Float, Int
 
 from baselines.errors import InputError
-from baselines.protocol import Agent, AgentFactory, Problem, Situation, StochasticAgent, Transition
+from baselines.protocol import (
+    Agent,
+    AgentFactory,
+    Problem,
+    Situation,
+    StochasticAgent,
+    Transition,
+)
 from data_gen.history import History
 from data_gen.io.own_code import blaming
-from data_gen.own_agent import checked
+from data_gen.own.agent import checked
 
 
 def checked_agent(
