@@ -88,6 +88,7 @@ def play_batches(
     noise = group.noise
     tasks = len(pulls)
     tape = Tape(group, pulls, replays, rng)
+    (agent_rng,) = rng.spawn(1)
     gaps = means.max(axis=0) - means
     trials, sums, shares = np.zeros((3, *means.shape))
     curve = np.zeros((len(CURVE), tasks))
@@ -101,7 +102,7 @@ def play_batches(
         size = end - done
         seen = Totals(trials[on], sums[on], None if noise is None else noise[on])
         shares[on] = agent.shares(
-            Batch(seen, agent.believe(seen), size, pulls[on] - done, shares[on])
+            Batch(seen, agent.believe(seen), size, pulls[on] - done, shares[on], agent_rng)
         )
         # Rounding at a random offset gives each arm its share on average.
         offset = rng.random(len(size))

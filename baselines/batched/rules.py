@@ -1,7 +1,7 @@
 """The baselines. Each returns every arm's share of the next batch."""
 
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -25,6 +25,8 @@ class Batch(NamedTuple):
     left: PerTask
     # The shares of the batch before.
     previous: PerArm
+    # For a rule that draws.
+    rng: np.random.Generator | None = None
 
     @property
     def done(self) -> PerTask:
@@ -36,16 +38,18 @@ class Batch(NamedTuple):
         return (self.left - self.size) / (self.left + self.done)
 
 
+Shares = Callable[[Batch], PerArm]
+
+
 class Agent(NamedTuple):
     """At the end, it picks the arm whose mean it believes highest."""
 
     believe: Callable[[Totals], Belief]
-    shares: Callable[[Batch], PerArm]
+    shares: Shares
 
 
 class Rule(Protocol):
-    # Where its options are tuned.
-    ranges: ClassVar[Ranges]
+    """A baseline also has `ranges`, where its options are tuned."""
 
     def shares(self, batch: Batch) -> PerArm: ...
 
@@ -185,7 +189,7 @@ def _chances(belief: Belief, scale: float | PerTask) -> PerArm:
 
 # A label with this ending has the fitted prior, and any other a generic one.
 FITTED = "_fitted"
-EITHER_PRIOR: dict[str, type[Rule]] = {
+EITHER_PRIOR: dict[str, Any] = {
     "even": Even,
     "explore_then_commit": ExploreThenCommit,
     "successive_elimination": SuccessiveElimination,
@@ -194,6 +198,6 @@ EITHER_PRIOR: dict[str, type[Rule]] = {
     "fading_thompson": FadingThompson,
     "top_two": TopTwo,
 }
-RULES: dict[str, type[Rule]] = {"thompson": Thompson} | {
+RULES: dict[str, Any] = {"thompson": Thompson} | {
     name + ending: rule for name, rule in EITHER_PRIOR.items() for ending in ("", FITTED)
 }

@@ -37,6 +37,9 @@ def for_generation(recipe: Recipe) -> Recipe:
 
 def for_evaluation(recipe: Recipe, models: Sequence[Network]) -> Recipe:
     """The same, for a block of test or validation tasks. The models run in this process."""
+    if recipe.batching:
+        # Its blocks have a fixed, small size.
+        return recipe
     settings = recipe.eval
     problem = recipe.eval_problem
     tunes = any(recipe.agents[label].open for label in settings.agents)

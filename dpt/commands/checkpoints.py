@@ -17,6 +17,7 @@ from dpt.config.recipe import Recipe
 from dpt.evaluation.agents import Model, ReadyAgent
 from dpt.evaluation.scoring import TaskSet
 from dpt.evaluation.search import Values
+from dpt.model.batched import BatchModel
 from dpt.model.finding import find_record
 from dpt.model.folder import CheckpointRecord
 from dpt.model.lineage import imitates_posterior, prior_of, without_seeds
@@ -28,15 +29,19 @@ Checkpoints = dict[str, CheckpointRecord]
 
 def read_checkpoints(recipe: Recipe, model: Models, section: str = "eval") -> Checkpoints:
     """Refuse those that cannot join `section`'s table. An unnamed one is called by its kind."""
+    in_batches = recipe.batching is not None
     if isinstance(model, Mapping):
-        records = {name: find_record(f, "each model") for name, f in model.items()}
+        records = {name: find_record(f, "each model", in_batches) for name, f in model.items()}
     else:
-        given = [] if model is None else [find_record(model)]
-        records = {record.kind: record for record in given}
+        given = [] if model is None else [find_record(model, "model", in_batches)]
+        records = {record.method.row: record for record in given}
     check_rows(recipe, list(records), section)
     for record in records.values():
         require_pretrainable(recipe.family, recipe.task)
-        record.check_fit(recipe.task, recipe.family)
+        if in_batches:
+            BatchModel.load(record).for_outcomes(recipe.task.problem().binary_rewards)
+        else:
+            record.check_fit(recipe.task, recipe.family)
         if section == "offline":
             record.require_reading_histories()
         record.settings.require_trust(recipe.named_code)

@@ -22,6 +22,7 @@ from data_gen.io.own_code import is_import_path
 from data_gen.io.ownership import check_output, claim_output
 from data_gen.io.parallel import in_parallel
 from data_gen.io.storage import as_path
+from dpt.commands.arguments import refuse_batches
 from dpt.commands.checkpoints import read_checkpoints
 from dpt.commands.claiming import claiming, refuse_sharing
 from dpt.commands.evaluate import evaluate_into
@@ -109,6 +110,7 @@ class Training(NamedTuple):
 
 def _check(recipe: Recipe) -> None:
     refuse_sharing(recipe, "compare")
+    refuse_batches(recipe, "compare")
     check_run(recipe)
     # Code that exists only in this process, as a notebook's does, keeps the work in it.
     settings = run_settings(recipe)

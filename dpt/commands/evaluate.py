@@ -9,8 +9,9 @@ from data_gen.io.jobs import JobFolder
 from data_gen.io.ownership import taking_turns
 from data_gen.io.share import is_lead
 from dpt.commands.arguments import command
-from dpt.commands.batched import evaluate_batched
+from dpt.commands.batched import play_in_batches
 from dpt.commands.checkpoints import Checkpoints, Models, load_models, read_checkpoints
+from dpt.commands.claiming import refuse_sharing
 from dpt.commands.results_folder import fill_folder, write_results
 from dpt.commands.unseen import unseen_by
 from dpt.config.recipe import Recipe
@@ -29,8 +30,6 @@ def evaluate(recipe: Recipe, out: str | Path, model: Models = None) -> Summary |
     `model` is a checkpoint's folder, or maps names to several. Returns the content of
     `summary.json`, or None if another process is to write it.
     """
-    if recipe.batching:
-        return evaluate_batched(recipe, Path(out), model)
     return evaluate_into(recipe, Path(out), read_checkpoints(recipe, model))
 
 
@@ -38,7 +37,11 @@ def evaluate_into(
     recipe: Recipe, out: Path, records: Checkpoints, reports: bool = True
 ) -> Summary | None:
     recipe = replace(recipe, task=unseen_by(records.values(), recipe.task))
-    fill = partial(play_online, recipe, records, online_tasks(recipe))
+    if recipe.batching:
+        refuse_sharing(recipe, "a run in batches")
+        fill = partial(play_in_batches, recipe, records)
+    else:
+        fill = partial(play_online, recipe, records, online_tasks(recipe))
     return fill_folder(
         recipe, out, "eval", recipe.settings("eval"), records, fill, reports=reports
     )

@@ -40,15 +40,14 @@ def fill_folder(
     shifted: Sequence[Family] = (),
     *,
     reports: bool = True,
-    **more_identity: str,
 ) -> Summary | None:
     """Claim the folder, play and report. Returns None if another process is to report."""
     if command != "eval":
         refuse_sharing(recipe, command)
     recipe.task.check_installed()
     networks = [record.settings for record in records.values()]
-    workers = (recipe if recipe.batching else capacity.for_evaluation(recipe, networks)).workers
-    identity = settings | more_identity | _identity(records)
+    workers = capacity.for_evaluation(recipe, networks).workers
+    identity = settings | _identity(records)
     inputs: Settings = {
         f"the task of shift {number}": task.facts().get("fingerprint")
         for number, task in enumerate(shifted, start=1)

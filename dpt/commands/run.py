@@ -6,8 +6,7 @@ from pathlib import Path
 from data_gen.io.ownership import OWNER, check_output
 from data_gen.io.storage import read_json
 from dpt.commands import capacity
-from dpt.commands.arguments import command, refuse_batches
-from dpt.commands.batched import run_batched
+from dpt.commands.arguments import command
 from dpt.commands.claiming import claiming, refuse_shards
 from dpt.commands.evaluate import evaluate
 from dpt.commands.generate import generate
@@ -24,12 +23,10 @@ from dpt.methods.registry import COMPANION
 def run(recipe: Recipe, out: str | Path) -> Summary | None:
     """Generate, train and evaluate, into `out/data`, `out/model` and `out/eval`.
 
-    A companion goes into a folder named after its flag, and joins the table. In batches there
-    is only the companion.
+    A companion goes into a folder named after its flag, and joins the table. In batches,
+    the model's folder is named after its row.
     """
     out = Path(out)
-    if recipe.batching:
-        return run_batched(recipe, out)
     refuse_shards(recipe, "run")
     probed = check_run(recipe)
     companion = _prepare_companion(recipe)
@@ -39,13 +36,14 @@ def run(recipe: Recipe, out: str | Path) -> Summary | None:
     with claiming(recipe, out, "run", run_settings(recipe)):
         if data := out / "data" if reads_dataset(recipe) else None:
             generate(recipe, data)
-        carry_out(prepare(recipe, data, probed), out / "model")
+        model = out / (recipe.model.row if recipe.batching else "model")
+        carry_out(prepare(recipe, data, probed), model)
         if companion:
             carry_out(companion, out / COMPANION)
-        if not is_trained(out / COMPANION):
-            return evaluate(recipe, out / "eval", out / "model")
+        if recipe.batching or not is_trained(out / COMPANION):
+            return evaluate(recipe, out / "eval", model)
         _set_aside_first_table(out / "eval")
-        models = {recipe.model.kind: out / "model", COMPANION: out / COMPANION}
+        models = {recipe.model.kind: model, COMPANION: out / COMPANION}
         return evaluate(recipe, out / "eval", models)
 
 
@@ -72,12 +70,13 @@ def _set_aside_first_table(folder: Path) -> None:
 def check_run(recipe: Recipe) -> Settings:
     """Refuse now what a later stage would. Returns the result of `check_network`."""
     method = recipe.model
-    refuse_batches(recipe, f"a {method.name}")
     if method.needs_dataset:
         recipe.source()
     recipe.task.check_installed()
     check_training(recipe)
     method.playing(recipe.eval)
+    if recipe.batching:
+        check_names([method.row], recipe.eval.agents)
     if method.needs_dataset:
         capacity.for_generation(recipe)
     capacity.for_evaluation(recipe, [method.network])
@@ -85,7 +84,8 @@ def check_run(recipe: Recipe) -> Settings:
 
 
 def run_settings(recipe: Recipe) -> Settings:
-    return recipe.settings("data", *recipe.model_sections, "eval")
+    data = () if recipe.batching else ("data",)
+    return recipe.settings(*data, *recipe.model_sections, "eval")
 
 
 def reads_dataset(recipe: Recipe) -> bool:

@@ -12,7 +12,6 @@ from data_gen.datasets.reading import check_shards, read_manifest
 from data_gen.io.share import is_lead
 from dpt.commands import capacity
 from dpt.commands.arguments import command
-from dpt.commands.batched import train_batched
 from dpt.commands.claiming import claiming, refuse_shards, refuse_sharing
 from dpt.commands.own_inputs import rests_on_own_code, traces
 from dpt.commands.own_network import check_network
@@ -34,8 +33,6 @@ def train(recipe: Recipe, data: str | Path | None, out: str | Path) -> None:
         raise InputError(
             f"the {COMPANION} plays its own runs; leave out --data or --{COMPANION}"
         )
-    if recipe.batching:
-        return train_batched(recipe, Path(out))
     if recipe.companion:
         recipe = recipe.for_companion()
     carry_out(prepare(recipe, None if data is None else Path(data)), Path(out))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from dpt.config.recipe import Recipe
 from dpt.evaluation.scoring import TaskSet
@@ -25,7 +26,7 @@ def run_training(
     earlier: Mapping[str, Any] | None = None,
 ) -> None:
     """`earlier` is the cost of the checkpoint that it starts from."""
-    device = choose_device(recipe.device)
+    device = choose_device("cpu" if plan.on_one_core else recipe.device)
     validation = TaskSet(
         recipe.task,
         recipe.eval_problem,
@@ -34,12 +35,14 @@ def run_training(
         plan.schedule.validation_tasks,
         measures_kl=imitates_posterior(plan.settings),
     )
-    agent = stored_method(plan.settings["model"]).agent(setup.kept)
+    # Without an agent for single pulls, nothing is validated.
+    agent = None if recipe.batching else stored_method(plan.settings["model"]).agent(setup.kept)
     section = schedule_section(plan.settings)
     monitor = Monitor(
         out, section, plan.schedule, validation, agent, device, plan.settings, earlier
     )
-    train(setup, plan.schedule, monitor, mixed=mixes_precision(plan, device))
+    with threadpool_limits(1 if plan.on_one_core else None):
+        train(setup, plan.schedule, monitor, mixed=mixes_precision(plan, device))
 
 
 def mixes_precision(plan: Plan, device: torch.device) -> bool:

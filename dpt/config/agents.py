@@ -17,6 +17,7 @@ from data_gen.demonstrations import DEMONSTRATORS, Demonstrator
 from data_gen.io.own_code import file_fingerprint, is_import_path, typed
 from data_gen.own.agent import OwnAgent
 from data_gen.own.prior import OwnPrior
+from data_gen.own.rule import OwnRule
 from data_gen.own.subclass import OwnClass
 from dpt.config.checking import as_section, construct, suggest
 from dpt.config.names import TUNED
@@ -139,7 +140,7 @@ class AgentChoice:
 
 def options_of(made: Any) -> dict[str, Any]:
     """Return an agent's or a family's options, as a recipe gives them."""
-    if isinstance(made, OwnAgent | OwnClass):
+    if isinstance(made, OwnAgent | OwnClass | OwnRule):
         return dict(made.options)
     prior = getattr(made, "prior", None)
     return asdict(made) | ({"prior": prior.path} if isinstance(prior, OwnPrior) else {})

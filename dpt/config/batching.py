@@ -1,6 +1,5 @@
 """A recipe whose task is decided in batches: its settings, its agents and its sizes."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -9,18 +8,20 @@ import numpy as np
 from pydantic import PositiveInt
 
 from baselines.batched.beliefs import PerTask
-from baselines.batched.rules import FINEST, RULES
+from baselines.batched.rules import FITTED, RULES
 from baselines.errors import InputError
 from baselines.options import options
+from baselines.ranges import Range
+from data_gen.io.own_code import is_import_path, typed
+from data_gen.own.rule import OwnRule
 from data_gen.seeding import stream
 from data_gen.tasks.base import Family
 from data_gen.tasks.past_experiments import PastExperiments
 from data_gen.tasks.past_tests import PastTests
-from dpt.config.agents import AgentChoice, read_option
+from dpt.config.agents import FACTS, AgentChoice, read_option
 from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.reading import Settings
-from dpt.config.settings import EvalSettings, TrainSettings
-from dpt.planning.settings import ExplorerSettings
+from dpt.config.settings import EvalSettings
 
 USUAL_BATCHES = 10
 MOST_BATCHES = 5000
@@ -28,10 +29,6 @@ MOST_ARMS = 1000
 # By default, an agent decides about so many shares in its test, and in a round of tuning.
 TEST_SHARES = 1.1e7
 TUNING_SHARES = 1.2e6
-# The default of `explorer.minutes`.
-MINUTES = 2
-# The microseconds that each batch takes in a step of training.
-BATCH_COST = 4200
 
 
 @options
@@ -51,9 +48,9 @@ class Batching:
             )
 
     def size(self, pulls: PerTask) -> PerTask:
-        return (
-            self.batch + 0 * pulls if self.batch else np.maximum(pulls / (self.batches or 1), 1)
-        )
+        if self.batch:
+            return np.full_like(pulls, self.batch, float)
+        return np.maximum(pulls / (self.batches or 1), 1)
 
     def count(self, pulls: Any) -> Any:
         return np.ceil(pulls / self.size(pulls) - 1e-9)
@@ -97,7 +94,10 @@ def batched_eval(given: Settings, task: Family, batching: Batching) -> EvalSetti
     is_past = isinstance(task, PastTests)
     if settings.steps:
         raise InputError("a bandit's pulls are eval.episodes, not eval.steps")
-    for key in settings.for_dpt() + ["eval.epsilons"] * any(settings.epsilons):
+    unread = settings.for_dpt()
+    if any(settings.epsilons):
+        unread.append("eval.epsilons")
+    for key in unread:
         raise InputError(f"{key} does not apply in batches; leave it out")
     episodes = settings.episodes or (None if is_past else task.problem().steps)
     arms = np.array(task.problem().spaces.actions)
@@ -120,42 +120,43 @@ def batched_eval(given: Settings, task: Family, batching: Batching) -> EvalSetti
 
 
 class RuleChoice(AgentChoice):
+    """An agent for batches: one of `RULES`, or the user's own."""
+
     @classmethod
     def read(cls, label: str, settings: Any) -> Self:
-        given = as_section(settings, section := f"agents.{label}")
-        if (kind := str(given.pop("kind", label)).lower()) not in RULES:
+        section = f"agents.{label}"
+        given = as_section(settings, section)
+        given.pop(FACTS, None)
+        kind = str(given.pop("kind", label))
+        if is_import_path(kind):
+            ranges = {}
+            given = typed(given)
+        elif (kind := kind.lower()) in RULES:
+            ranges = RULES[kind].ranges
+        else:
             raise InputError(f"{kind} is not an agent for batches; {suggest(kind, RULES)}")
-        ranges = RULES[kind].ranges
         read = {k: read_option(v, ranges.get(k), f"{section}.{k}") for k, v in given.items()}
-        return cls(label, kind, ranges | read)._checked()
+        choice = cls(label, kind, ranges | read)._checked()
+        choice.check_own_code()
+        return choice
+
+    @property
+    def has_fitted_prior(self) -> bool:
+        return self.kind.endswith(FITTED) or self.kind not in RULES
 
     def make(self, values: Mapping[str, Any]) -> Any:
-        fixed = {key: value for key, value in self.options.items() if key not in self.open}
-        return construct(RULES[self.kind], fixed | dict(values), f"agents.{self.label}")
+        chosen = {k: v for k, v in self.options.items() if k not in self.open} | dict(values)
+        if self.kind in RULES:
+            return construct(RULES[self.kind], chosen, f"agents.{self.label}")
+        return OwnRule(self.kind, tuple((k, chosen[k]) for k in self.options if k in chosen))
+
+    def check_own_code(self) -> None:
+        """Build the user's rule once, so that a wrong option is found before any training."""
+        first = {k: v.at(0) if isinstance(v, Range) else v[0] for k, v in self.open.items()}
+        if isinstance(rule := self.make(first), OwnRule):
+            rule.build()
 
 
-@options
-class BatchSchedule(TrainSettings):
-    width: int = 32
-    layers: int = 2
-    # In arms, over all of a step's runs.
-    batch_size: int = 2400
-
-    @classmethod
-    def of(cls, explorer: ExplorerSettings, batches: float) -> Self:
-        """It rests on estimated costs and not on a clock, so a seed gives one result."""
-        cost = BATCH_COST * (len(held_batches(round(batches))) + 2)
-        steps = math.ceil(60e6 * explorer.minutes / cost)
-        return cls(width=explorer.width, layers=explorer.layers, steps=steps)
-
-
-def held_batches(count: int) -> list[float]:
-    """Return the batches of a training run, as shares of it.
-
-    Later batches teach little, so they are joined, up to a sixth of what came before.
-    """
-    ends = [0]
-    count = min(max(count, 2), FINEST)
-    while ends[-1] < count:
-        ends.append(min(ends[-1] + max(ends[-1] // 6, 1), count))
-    return (np.diff(ends) / count).tolist()
+def is_in_batches(task: Settings) -> bool:
+    """Whether a stored recipe's `task` section is decided in batches."""
+    return task.keys() >= set(field_names(Batching))

@@ -24,7 +24,6 @@ from data_gen.tasks.base import Family
 from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import MODEL, TUNED_MODEL, AgentChoice
 from dpt.config.batching import (
-    MINUTES,
     Batching,
     RuleChoice,
     batched_eval,
@@ -60,7 +59,8 @@ from dpt.config.settings import (
     OfflineSettings,
     PretrainSettings,
 )
-from dpt.methods.registry import COMPANION
+from dpt.methods.protocol import BatchMethod
+from dpt.methods.registry import COMPANION, DEFAULT_IN_BATCHES
 from dpt.runtime import distributed
 
 # Every step of a history is a backbone's query, so a batch needs only about so many.
@@ -158,25 +158,32 @@ def _overridden(settings: Settings, overrides: Settings) -> Settings:
 
 
 def _in_batches(family: str, task: Family, batching: Batching, settings: Settings) -> Recipe:
-    """It has only an explorer, rules and an evaluation. Its other sections are placeholders."""
-    read = {*field_names(_TopLevel), "task", COMPANION}
+    """It has only a method, rules and an evaluation. Its other sections are placeholders."""
+    read = {*field_names(_TopLevel), "task", "model", "train", *section_types()}
     for section in sorted(settings.keys() - read - {"agents", "eval"}):
         logging.getLogger("dpt").warning(
             "In batches, the settings of %s are not read.", section
         )
-    unused = {"data": {"collectors": ["random"]}, "eval": {"agents": []}}
     own = {key: settings[key] for key in read & settings.keys()}
-    recipe = _build(family, task, unused | {COMPANION: {"minutes": MINUTES}}, own, [])
-    if recipe.sections[COMPANION].general:
+    own["model"] = model = as_section(own.get("model"), "model")
+    # In batches, the companion's name and its flag both mean the usual method.
+    if str(model.get("kind")).lower() == COMPANION:
+        del model["kind"]
+    usual: Settings = {"model": {"kind": DEFAULT_IN_BATCHES}}
+    method = chosen_class(model, usual["model"])
+    if not issubclass(method, BatchMethod):
         raise InputError(
-            "a generalist cannot be trained in batches; leave out explorer.general"
+            f"{method.name} takes one pull at a time, and this task is decided in batches; "
+            "leave out model.kind and model.backbone"
         )
+    usual |= {"data": {"collectors": ["random"]}, "eval": {"agents": []}}
+    recipe = _build(family, task, merge(usual, method.defaults(usual)), own, [])
     given, defined = (as_section(settings.get(name), name) for name in ("eval", "agents"))
     labels = _spelled_out(given.get("agents", ALL), [*RULES, *defined])
     agents = {n: RuleChoice.read(n, defined.get(n)) for n in [*labels, *defined]}
     given |= {"agents": labels, "epsilons": _as_list(given.get("epsilons", ()))}
     evaluation = batched_eval(given, task, batching)
-    return replace(recipe, batching=batching, agents=agents, eval=evaluation)
+    return replace(recipe, companion=None, batching=batching, agents=agents, eval=evaluation)
 
 
 def _built_in(name: str) -> Settings:

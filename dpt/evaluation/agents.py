@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from baselines.protocol import AgentFactory, Baseline
+from baselines.protocol import Baseline
 from baselines.ranges import Range, Ranges
 from data_gen.io.jobs import JobFolder
 from data_gen.io.storage import CODE_VERSION
@@ -19,10 +19,11 @@ from dpt.evaluation.tuning import Make, Record, baseline_with, tune
 
 class ReadyAgent(NamedTuple):
     name: str
-    build: AgentFactory
+    # What its task set plays: for single steps, an `AgentFactory`.
+    build: Callable[..., Any]
     # As in its `Entry`. The details depend on the tasks that it meets.
     definition: dict[str, Any]
-    details: Callable[[TaskSet], dict[str, Any]]
+    details: Callable[[Any], dict[str, Any]]
     # Whether it aims at the posterior, so that its distance from that means something.
     measures_kl: bool = True
     is_model: bool = False

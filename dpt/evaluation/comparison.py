@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
-from baselines.protocol import Agent, AgentFactory, Problem
-from baselines.sample_agent import SampleAgent, Support
+from baselines.sample_agent import Support
 from data_gen.io.jobs import Job, JobFolder
 from data_gen.io.progress import progress_bar
 from data_gen.rollout import Recorder
 from dpt.evaluation.agents import ReadyAgent
 from dpt.evaluation.collapse import SAMPLE, describe
-from dpt.evaluation.results import Entry, Results, case_path
-from dpt.evaluation.scoring import Scores, TaskSet
+from dpt.evaluation.results import MORE, Entry, Results, case_path
+from dpt.evaluation.scoring import AnyTaskSet, Scores, TaskSet
 
 
 class Case(NamedTuple):
@@ -40,12 +39,14 @@ def play_study(study: str, cases: Sequence[Case], out: Path, jobs: JobFolder) ->
             Results(protocol, entries(agents, case.task_set, own)).write(case_path(out, index))
 
 
-def play(agents: Sequence[ReadyAgent], task_set: TaskSet, jobs: JobFolder) -> None:
+def play(agents: Sequence[ReadyAgent], task_set: AnyTaskSet, jobs: JobFolder) -> None:
     """Score this process's share of each agent's blocks."""
     baselines: dict[str, Job] = {}
     models = {}
     for number, agent in enumerate(agents):
-        own = replace(task_set, measures_kl=task_set.measures_kl and agent.measures_kl)
+        own = task_set
+        if isinstance(own, TaskSet) and not agent.measures_kl:
+            own = replace(own, measures_kl=False)
         for block, name in enumerate(_blocks(number, task_set)):
             job = partial(_score, own, agent.build, block)
             if agent.is_model:
@@ -60,7 +61,7 @@ def play(agents: Sequence[ReadyAgent], task_set: TaskSet, jobs: JobFolder) -> No
                 jobs.keep(name, models[name](lambda *_: bar.update()))
 
 
-def entries(agents: Sequence[ReadyAgent], task_set: TaskSet, jobs: JobFolder) -> list[Entry]:
+def entries(agents: Sequence[ReadyAgent], task_set: AnyTaskSet, jobs: JobFolder) -> list[Entry]:
     """Return none while another process's blocks are missing."""
     found = []
     for number, agent in enumerate(agents):
@@ -69,26 +70,17 @@ def entries(agents: Sequence[ReadyAgent], task_set: TaskSet, jobs: JobFolder) ->
         blocks = [safetensors.numpy.load(jobs.read(name)) for name in names]
         columns = {key: np.concatenate([each[key] for each in blocks]) for key in blocks[0]}
         scores = Scores._make(columns.pop(key) for key in Scores._fields)
+        more = {key: columns.pop(key) for key in MORE if key in columns}
         details = agent.details(task_set)
         details |= {SAMPLE: describe(Support(**columns))} if columns else {}
-        found.append(Entry(agent.name, task_set.seed, agent.definition, details, scores))
+        found.append(Entry(agent.name, task_set.seed, agent.definition, details, scores, more))
     return found
 
 
-def _blocks(number: int, task_set: TaskSet) -> list[str]:
+def _blocks(number: int, task_set: AnyTaskSet) -> list[str]:
     return [f"agent-{number}-block-{block}" for block in task_set.blocks]
 
 
-def _score(task_set: TaskSet, build: AgentFactory, block: int, *also: Recorder) -> bytes:
-    # Offline, there is an agent for each size of context, and the largest comes last.
-    latest: list[SampleAgent] = []
-
-    def noting(problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
-        agent = build(problem, tasks, rng)
-        latest[:] = [agent] if isinstance(agent, SampleAgent) else []
-        return agent
-
-    columns = task_set.score_block(noting, block, *also)._asdict()
-    for agent in latest:
-        columns |= agent.support(task_set.draw_block(block)[0].tables())._asdict()
+def _score(task_set: AnyTaskSet, build: Any, block: int, *also: Recorder) -> bytes:
+    columns = task_set.columns(build, block, *also)
     return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in columns.items()})

@@ -1,15 +1,16 @@
 """Running one agent on one block of tasks, and scoring it."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, Self
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import rel_entr
 
 from baselines.priors.base import BanditPrior
-from baselines.protocol import AgentFactory, Problem, StochasticAgent, Transition
+from baselines.protocol import Agent, AgentFactory, Problem, StochasticAgent, Transition
+from baselines.sample_agent import SampleAgent
 from baselines.tally import Tally
 from data_gen.rollout import Recorder, rollout
 from data_gen.seeding import block_sizes, stream
@@ -65,6 +66,27 @@ def _curve_unit(problem: Problem) -> int:
     return 1 if problem.spaces.actors else problem.spaces.period
 
 
+class AnyTaskSet(Protocol):
+    """What tuning and scoring need of tasks, whether they take single steps or batches."""
+
+    @property
+    def seed(self) -> int: ...
+    @property
+    def split(self) -> Split: ...
+    @property
+    def tasks(self) -> int: ...
+    @property
+    def blocks(self) -> range: ...
+    @property
+    def scored_steps(self) -> int: ...
+    @property
+    def objective(self) -> tuple[str, int]: ...
+
+    def for_round(self, number: int, tasks: int) -> "AnyTaskSet": ...
+    def costs(self, build: Any) -> Float[np.ndarray, " task"]: ...
+    def columns(self, build: Any, block: int, *also: Any) -> dict[str, np.ndarray]: ...
+
+
 @dataclass(frozen=True)
 class TaskSet:
     """A fixed set of tasks, and of luck within them, that any agent can be run on."""
@@ -88,6 +110,36 @@ class TaskSet:
     @property
     def scored_steps(self) -> int:
         return self.problem.steps
+
+    @property
+    def objective(self) -> tuple[str, int]:
+        """What tuning calls its measure, and the sign that turns a cost into that."""
+        return ("validation_regret", 1) if self.family.has_gaps else ("validation_return", -1)
+
+    def for_round(self, number: int, tasks: int) -> Self:
+        """Return the new tasks for one round of tuning."""
+        return replace(self, tasks=tasks, measures_kl=False, part=number)
+
+    def costs(self, build: AgentFactory) -> Float[np.ndarray, " task"]:
+        scores = self.score(build)
+        return scores.regret if self.family.has_gaps else -scores.returns
+
+    def columns(
+        self, build: AgentFactory, block: int, *also: Recorder
+    ) -> dict[str, np.ndarray]:
+        """Return a block's `Scores` and, for an agent with a sample of tasks, its `Support`."""
+        # Offline, there is an agent for each size of context, and the largest comes last.
+        latest: list[SampleAgent] = []
+
+        def noting(problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+            agent = build(problem, tasks, rng)
+            latest[:] = [agent] if isinstance(agent, SampleAgent) else []
+            return agent
+
+        columns = self.score_block(noting, block, *also)._asdict()
+        for agent in latest:
+            columns |= agent.support(self.draw_block(block)[0].tables())._asdict()
+        return columns
 
     def protocol(self) -> dict[str, Any]:
         """Describe the runs, as results record them."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+from baselines.batched.rules import Rule
+from baselines.errors import InputError
 from baselines.protocol import AgentFactory, Problem
 from baselines.ranges import Ranges
 from data_gen.tasks.base import Family
@@ -19,6 +21,7 @@ from dpt.methods.registry import DEFAULT
 if TYPE_CHECKING:
     from dpt.config.changes import Case
     from dpt.config.recipe import Recipe
+    from dpt.model.folder import CheckpointRecord
     from dpt.training.trainer import Setup
 
 
@@ -32,6 +35,8 @@ class Plan(NamedTuple):
     cases: tuple["Case", ...] = ()
     # As the recipe's `precision`, where "auto" is bfloat16 on a GPU.
     precision: str = "float32"
+    # Whether its tensors are too small to gain from a GPU, or from a second thread.
+    on_one_core: bool = False
 
 
 class Training(NamedTuple):
@@ -100,6 +105,11 @@ class Method(ABC):
     # The keys of its model's configuration that training chooses on validation tasks.
     chosen: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def row(self) -> str:
+        """What a table calls a checkpoint that the user has not named."""
+        return self.kind
+
     @abstractmethod
     def setup(self, training: Training) -> "Setup":
         """Return a new model, and the other parts of the training loop."""
@@ -152,3 +162,24 @@ class Method(ABC):
         """Return the `model` section, as `restore` reads it."""
         named = {} if self.kind == DEFAULT else {"kind": self.kind}
         return named | options_of(self.network)
+
+
+class BatchMethod(Method):
+    """A way of learning to split each batch of an A/B test. It defines `rule`, and no `agent`.
+
+    Its model's configuration must have the `prior` under which the rule is shown beliefs.
+    """
+
+    reads_histories = False
+
+    @abstractmethod
+    def rule(self, record: "CheckpointRecord") -> Rule:
+        """Return what makes the checkpoint act. Advice is quick if this imports no torch."""
+
+    def agent(self, model: Any, **options: Any) -> AgentFactory:
+        raise InputError(f"the {self.name} decides in batches, and not one pull at a time")
+
+    def misfit(self, recipe: "Recipe") -> str | None:
+        if not recipe.batching:
+            return "it decides in batches; give the task a task.batch or task.batches"
+        return super().misfit(recipe)

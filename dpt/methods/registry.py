@@ -18,11 +18,13 @@ METHODS = {
     "dream": "dpt.methods.dream.method:DREAM",
     "explorer": "dpt.methods.explorer.method:ExplorerMethod",
     "generalist": "dpt.methods.generalist.method:GeneralistMethod",
+    "ab_explorer": "dpt.methods.ab_explorer.method:ABExplorer",
 }
 # It stands for every kind that is an import path, as in `mine:Method`.
 OWN = "dpt.methods.own.method:OwnMethod"
 # The kind of a recipe or a checkpoint that names none.
 DEFAULT = "dpt"
+DEFAULT_IN_BATCHES = "ab_explorer"
 # The kind that has a flag of its own, which trains it beside the recipe's method.
 COMPANION = "explorer"
 

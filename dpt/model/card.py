@@ -22,6 +22,11 @@ from dpt import Policy
 policy = Policy("FOLDER"{options})
 print(policy.probabilities(state=0))
 ```"""
+SPLIT = """Given a test's totals so far, it splits the next batch:
+
+```sh
+dpt act today.csv --traffic 70000 --batches 7 --model FOLDER
+```"""
 
 
 def write_model_card(record: CheckpointRecord) -> None:
@@ -39,7 +44,9 @@ def write_model_card(record: CheckpointRecord) -> None:
     paths = list(method.network.own_code)
     loading = OWN_CODE.format(names=",".join(paths), paths=paths) if paths else AUTO_MODEL
     paragraphs = [idea, ORIGIN, loading]
-    if method.reads_histories:
+    if record.decides_in_batches:
+        paragraphs.append(SPLIT)
+    elif method.reads_histories:
         sizes = ", states=6, actions=2, episodes=50, horizon=20" if method.is_general else ""
         trust = f", trust={paths}" if paths else ""
         paragraphs.append(LOOP.format(options=sizes + trust))

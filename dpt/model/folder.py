@@ -11,17 +11,23 @@ from baselines.protocol import Spaces
 from data_gen.io.storage import read_json
 from data_gen.tasks.base import Family
 from dpt.config.agents import FACTS
+from dpt.config.batching import is_in_batches
 from dpt.config.families import misfit_hint
 from dpt.config.networks import GraphNetwork, Network
 from dpt.methods.protocol import Method
 from dpt.methods.registry import stored_method
 from dpt.model.integrity import check_files, check_record, damaged
 from dpt.model.lineage import stages
+from dpt.model.migration import OLD_RECORD, read_old_record
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"
 # The files that `save_pretrained` writes.
-FILES = ("config.json", "model.safetensors")
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+FILES = (CONFIG, WEIGHTS)
+# A folder is read by the first of these that it has.
+RECORDS = (RECORD, OLD_RECORD)
 FIELDS = ("any_actions", "recipe", "training", "sha256")
 
 
@@ -35,10 +41,11 @@ class CheckpointRecord:
     # The steps, tokens, seconds and device that made it.
     training: dict[str, Any]
     sha256: dict[str, str]
+    config: dict[str, Any]
 
     @property
     def fingerprint(self) -> str:
-        return self.sha256["model.safetensors"][:16]
+        return self.sha256[WEIGHTS][:16]
 
     @property
     def finished(self) -> bool:
@@ -56,17 +63,16 @@ class CheckpointRecord:
     def kind(self) -> str:
         return self.method.kind
 
+    @property
+    def decides_in_batches(self) -> bool:
+        return is_in_batches(self.recipe["task"])
+
     def require_reading_histories(self) -> None:
         if not self.method.reads_histories:
             raise InputError(
                 f"checkpoint {self.folder} holds {self.method.name}, which cannot read a "
                 "history that it did not make"
             )
-
-    @property
-    def config(self) -> dict[str, Any]:
-        # The first release had no features to read.
-        return {"reads_features": False} | json.loads((self.folder / FILES[0]).read_bytes())
 
     @property
     def reward_scale(self) -> float | None:
@@ -122,24 +128,33 @@ def schedule_section(recipe: dict[str, Any]) -> str:
     return stored_method(recipe["model"]).schedule_section
 
 
+def record_in(folder: Path) -> Path | None:
+    return next((folder / name for name in RECORDS if (folder / name).exists()), None)
+
+
 def read_record(folder: Path) -> CheckpointRecord:
     """Read a checkpoint's record, and refuse it if any file is damaged."""
-    if not (folder / RECORD).exists():
+    if not (path := record_in(folder)):
         raise InputError(f"{folder} is not a checkpoint: it has no {RECORD}")
-    check_files(folder, file_checksums(folder / RECORD))
-    stored = _read(folder / RECORD)
+    stored = _read(path)
+    check_files(folder, stored["sha256"])
+    config = stored.get("config") or json.loads((folder / CONFIG).read_bytes())
+    # The first release had no features to read.
+    config = {"reads_features": False} | config
     fields = {key: stored[key] for key in FIELDS}
-    return CheckpointRecord(folder, Spaces.from_json(stored["spaces"]), **fields)
+    return CheckpointRecord(folder, Spaces.from_json(stored["spaces"]), **fields, config=config)
 
 
 def file_checksums(record: Path) -> dict[str, str]:
-    listed = _read(record)["sha256"]
-    if not isinstance(listed, dict) or not listed.keys() >= set(FILES):
-        raise damaged(record, "lacks a file's checksum")
-    return {name: listed[name] for name in FILES}
+    return _read(record)["sha256"]
 
 
 def _read(record: Path) -> dict[str, Any]:
+    if record.name == OLD_RECORD:
+        return read_old_record(record)
     stored = read_json(record, FORMAT_VERSION, "spaces", *FIELDS)
     check_record(stored, record)
-    return stored
+    listed = stored["sha256"]
+    if not isinstance(listed, dict) or not listed.keys() >= set(FILES):
+        raise damaged(record, "lacks a file's checksum")
+    return stored | {"sha256": {name: listed[name] for name in FILES}}

@@ -6,7 +6,6 @@ silent server for minutes. So we make the requests through its session, each wit
 
 import logging
 import re
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 from urllib.parse import quote
@@ -14,6 +13,7 @@ from uuid import uuid4
 
 from baselines.errors import InputError
 from data_gen.io.storage import checksum, replacing
+from dpt.model.folder import RECORD, RECORDS, file_checksums
 
 SCHEME = "hf://"
 FORM = f"{SCHEME}owner/name@revision"
@@ -21,9 +21,6 @@ REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 COMMIT = re.compile(r"[0-9a-f]{40}")
 # How long the Hub may stay silent, in seconds.
 TIMEOUT = 20
-
-# For each kind of record, what reads it and returns the checksums of its files, by name.
-Records = Mapping[str, Callable[[Path], Mapping[str, str]]]
 
 
 class Address(NamedTuple):
@@ -43,11 +40,11 @@ def is_address(given: object) -> bool:
     return isinstance(given, str) and given.lower().startswith(SCHEME)
 
 
-def download(text: str, records: Records) -> Path:
+def download(text: str) -> Path:
     """Return the checkpoint's folder. Its record is read before any weights are fetched."""
     address = Address.parse(text)
     try:
-        return _download(address, records)
+        return _download(address)
     except InputError as error:
         raise InputError(f"{text} is not a checkpoint: {error}") from None
     # The HTTP client, and so the class of its errors, changes with the library's version.
@@ -55,7 +52,7 @@ def download(text: str, records: Records) -> Path:
         raise InputError(f"{text} could not be downloaded: {_cause(error)}") from error
 
 
-def _download(address: Address, records: Records) -> Path:
+def _download(address: Address) -> Path:
     from huggingface_hub import cached_assets_path, constants
 
     cache = cached_assets_path("dpt", address.repository, assets_dir=constants.HF_ASSETS_CACHE)
@@ -64,13 +61,13 @@ def _download(address: Address, records: Records) -> Path:
     known = latest.read_text(errors="replace") if latest.exists() else ""
     if not COMMIT.fullmatch(known):
         known = ""
-    if known == address.revision and (name := _record_in(cache / known, records)):
+    if known == address.revision and (name := _record_in(cache / known)):
         commit = known
     else:
         try:
-            name, commit = _find_record(address, records)
+            name, commit = _find_record(address)
         except Exception as error:
-            name = _record_in(cache / known, records) if known else None
+            name = _record_in(cache / known) if known else None
             if name is None or not _is_out_of_reach(error):
                 raise
             commit = known
@@ -83,9 +80,9 @@ def _download(address: Address, records: Records) -> Path:
     folder = cache / commit
     folder.mkdir(exist_ok=True)
     pinned = address._replace(revision=commit)
-    if _record_in(folder, records) != name:
+    if _record_in(folder) != name:
         _fetch(pinned, folder / name)
-    for file, expected in records[name](folder / name).items():
+    for file, expected in file_checksums(folder / name).items():
         if not (folder / file).exists() or checksum(folder / file) != expected:
             _fetch(pinned, folder / file)
             if checksum(folder / file) != expected:
@@ -96,23 +93,23 @@ def _download(address: Address, records: Records) -> Path:
     return folder
 
 
-def _record_in(folder: Path, records: Records) -> str | None:
+def _record_in(folder: Path) -> str | None:
     """Name the record that was downloaded before, if it can still be read."""
-    for name, read in records.items():
+    for name in RECORDS:
         try:
-            read(folder / name)
+            file_checksums(folder / name)
         except InputError:
             continue
         return name
     return None
 
 
-def _find_record(address: Address, records: Records) -> tuple[str, str]:
+def _find_record(address: Address) -> tuple[str, str]:
     """Return the name of the repository's record, and the commit that the revision is at."""
     from huggingface_hub import get_hf_file_metadata
     from huggingface_hub.errors import EntryNotFoundError
 
-    for name in records:
+    for name in RECORDS:
         try:
             commit = get_hf_file_metadata(_url(address, name), timeout=TIMEOUT).commit_hash
         except EntryNotFoundError:
@@ -120,7 +117,7 @@ def _find_record(address: Address, records: Records) -> tuple[str, str]:
         if not commit or not COMMIT.fullmatch(commit):
             raise ConnectionError("what answered is not the Hub, since it named no commit")
         return name, commit
-    raise InputError(f"it has no {' or '.join(records)}")
+    raise InputError(f"it has no {RECORD}")
 
 
 def _fetch(address: Address, path: Path) -> None:

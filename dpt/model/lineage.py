@@ -3,9 +3,11 @@
 from typing import Any
 
 from data_gen.tasks.instance import FixedInstance
+from data_gen.tasks.registry import FAMILIES
 from dpt.config.agents import FACTS
-from dpt.config.families import family_class, family_name
+from dpt.config.families import family_name
 from dpt.methods.registry import stored_method
+from dpt.model.migration import migrate_recipe
 
 Stage = dict[str, Any]
 # Records up to 0.5.0 may also name `optimal`, or a teacher.
@@ -35,7 +37,7 @@ def prior_of(recipe: Stage, memory: str = "") -> str:
         for stage in stages(recipe)
         if stage["task"].get(FACTS, {}).get("single_task")
     }
-    memorised = all(n in single or issubclass(family_class(n), FixedInstance) for n in names)
+    memorised = all(n in single or _is_one_task(n) for n in names)
     prior = f"{'memorised' if memorised else memory or 'learned on'} {', '.join(names)}"
     signals = list(dict.fromkeys(signal(s) for s in stages(recipe) if "finetune" in s))
     if not signals:
@@ -53,16 +55,18 @@ def imitates_posterior(recipe: Stage) -> bool:
 
 def network_of(recipe: Stage) -> str:
     """Say what the model is, since not every one is a pretrained transformer."""
-    if "aim" in recipe["task"] and "model" not in recipe:
-        return "network over arms, trained through a simulator of batches"
+    recipe = migrate_recipe(recipe)
     from_scratch = "finetune" in stages(recipe)[0]
     return str(stored_method(recipe["model"]).network) + ", without pretraining" * from_scratch
+
+
+def _is_one_task(family: str) -> bool:
+    return family in FAMILIES and issubclass(FAMILIES[family], FixedInstance)
 
 
 def _families(stage: Stage) -> list[str]:
     own = stage["task"]["family"]
     mix = stage.get("finetune", {}).get("mix") or [{}]
     given = [(change.get("task") or {}).get("family", own) for change in mix]
-    return [
-        family_name(n) for each in given for n in (each if isinstance(each, list) else [each])
-    ]
+    names = [name for each in given for name in (each if isinstance(each, list) else [each])]
+    return [name if name == own else family_name(name) for name in names]

@@ -17,7 +17,8 @@ from baselines.errors import InputError
 from data_gen.io.tables import Columns, Tabular
 from data_gen.io.tables.table import LARGEST
 from data_gen.seeding import stream
-from dpt.model.finding import AB_TESTS, find_batch_explorer
+from dpt.model.batched import BatchModel
+from dpt.model.finding import AB_TESTS, find_record
 from dpt.policy.actions import listed, name_key, number_below, places
 from dpt.policy.batch_results import Results, read_results
 from dpt.policy.running_totals import RunningTotals
@@ -66,9 +67,7 @@ class BatchPolicy:
         if cumulative not in (None, True, False):
             raise InputError(f"cumulative cannot be {cumulative!r}: it is True or False")
         given = AB_TESTS[aim or "reward"] if checkpoint is None else checkpoint
-        explorer = find_batch_explorer(
-            given, ", so it cannot split traffic; leave it out, and the shipped one answers"
-        )
+        explorer = BatchModel.load(find_record(given, in_batches=True))
         if aim not in (None, explorer.aim):
             raise InputError(f"{given} was trained with task.aim={explorer.aim}, not {aim}")
         for name, value, least in (
@@ -87,7 +86,9 @@ class BatchPolicy:
         if (batch or batches) and traffic is None:
             raise InputError("batches need the traffic that remains, as in --traffic 50000")
         if not (batch or batches):
-            batch, batches = (explorer.recipe["task"][key] for key in ("batch", "batches"))
+            batch, batches = (
+                explorer.record.recipe["task"][key] for key in ("batch", "batches")
+            )
 
         cumulative = None if cumulative is None else bool(cumulative)
         shown = None if totals is None else read_results(totals, columns, cumulative)
@@ -177,7 +178,7 @@ class BatchPolicy:
             return leaders(belief.mean)[:, 0]
         left = np.array([traffic * evidence.trials_per_pull])
         size = np.minimum(self.batch * evidence.trials_per_pull, left)
-        shares = self._explorer.shares(
+        shares = self._explorer.rule.shares(
             Batch(evidence.totals, belief, size, left, 0 * belief.mean)
         )
 

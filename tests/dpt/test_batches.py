@@ -16,9 +16,10 @@ from baselines.errors import InputError
 from data_gen.batch_rollout import Tape, play_batches
 from data_gen.tasks.ab_tests import Group
 from dpt.cli import main
-from dpt.commands.batched import Experience
+from dpt.evaluation.batched import Experience
 from dpt.methods.ab_explorer.network import shares_of
-from dpt.model.finding import find_batch_explorer
+from dpt.model.batched import BatchModel
+from dpt.model.finding import find_record
 from tests.helpers import assert_mean, block
 
 RNG = np.random.default_rng
@@ -165,7 +166,7 @@ def test_the_shipped_explorers_beat_an_even_split(family, model, aim, score, tmp
 
 def test_the_network_is_the_same_on_tensors_and_for_any_order_of_arms():
     weights, trials = (
-        find_batch_explorer("ab_test").weights,
+        BatchModel.load(find_record("ab_test", in_batches=True)).rule.weights,
         RNG(0).integers(0, 900, (5, 8)) * 1.0,
     )
 

@@ -21,7 +21,7 @@ from dpt.methods.generalist import bonus_fitting as general_tuning
 from dpt.methods.generalist.agent import USUAL, GeneralistAgent
 from dpt.methods.generalist.analogies import alongside, analogies, links
 from dpt.model.checkpoint import load_model
-from dpt.model.finding import find_batch_explorer, find_record
+from dpt.model.finding import find_record
 from dpt.planning.plans import Temperament
 from experiments.pretrain import FOLDER
 from tests.helpers import assert_mean, stderr, tiny
@@ -191,11 +191,11 @@ def test_a_folder_comes_before_a_shipped_name_of_any_kind(tmp_path, monkeypatch)
     shutil.copytree(FOLDER / "river", "ab_test")
     shutil.copytree(FOLDER / "ab_test_best", "river")
     assert Policy("ab_test").source == "dpt"
-    assert find_batch_explorer("river").aim == "best"
+    assert find_record("river", in_batches=True).recipe["task"]["aim"] == "best"
 
 
-@pytest.mark.parametrize("find", [find_record, find_batch_explorer])
-def test_a_runs_folder_is_answered_with_its_checkpoints(find, tmp_path):
+@pytest.mark.parametrize("in_batches", [False, True])
+def test_a_runs_folder_is_answered_with_its_checkpoints(in_batches, tmp_path):
     shutil.copytree(FOLDER / "ab_test", tmp_path / "explorer")
     with pytest.raises(InputError, match=r"did you mean .*explorer\?"):
-        find(tmp_path)
+        find_record(tmp_path, in_batches=in_batches)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
@@ -11,13 +12,14 @@ from huggingface_hub import constants
 
 from baselines.errors import InputError
 from dpt import Policy
-from dpt.methods.ab_explorer.network import BatchExplorer
 from dpt.model import hub
-from dpt.model.finding import decides_in_batches, find_batch_explorer, find_record
+from dpt.model.finding import decides_in_batches, find_record
 from tests.helpers import ROOT
 
 SHIPPED = ROOT / "experiments/checkpoints"
+OLDER = ROOT / "tests/formats/0.6.0/ab_explorer/model"
 OLD, NEW = "a" * 40, "b" * 40
+find_batch_explorer = partial(find_record, in_batches=True)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -91,10 +93,11 @@ def test_a_revision_is_pinned_and_a_branch_is_followed(server):
     assert all(method == "HEAD" for method, _ in server.asked)
 
 
-def test_an_explorer_for_batches_loads(server):
-    server.commits[NEW] = SHIPPED / "ab_test_best"
+@pytest.mark.parametrize("folder", [SHIPPED / "ab_test_best", OLDER])
+def test_an_explorer_for_batches_loads(server, folder):
+    server.commits[NEW] = folder
     assert decides_in_batches("hf://owner/name")
-    assert find_batch_explorer("hf://owner/name").aim == "best"
+    assert find_batch_explorer("hf://owner/name").recipe == find_batch_explorer(folder).recipe
     assert type(Policy("hf://owner/name", actions=2, traffic=1000)).__name__ == "BatchPolicy"
 
 
@@ -160,25 +163,24 @@ def edit(path, change):
 
 
 @pytest.mark.parametrize(
-    "change",
+    ("file", "change"),
     [
-        lambda record: record["prior"].update(level=1.0),
-        lambda record: record["recipe"]["task"].update(aim="best"),
+        ("config.json", lambda config: config["prior"].update(level=1.0)),
+        ("checkpoint.json", lambda record: record["recipe"]["task"].update(aim="best")),
     ],
 )
-def test_an_edited_explorer_is_refused(tmp_path, change):
-    BatchExplorer.load(SHIPPED / "ab_test").save(tmp_path)
-    edit(tmp_path / "explorer.json", lambda record: None)
-    find_batch_explorer(tmp_path)
-    edit(tmp_path / "explorer.json", change)
-    with pytest.raises(InputError, match=r"explorer\.json has changed since it was saved"):
-        find_batch_explorer(tmp_path)
+def test_an_edited_explorer_is_refused(tmp_path, file, change):
+    folder = shutil.copytree(SHIPPED / "ab_test", tmp_path / "model")
+    edit(folder / "checkpoint.json", lambda record: None)
+    find_batch_explorer(folder)
+    edit(folder / file, change)
+    with pytest.raises(InputError, match=f"{file} has changed since it was saved"):
+        find_batch_explorer(folder)
 
 
 @pytest.mark.parametrize("prior", [{"spread": -1}, {"level": "high"}, {"other": 1}])
 def test_an_older_explorer_opens_unless_it_makes_no_sense(tmp_path, prior):
-    older = ROOT / "tests/formats/0.6.0/ab_explorer/model"
-    folder = shutil.copytree(older, tmp_path / "model")
+    folder = shutil.copytree(OLDER, tmp_path / "model")
     find_batch_explorer(folder)
     edit(folder / "explorer.json", lambda record: record["prior"].update(prior))
     with pytest.raises(InputError, match="is damaged"):

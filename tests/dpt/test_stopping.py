@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 
 from dpt import commands
-from dpt.config.batching import BatchSchedule
 from dpt.config.recipe import Recipe
 from dpt.methods.generalist import training as generalising
 from dpt.planning.settings import Schedule
@@ -36,6 +35,7 @@ def finetuning(out):
 
 def ab_explorer(out):
     settings = {"workers": 1, "task.batches": 2, "eval.tasks": 4, "eval.tuning_tasks": 4}
+    settings |= {"train": LOOP | {"batch_size": 8}}
     commands.train(commands.load_recipe("bernoulli_bandit", settings), None, out)
 
 
@@ -62,7 +62,6 @@ def short_schedules(monkeypatch):
         return overriding(recipe, schedule)
 
     monkeypatch.setattr(Recipe, "overriding", shortened)
-    monkeypatch.setattr(BatchSchedule, "of", lambda *_: BatchSchedule(**LOOP, batch_size=8))
     monkeypatch.setattr(generalising, "SHAPES", 1)
 
 

@@ -129,8 +129,8 @@ def split(aim, folder):
 
 NAMES = [record.parent.name for record in FOLDER.glob("*/checkpoint.json")]
 CHECKPOINTS = [name for name in NAMES if "bus" not in name and "seed" not in name]
-# The generalist takes its best action, which rounding could change.
-CHECKPOINTS = [*{*CHECKPOINTS} - {"generalist"}, "tabular"]
+# The generalist takes its best action, which rounding could change. `split` has the A/B tests.
+CHECKPOINTS = [*{*CHECKPOINTS} - {"generalist", "ab_test", "ab_test_best"}, "tabular"]
 CASES = {
     f"{measure.__name__}-{name}": partial(measure, name)
     for measure, names in {

@@ -1,25 +1,15 @@
-"""The explorer for batches: a network over arms, which runs on arrays as well as tensors.
-
-Using one needs no torch.
-"""
+"""The A/B explorer's network over arms. It runs on arrays too, so using it needs no torch."""
 
 import itertools
 import math
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.numpy
 
-from baselines.batched.beliefs import BROAD, Belief, PerArm, PerTask, Prior, leaders
-from baselines.batched.rules import FINEST, Agent, Batch
-from baselines.errors import InputError
-from data_gen.io.storage import CODE_VERSION, checksum, read_json, write_atomically, write_json
-from dpt.model.integrity import check_files, check_record, damaged, with_checksum
+from baselines.batched.beliefs import Belief, PerArm, PerTask, leaders
+from baselines.batched.rules import FINEST, Batch
 
-RECORD = "explorer.json"
-WEIGHTS = "model.safetensors"
 FEATURES = 10
 
 Weights = Mapping[str, Any]
@@ -44,7 +34,7 @@ def softmax(logits: PerArm, xp: Any) -> PerArm:
 
 
 def standing(belief: Belief, xp: Any) -> tuple[PerArm, PerArm]:
-    """Mark the leader, and return each arm's lead over it in deviations of their difference."""
+    """Mark the leader *, and return each arm's lead over it: zₐ = (mₐ − m*) / √(sₐ² + s*²)."""
     mean = belief.mean
     variance = belief.sd**2
     leader = leaders(mean, xp)
@@ -54,7 +44,11 @@ def standing(belief: Belief, xp: Any) -> tuple[PerArm, PerArm]:
 def shares_of(
     weights: Weights, belief: Belief, trials: PerArm, size: PerTask, left: PerTask, xp: Any
 ) -> PerArm:
-    """No feature has a unit or names an arm, so one network serves any rates and any arms."""
+    """Return softmaxₐ(β (zₐ + bₐ)), where z is an arm's lead, as in `standing`.
+
+    The network gives each arm's bonus b in (−3, 3), and the sharpness β in (3/e², 3e²).
+    No feature has a unit or names an arm, so one network serves any rates and any arms.
+    """
     leader, lead = standing(belief, xp)
     variance = belief.sd**2
     ones = xp.ones_like(lead)
@@ -86,34 +80,14 @@ def shares_of(
     return softmax(3 * xp.exp(2 * sharpness) * (lead + bonus), xp)
 
 
-class BatchExplorer(NamedTuple):
-    prior: Prior
-    recipe: dict[str, Any]
-    # The steps, seconds and device that made it.
-    training: dict[str, Any]
+class Splitter(NamedTuple):
+    """The trained network, as a rule."""
+
     weights: Weights
-    fingerprint: str = ""
-
-    @property
-    def aim(self) -> str:
-        return self.recipe["task"]["aim"]
-
-    @property
-    def agent(self) -> Agent:
-        return Agent(self.prior.belief, self.shares)
-
-    def for_outcomes(self, is_binary: bool) -> Self:
-        """A broad prior has a twin for the other kind of outcome, and a fitted one has not."""
-        if self.prior in BROAD.values():
-            return self._replace(prior=BROAD[is_binary])
-        if self.prior.is_binary != is_binary:
-            kinds = "continuous outcomes", "successes and failures"
-            cause = f"learned from {kinds[not is_binary]}, and these are {kinds[is_binary]}"
-            raise InputError(f"this explorer {cause}; without --model, the shipped one answers")
-        return self
+    aim: str
 
     def shares(self, batch: Batch) -> PerArm:
-        (mean, sd, noise) = batch.belief
+        mean, sd, noise = batch.belief
         size = np.maximum(batch.size, batch.left / FINEST)
         # Without an origin or a unit, single precision is enough.
         relative = np.array([mean - mean.max(axis=0), sd, noise]) / noise.max(axis=0)
@@ -127,45 +101,3 @@ class BatchExplorer(NamedTuple):
         # What the last batch teaches can earn nothing more.
         is_last = (batch.size >= batch.left) & (self.aim == "reward")
         return np.where(is_last, leaders(batch.belief.mean), shares)
-
-    def save(self, folder: Path) -> None:
-        write_atomically(folder / WEIGHTS, safetensors.numpy.save(dict(self.weights)))
-        record = {
-            "format_version": 1,
-            "code_version": CODE_VERSION,
-            "prior": self.prior._asdict(),
-        }
-        record |= {"recipe": self.recipe, "training": self.training}
-        record["sha256"] = checksum(folder / WEIGHTS)
-        write_json(folder / RECORD, with_checksum(record))
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        check_files(folder, file_checksums(folder / RECORD))
-        record = _read(folder / RECORD)
-        weights = safetensors.numpy.load_file(folder / WEIGHTS)
-        described = record["recipe"], record["training"]
-        return cls(Prior(**record["prior"]), *described, weights, record["sha256"][:16])
-
-
-def file_checksums(record: Path) -> dict[str, str]:
-    return {WEIGHTS: _read(record)["sha256"]}
-
-
-def _read(path: Path) -> dict[str, Any]:
-    record = read_json(path, 1, "prior", "recipe", "training", "sha256")
-    check_record(record, path)
-    # A record from before they had checksums can only be checked for sense.
-    try:
-        prior = Prior(**record["prior"])
-        is_sound = (
-            isinstance(prior.is_binary, bool)
-            and all(map(math.isfinite, (prior.level, prior.slope)))
-            and all(0 <= x < math.inf for x in (prior.level_sd, prior.spread, prior.spread_sd))
-            and record["recipe"]["task"]["aim"] in ("reward", "best")
-        )
-    except (KeyError, TypeError):
-        is_sound = False
-    if not is_sound:
-        raise damaged(path, "has a prior or an aim that no training gives")
-    return record
