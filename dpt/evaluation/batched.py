@@ -32,7 +32,7 @@ from dpt.evaluation.tuning import Record, tune
 BLOCK_ARMS = 4000
 # Tuning takes its tests' numbers of arms from these quantiles, so that its blocks are few.
 QUANTILES = (0.125, 0.375, 0.625, 0.875)
-# A prior is fitted to the latest so many past tests. A family's exact means say as much in fewer.
+# A prior is fitted to the latest so many tests. A family's exact means say as much in fewer.
 FITTED_TESTS = 3000
 FITTED_TASKS = 500
 # A family gives so many tasks to learn from.

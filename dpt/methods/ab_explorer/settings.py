@@ -40,7 +40,7 @@ def schedule(minutes: float, batches: int) -> TrainSettings:
     A step pays for the batches of one run, and for two more: its first totals, and the update.
     """
     per_step = len(batch_shares(batches)) + 2
-    steps = math.ceil(100_000 * minutes / (7 * per_step))
+    steps = math.ceil(round(100_000 * minutes / (7 * per_step), 6))
     return TrainSettings(steps=steps, batch_size=ARMS_PER_STEP)
 
 
