@@ -1,21 +1,18 @@
 """Our families as Gymnasium environments. Importing this registers `dpt/FAMILY-v0`."""
 
-from collections.abc import Callable
-from functools import partial
+import copy
+from dataclasses import replace
 from typing import Any, get_args
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
+from jaxtyping import Shaped
 
 from baselines.errors import InputError
 from baselines.protocol import Spaces
-from data_gen.gym.single import BatchOfOne, BusRide, PullStock, ResetEachStep, Single
-from data_gen.gym.stock import PLACES, Stock, Turns
 from data_gen.own.function import OwnFamily
 from data_gen.tasks.base import Family, Split, Tasks
-from data_gen.tasks.buses import BusTasks
-from data_gen.tasks.chains import ConcurrentTasks
 from data_gen.tasks.registry import FAMILIES
 
 
@@ -46,17 +43,18 @@ class FamilyEnv(gymnasium.Env):
             else OwnFamily(family=family, **options)
         )
         self.family.check_installed()
-        self.spaces = spaces = self.family.problem().spaces
+        spaces = self.family.problem().spaces
+        self.spaces = spaces
         self.steps = spaces.period if spaces.period > 1 else self.family.problem(steps).steps
+        # With a horizon of one, the task resets after every pull, and the episode goes on.
+        self.resets_each_step = spaces.horizon == 1 and spaces.period == 1
         self.split = split
-        self.has_gaps = self.family.has_gaps
         self.drawn: Tasks | None = None
 
-        parts = _parts(spaces)
+        self.parts = _observation_parts(spaces)
         self.action_space = Discrete(spaces.actions)
-        self.observation_space = Dict(parts) if len(parts) > 1 else parts["observation"]
-        self.convert = _converter(parts["observation"])
-        self.beside = [(name, _converter(parts[name])) for name in list(parts)[1:]]
+        has_several = len(self.parts) > 1
+        self.observation_space = Dict(self.parts) if has_several else self.parts["observation"]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -64,30 +62,58 @@ class FamilyEnv(gymnasium.Env):
         super().reset(seed=seed)
         if self.drawn is None or seed is not None or (options or {}).get("new_task"):
             self.drawn = self.family.sample_split(self.split, 1, self.np_random)
-            self.single = _single(self.drawn, self.spaces, self.steps)
+            if self.resets_each_step:
+                # A bandit's first reset may draw features that all its runs must share.
+                self.drawn.reset(self.np_random)
         self.time = 0
-        return self._shown(self.single.reset(self.np_random)), {}
+        self._rewind()
+        return self._begin(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """`info["gap"]` is V* − Q*, whose sum is the regret."""
-        # Asking the space takes longer than the step.
-        is_plain = type(action) in (int, np.int64) and 0 <= action < self.spaces.actions
-        if not (is_plain or self.action_space.contains(action)):
+        if not self.action_space.contains(action):
             raise ValueError(f"{action!r} is not in {self.action_space}")
-        seen, reward, terminated, gap = self.single.step(self.time, int(action))
-        if not (truncated := self.time + 1 == self.steps):
+        action = int(action)
+        info = {}
+        if self.family.has_gaps:
+            info["gap"] = self.task.gaps_at(self.situation).item(0, action)
+        arrival, reward, terminated = self.task.step(np.array([action]), self.np_random)
+        truncated = self.time + 1 == self.steps
+        if not truncated:
             self.time += 1
-        info = {"gap": gap} if self.has_gaps else {}
-        return self._shown(seen), reward, terminated, truncated, info
 
-    def _shown(self, observation: Any) -> Any:
-        if not self.beside:
-            return self.convert(observation)
-        ((name, convert),) = self.beside
-        return {"observation": self.convert(observation), name: convert(self.single.beside)}
+        if self.resets_each_step:
+            if truncated:
+                # The last pull shows one more context, and the task may have none left.
+                self._rewind()
+            return self._begin(), reward.item(), False, truncated, info
+        if not (terminated.item() or truncated):
+            self.situation = self.task.situation(self.time, np.ones(1, bool))
+            arrival = self.situation.observation
+        return self._shown(arrival), reward.item(), terminated.item(), truncated, info
+
+    def _rewind(self) -> None:
+        """Pulls may move a bandit's means or use up its contexts, so each run plays a copy."""
+        assert self.drawn is not None
+        self.task = copy.copy(self.drawn) if self.resets_each_step else self.drawn
+
+    def _begin(self) -> Any:
+        """Reset the task, and return its first observation."""
+        self.task.reset(self.np_random)
+        self.situation = self.task.situation(0, np.ones(1, bool))
+        return self._shown(self.situation.observation)
+
+    def _shown(self, observation: Shaped[np.ndarray, " task *observation"]) -> Any:
+        situation = replace(self.situation, observation=observation)
+        shown = {
+            name: _member(space, getattr(situation, name)[0])
+            for name, space in self.parts.items()
+        }
+        return shown if len(shown) > 1 else shown["observation"]
 
 
-def _parts(spaces: Spaces) -> dict[str, gymnasium.Space]:
+def _observation_parts(spaces: Spaces) -> dict[str, gymnasium.Space]:
+    """Each part is named after a field of `Situation`."""
     largest = float(np.finfo(np.float32).max)
     seen: gymnasium.Space
     if spaces.observation_kind == "index":
@@ -99,24 +125,14 @@ def _parts(spaces: Spaces) -> dict[str, gymnasium.Space]:
     if spaces.action_features:
         features = Box(-largest, largest, (spaces.actions, spaces.action_features))
         return {"observation": seen, "action_features": features}
-    return {"observation": seen} | ({"actor": Discrete(spaces.actors)} if spaces.actors else {})
+    if spaces.actors:
+        return {"observation": seen, "actor": Discrete(spaces.actors)}
+    return {"observation": seen}
 
 
-def _converter(space: gymnasium.Space) -> Callable[[Any], Any]:
-    return np.int64 if isinstance(space, Discrete) else partial(np.array, dtype=space.dtype)
-
-
-def _single(task: Tasks, spaces: Spaces, steps: int) -> Single:
-    if hasattr(task, "pull_block"):
-        return PullStock(task.pull_block, spaces, steps)
-    if isinstance(task, ConcurrentTasks):
-        return Turns(task, spaces)
-    single: Single
-    if type(task) in PLACES:
-        single = Stock(task, spaces)
-    else:
-        single = BusRide(task) if isinstance(task, BusTasks) else BatchOfOne(task, steps)
-    return ResetEachStep(single) if spaces.horizon == 1 and not spaces.is_bandit else single
+def _member(space: gymnasium.Space, value: Any) -> Any:
+    """Return a copy of the value, in the type that the space holds."""
+    return np.int64(value) if isinstance(space, Discrete) else np.array(value, space.dtype)
 
 
 for name in FAMILIES:

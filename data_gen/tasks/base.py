@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypedDict
+from typing import Annotated, Any, ClassVar, Literal, TypedDict
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -23,20 +23,6 @@ Outcome = tuple[
     Float[np.ndarray, " task"],
     Bool[np.ndarray, " task"],
 ]
-
-
-class Pulls(NamedTuple):
-    """What some pulls of one bandit will meet, which no choice of arms can change.
-
-    A single bandit with contexts or drift gives them as `pull_block(start, size, rng)`. Blocks
-    are asked for in order, and a `start` of zero begins a fresh run.
-    """
-
-    context: Shaped[np.ndarray, " pull *observation"]
-    means: Float[np.ndarray, "pull arm"]
-    # Standard deviations, or None if rewards are 0 or 1.
-    noise: Float[np.ndarray, "pull arm"] | float | None
-    features: Float[np.ndarray, "#pull arm feature"] | None = None
 
 
 class Facts(TypedDict, total=False):

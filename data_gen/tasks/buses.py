@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -34,10 +34,13 @@ class BusTasks(Tasks):
         return len(self.identity)
 
     def reset(self, rng: np.random.Generator) -> None:
-        self.is_scored, self.episodes, self.time = self.episodes > 0, self.episodes + 1, 0
+        self.is_scored = self.episodes > 0
+        self.episodes += 1
+        self.time = 0
         # The first episode's goal is hidden, and serves only to give it labels.
         self.goal = rng.integers(len(GOALS), size=len(self))
-        self.cell, self.live = np.full(len(self), buses.START), np.ones(len(self), bool)
+        self.cell = np.full(len(self), buses.START)
+        self.live = np.ones(len(self), bool)
 
     def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
         return Situation(self._shown(), step, active)
@@ -46,19 +49,26 @@ class BusTasks(Tasks):
         self.cell = self.town.successor[self.identity, self.cell, action]
         arrived = self.is_scored & (self.cell == GOALS[self.goal])
         gave_up = action == END
-        reward = paid(arrived, gave_up, self.horizon - self.time) * (self.live & self.is_scored)
+        # Giving up costs every step that is left.
+        steps_charged = np.where(gave_up, self.horizon - self.time, 1)
+        reward = np.where(arrived, 1.0, -STEP_COST * steps_charged)
+        reward *= self.live & self.is_scored
         arrival = self._shown()
         ended = self.live & (arrived | gave_up)
-        self.live, self.time = self.live & ~ended, self.time + 1
+        self.live = self.live & ~ended
+        self.time += 1
         return arrival, reward, ended
 
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
+        """Q* = 1 − 0.1·d if the action ends d < left steps from the goal, or else −0.1·left."""
+        if not self.is_scored:
+            return np.zeros((len(self), ACTIONS))
         cell = buses.cell_of(situation.observation)
         left = self.horizon - situation.step
-        after = self.town.distance_after(self.identity, cell, self.goal)
-        after[:, END] = left
-        q = worth(after, left)
-        return (q.max(axis=-1, keepdims=True) - q) * self.is_scored
+        distance = self.town.distance_after(self.identity, cell, self.goal)
+        distance[:, END] = left
+        q = np.where(distance < left, 1 - STEP_COST * distance, -STEP_COST * left)
+        return q.max(axis=-1, keepdims=True) - q
 
     def optimal_at(self, situation: Situation) -> Bool[np.ndarray, "task action"]:
         best = self.town.toward(self.identity, buses.cell_of(situation.observation), self.goal)
@@ -72,23 +82,15 @@ class BusTasks(Tasks):
         return seen * self.live[:, None]
 
 
-def paid(arrived: Any, gave_up: Any, left: int) -> Any:
-    """Giving up costs every step that is left. It takes arrays or, faster, plain numbers."""
-    return arrived - (1 - arrived) * STEP_COST * (1 + gave_up * (left - 1))
-
-
-def worth(distance: Any, left: int) -> Any:
-    """Return Q* of an action that ends this far from the goal. It takes either kind too."""
-    arrives = distance < left
-    return arrives - STEP_COST * (left + arrives * (distance - left))
-
-
 @cache
 def sights(distracting: bool) -> Float[np.ndarray, "goal+1 cell feature"]:
     """Return every observation, with its map left blank."""
-    x, y = np.divmod(cells := np.arange(buses.SIZE**2), buses.SIZE)
-    seen = np.zeros((HIDDEN + 1, len(cells), MAP_AT + len(ORDERS) * (not distracting)), "f4")
-    seen[:, cells, x] = seen[:, cells, buses.SIZE + y] = 1
+    cells = np.arange(buses.SIZE**2)
+    x, y = np.divmod(cells, buses.SIZE)
+    features = MAP_AT if distracting else MAP_AT + len(ORDERS)
+    seen = np.zeros((HIDDEN + 1, len(cells), features), np.float32)
+    seen[:, cells, x] = 1
+    seen[:, cells, buses.SIZE + y] = 1
     seen[..., buses.STOP_AT] = town(distracting).is_stop
     seen[:HIDDEN, :, buses.GOAL_AT : MAP_AT] = np.eye(len(GOALS))[:, None]
     return seen

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 from baselines.options import options
 from baselines.priors.linear import LinearPrior
 from baselines.protocol import Problem, Situation, Spaces
-from data_gen.tasks.base import Family, Noise, Outcome, Pulls, Tasks
+from data_gen.tasks.base import Family, Noise, Outcome, Tasks
 
 
 class ContextualTasks(Tasks):
@@ -79,15 +79,8 @@ class _LinearTasks(ContextualTasks):
         self.arm_thetas = family.draw(rng, count, family.arms)
 
     def reset(self, rng: np.random.Generator) -> None:
-        self._meet(len(self), rng)
-
-    def pull_block(self, start: int, size: int, rng: np.random.Generator) -> Pulls:
-        self._meet(size, rng)
-        return Pulls(self.context, self.means, self.noise, self.features)
-
-    def _meet(self, count: int, rng: np.random.Generator) -> None:
-        """Draw a pull for each task, or many for a single one."""
         family = self.family
+        count = len(self)
         self.context = np.zeros(count, int)
         self.means = np.zeros((count, family.arms))
         if family.parameters != "shared":
@@ -95,6 +88,5 @@ class _LinearTasks(ContextualTasks):
             self.means += (self.arm_thetas @ self.context[..., None])[..., 0]
         if family.parameters != "disjoint":
             if self.features is None or not family.fixed_arms:
-                sets = len(self) if family.fixed_arms else count
-                self.features = family.draw(rng, sets, family.arms)
+                self.features = family.draw(rng, count, family.arms)
             self.means += (self.features @ self.shared_theta[..., None])[..., 0]

@@ -7,11 +7,12 @@ from importlib.util import find_spec
 from typing import ClassVar
 
 import numpy as np
+from jaxtyping import Int
 
 from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
-from data_gen.tasks.base import Family, Pulls
+from data_gen.tasks.base import Family, Outcome
 from data_gen.tasks.contextual import ContextualTasks
 
 IMAGES = 1797
@@ -47,14 +48,15 @@ class _Passes(ContextualTasks):
         super().__init__(count, noise=0.0)
         images, labels = load_digits(return_X_y=True)
         self.images = images / np.linalg.norm(images, axis=-1, keepdims=True)
-        self.paid = np.eye(10)[labels]
+        self.rewards = np.eye(10)[labels]
         self.order = rng.permuted(np.tile(np.arange(IMAGES), (count, 1)), axis=1)
-        self.queue = iter(self.order.T)
+        self.pulls = 0
 
     def reset(self, rng: np.random.Generator) -> None:
-        shown = next(self.queue)
-        self.context, self.means = self.images[shown], self.paid[shown]
+        shown = self.order[:, self.pulls]
+        self.context = self.images[shown]
+        self.means = self.rewards[shown]
 
-    def pull_block(self, start: int, size: int, rng: np.random.Generator) -> Pulls:
-        shown = self.order[0, np.arange(start, start + size) % IMAGES]
-        return Pulls(self.images[shown], self.paid[shown], self.noise)
+    def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
+        self.pulls += 1
+        return super().step(action, rng)

@@ -6,12 +6,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from pydantic import Field
 
-from baselines.compiling import njit
 from baselines.options import options
 from baselines.planning import Tables
 from baselines.protocol import Problem, Situation, Spaces
 from data_gen.tasks.bandits import bandits
-from data_gen.tasks.base import Family, Noise, Outcome, Pulls, Tasks
+from data_gen.tasks.base import Family, Noise, Outcome, Tasks
 
 
 @options
@@ -38,8 +37,8 @@ class DriftingBandit(Family):
 
 class DriftingTasks(Tasks):
     def __init__(self, family: DriftingBandit, means: Float[np.ndarray, "task arm"]) -> None:
-        # The stationary bandits that the next pull will meet.
         self.family = family
+        # The stationary bandits that the next pull will meet.
         self.coming = bandits(means, family.noise)
 
     def __len__(self) -> int:
@@ -54,7 +53,7 @@ class DriftingTasks(Tasks):
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         outcome = self.coming.step(action, rng)
-        self.coming = bandits(self._path(self.means, 1, rng)[-1], self.family.noise)
+        self.coming = bandits(self._moved_means(rng), self.family.noise)
         return outcome
 
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task arm"]:
@@ -66,31 +65,9 @@ class DriftingTasks(Tasks):
     def reward_range(self) -> list[float] | None:
         return self.coming.reward_range()
 
-    def pull_block(self, start: int, size: int, rng: np.random.Generator) -> Pulls:
-        path = self._path(self.means if start else self.coming.mdps.rewards[0], size, rng)
-        self.means, noise = path[-1], self.family.noise
-        return Pulls(np.zeros(size, int), path[:-1, 0], None if noise == "bernoulli" else noise)
-
-    def _path(
-        self, means: Float[np.ndarray, "task arm"], pulls: int, rng: np.random.Generator
-    ) -> Float[np.ndarray, "pull+1 task arm"]:
-        """Return the means now, and after each pull."""
-        strides = self.family.drift * rng.standard_normal((pulls, means.size))
-        switches, fresh = rng.random((2, *strides.shape))
-        path = _walk(means.ravel(), strides, switches < self.family.switch, fresh)
-        return path.reshape(-1, *means.shape)
-
-
-@njit()
-def _walk(
-    start: Float[np.ndarray, " arm"],
-    strides: Float[np.ndarray, "pull arm"],
-    switches: Bool[np.ndarray, "pull arm"],
-    fresh: Float[np.ndarray, "pull arm"],
-) -> Float[np.ndarray, "pull+1 arm"]:
-    path = np.empty((len(strides) + 1, len(start)))
-    path[0] = start
-    for pull, arm in np.ndindex(strides.shape):
-        walked = 1 - abs(1 - (path[pull, arm] + strides[pull, arm]) % 2)
-        path[pull + 1, arm] = fresh[pull, arm] if switches[pull, arm] else walked
-    return path
+    def _moved_means(self, rng: np.random.Generator) -> Float[np.ndarray, "task arm"]:
+        shape = self.means.shape
+        walked = self.means + self.family.drift * rng.standard_normal(shape)
+        reflected = 1 - abs(1 - walked % 2)
+        switches = rng.random(shape) < self.family.switch
+        return np.where(switches, rng.random(shape), reflected)

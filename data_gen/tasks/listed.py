@@ -12,7 +12,7 @@ from baselines.errors import InputError
 from baselines.planning import MDPs, Tables
 from baselines.protocol import Situation
 from data_gen.tasks.average_reward import average_reward_gaps
-from data_gen.tasks.base import Outcome, Pulls, Tasks
+from data_gen.tasks.base import Outcome, Tasks
 from data_gen.tasks.tabular import TabularTasks, reward_bounds
 
 
@@ -93,12 +93,14 @@ class _Rewards:
         return mean + self.deviations[pair] * rng.standard_normal(len(mean))
 
     def variances(self, states: slice = slice(None)) -> Float[np.ndarray, "task state action"]:
-        transitions, means, paid, *_ = self.listing
+        means = self.listing.rewards
+        paid = self.listing.paid
         if self.deviations is None:
             return means[:, states] * (1 - means[:, states])
         variances = self.deviations[:, states] ** 2
         if paid is not None:
-            variances += (transitions * (paid - means[..., None]) ** 2).sum(axis=-1)
+            squares = (paid - means[..., None]) ** 2
+            variances += (self.listing.transitions * squares).sum(axis=-1)
         return variances
 
     def bounds(self) -> list[float]:
@@ -125,16 +127,16 @@ class ListedMDPs(TabularTasks):
 
     def reset(self, rng: np.random.Generator) -> None:
         start = self.listing.start
-        self.state = 0 * self.rows if start is None else categorical(start[self.rows], rng)
+        self.state = np.zeros(len(self), int) if start is None else categorical(start, rng)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         pair = (self.rows, self.state, action)
-        listing = self.listing
         self.state = categorical(self.mdps.transitions[pair], rng)
-        paid = listing.paid
-        terminal = listing.terminal
-        mean = listing.rewards[pair] if paid is None else paid[*pair, self.state]
-        ended = self.rows < 0 if terminal is None else terminal[self.rows, self.state]
+        paid = self.listing.paid
+        mean = self.listing.rewards[pair] if paid is None else paid[*pair, self.state]
+        ended = np.zeros(len(self), bool)
+        if self.listing.terminal is not None:
+            ended = self.listing.terminal[self.rows, self.state]
         if self.noise_by_arrival is None:
             return self.state, self.rewards.draw(mean, pair, rng), ended
         noise = self.noise_by_arrival[*pair, self.state]
@@ -175,8 +177,6 @@ class ListedPulls(Tasks):
         self.tasks = np.arange(len(listing.rewards))
         self.size = listing.rewards.shape[1]
         self.is_numbered = not (listing.drifts or listing.has_vectors)
-        # The rows that `pull_block` has shuffled, and not yet given.
-        self.queue = np.zeros(0, int)
 
     def __len__(self) -> int:
         return len(self.tasks)
@@ -195,8 +195,17 @@ class ListedPulls(Tasks):
             self.row = self.order[:, self.pulls % self.size]
 
     def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
-        seen, features = self._shown(self.tasks, self.row)
+        features = self.listing.features
+        if features is not None:
+            # Features that every row shares have a row axis of length one.
+            features = features[self.tasks, self.row % features.shape[1]]
+        contexts = self.listing.contexts
+        seen = self._state() if contexts is None else contexts[self.tasks, self.row]
         return Situation(seen, step, active, features)
+
+    def _state(self) -> Int[np.ndarray, " task"]:
+        """Without context vectors, agents see the row's number if it has one, or else 0."""
+        return self.row.copy() if self.is_numbered else np.zeros_like(self.row)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         pair = (self.tasks, self.row, action)
@@ -205,7 +214,7 @@ class ListedPulls(Tasks):
         self.pulls += 1
         if contexts is None:
             # A numbered context must not terminate, or agents would take it for a dead end.
-            return self.row * self.is_numbered, reward, np.zeros(len(self), bool)
+            return self._state(), reward, np.zeros(len(self), bool)
         ended = np.full(len(self), not self.listing.drifts)
         return np.zeros_like(contexts[:, 0]), reward, ended
 
@@ -224,7 +233,8 @@ class ListedPulls(Tasks):
         if self.is_numbered:
             rows = slice(None)
         elif listing.contexts is None and (listing.drifts or self.size == 1):
-            rows = slice(coming := min(self.pulls, self.size - 1), coming + 1)
+            coming = min(self.pulls, self.size - 1)
+            rows = slice(coming, coming + 1)
         else:
             return None
         means = listing.rewards[:, rows].copy()
@@ -234,38 +244,10 @@ class ListedPulls(Tasks):
     def reward_range(self) -> list[float]:
         return self.rewards.bounds()
 
-    def pull_block(self, start: int, size: int, rng: np.random.Generator) -> Pulls:
-        listing = self.listing
-        noise = self.rewards.deviations
-        every = np.arange(self.size)
-        if listing.drifts:
-            rows = np.arange(start, start + size) % self.size
-        elif listing.start is not None:
-            rows = rng.choice(every, size, p=listing.start[0])
-        elif self.is_numbered:
-            rows = rng.choice(every, size)
-        else:
-            queue = self.queue if start else every[:0]
-            if len(queue) < size:
-                passes = np.tile(every, (size // self.size + 1, 1))
-                queue = np.append(queue, rng.permuted(passes, axis=1))
-            rows = queue[:size]
-            self.queue = queue[size:]
-        seen, features = self._shown(0, rows)
-        deviations = None if noise is None else noise[0, rows]
-        return Pulls(seen, listing.rewards[0, rows], deviations, features)
-
-    def _shown(self, task: Any, row: Int[np.ndarray, " pull"]) -> tuple[np.ndarray, Any]:
-        """Return the observations, and the arms' features if they have any."""
-        contexts = self.listing.contexts
-        features = self.listing.features
-        if features is not None:
-            features = features[task, row % features.shape[1]]
-        return row * self.is_numbered if contexts is None else contexts[task, row], features
-
 
 def require_pulls(listing: Listing, pulls: int) -> None:
-    if listing.drifts and pulls > (listed := listing.rewards.shape[1]):
+    listed = listing.rewards.shape[1]
+    if listing.drifts and pulls > listed:
         raise InputError(
             f"the drifting means last {listed:,} pulls, and the run needs at least {pulls:,}; "
             "return more rows of means, or shorten the run"

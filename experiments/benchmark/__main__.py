@@ -16,7 +16,7 @@ PARTS = {
     for part in (
         *(jobs.demo, jobs.to_model, jobs.growth, steps.kernels, steps.gpt2),
         *(uses.act, uses.functions, acting.policy, acting.models),
-        *(environments.export, environments.adapter, environments.own),
+        *(environments.adapter, environments.own),
         *(rivals.rivals, rivals.agents, ensemble.ensemble, steps.large, steps.gpu),
     )
 }

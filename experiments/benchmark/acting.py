@@ -15,14 +15,16 @@ from data_gen.tasks.river import River
 from dpt.model.checkpoint import load_agent
 from dpt.predictors.models import new_model
 from dpt.predictors.players import player
+from experiments.benchmark.environments import env_step
 from experiments.benchmark.timing import Row, against, seconds, step_time, tenfold
 from experiments.past_experiments import doses, write_history
 from experiments.pretrain import FOLDER
 
 
 def policy_step(checkpoint: object, family: str, steps: int, **options: object) -> float:
-    """The best of three runs, each of a new `Policy`. The task's own steps are included."""
-    env = gymnasium.make(f"data_gen.gym.export:dpt/{family}-v0", steps=steps)
+    """The best of three runs, each of a new `Policy`. The task's own steps are subtracted."""
+    name = f"data_gen.gym.export:dpt/{family}-v0"
+    env = gymnasium.make(name, steps=steps)
     is_bandit = env.observation_space.n == 1
 
     def play(policy: dpt.Policy) -> None:
@@ -36,7 +38,8 @@ def policy_step(checkpoint: object, family: str, steps: int, **options: object) 
             state = int(env.reset()[0] if truncated else arrival)
 
     policies = (dpt.Policy(checkpoint, seed=0, **options) for _ in range(3))
-    return min(seconds(partial(play, policy)) for policy in policies) / steps
+    together = min(seconds(partial(play, policy)) for policy in policies) / steps
+    return together - env_step(name, steps=steps)
 
 
 def policy() -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Gymnasium in both directions, and the user's own families and agents."""
+"""Gymnasium's environments as families, and the user's own families and agents."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,13 +13,9 @@ from data_gen.own.agent import OwnAgent
 from data_gen.own.function import OwnFamily
 from data_gen.tasks.bandits import BernoulliBandit
 from data_gen.tasks.random_mdp import RandomMDP
-from data_gen.tasks.registry import FAMILIES
 from experiments.benchmark.timing import Row, against, fastest, step_time
 
 STEPS = 20_000
-# These need a table or an extra, or run a simulator.
-UNTIMED = {"past_experiments", "anymdp", "digits", "four_boxes", "montezuma", "mountain_car"}
-FORMS = ("repairs", "ads", "patients", "seasons")
 
 
 def arms(count: int, rng: np.random.Generator, size: int) -> np.ndarray:
@@ -57,36 +53,6 @@ def env_step(name: str, **options: object) -> float:
                 env.reset()
 
     return fastest(play, 2) / STEPS
-
-
-def export() -> Iterator[Row]:
-    lake = env_step("FrozenLake-v1")
-
-    def time(name: str, **options: object) -> float:
-        return env_step(f"data_gen.gym.export:dpt/{name}-v0", **options)
-
-    def row(label: str, ours: float) -> Row:
-        return against(f"An exported step of {label}", ours, lake, "`FrozenLake-v1`")
-
-    built_in = {name: time(name) for name in FAMILIES if name not in UNTIMED}
-    forms = {name: time("own", family=f"examples.forms:{name}") for name in FORMS}
-    for name in (
-        "bernoulli_bandit",
-        "contextual_bandit",
-        "drifting_bandit",
-        "river",
-        "bus_map",
-    ):
-        yield row(f"`{name}`", built_in[name])
-    for times, kind in ((built_in, "families"), (forms, "own forms")):
-        name = max(times, key=times.__getitem__)
-        yield row(f"the slowest of {len(times)} {kind}, `{name}`", times[name])
-    yield row("`river`, 60 states", time("river", states=60, horizon=200))
-    yield row("`contextual_bandit`, 100 arms", time("contextual_bandit", arms=100))
-    large = time("own", family=f"{__name__}:walks", arguments={"size": 100})
-    yield row("an own MDP, 100 states", large)
-    ours, alone = time("mountain_car"), env_step("MountainCar-v0")
-    yield against("An exported step of `mountain_car`, live", ours, alone, "alone")
 
 
 def vector_step(name: str, count: int) -> float:

@@ -10,9 +10,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from baselines.errors import InputError
-from baselines.priors.buses import END, GOAL_AT, MAP_AT
+from baselines.priors.buses import END
 from data_gen.gym.export import FamilyEnv
-from data_gen.gym.single import BatchOfOne
 from data_gen.own import function as own
 from data_gen.tasks.registry import FAMILIES
 from tests.helpers import assert_mean, stderr
@@ -66,7 +65,6 @@ def test_an_exported_task_follows_its_tables(name, monkeypatch):
     monkeypatch.setitem(sys.modules, "exported", sys.modules[__name__])
     env = FamilyEnv(name if name in FAMILIES else f"exported:{name}")
     state, rng, steps = env.reset(seed=0)[0], np.random.default_rng(1), []
-    assert not isinstance(env.single, BatchOfOne)
     redraws = env.spaces.horizon == 1
     for action in rng.integers(env.action_space.n, size=4000).tolist():
         arrival, reward, terminated, truncated, _ = env.step(action)
@@ -170,7 +168,13 @@ def test_exported_vectors_come_in_shuffled_passes(monkeypatch):
     assert len(np.unique(passes, axis=0)) > 90
 
 
-def test_exported_means_drift_as_told_across_blocks():
+def test_every_exported_run_meets_the_same_fixed_arms():
+    env = FamilyEnv("contextual_bandit", fixed_arms=True)
+    first, second = env.reset(seed=0)[0], env.reset()[0]
+    np.testing.assert_array_equal(first["action_features"], second["action_features"])
+
+
+def test_exported_means_drift_as_told_and_start_afresh():
     env = FamilyEnv("drifting_bandit", steps=5000, drift=0.001, switch=0, noise=0)
     env.reset(seed=0)
     for _ in range(2):
@@ -185,8 +189,8 @@ def test_an_exported_bus_does_what_the_batch_does(name, horizon):
     env, rng, paid = FamilyEnv(name, horizon=horizon), np.random.default_rng(0), set()
     for episode in range(300):
         seen, _ = env.reset(seed=episode if episode % 10 == 0 else None)
-        (task := env.drawn).reset(rng)
-        task.goal = seen[None, GOAL_AT:MAP_AT].argmax(axis=-1)
+        task = copy.copy(env.drawn)
+        assert task.is_scored == (episode % 10 > 0)
         for step in range(horizon):
             situation = task.situation(step, np.ones(1, bool))
             np.testing.assert_array_equal(seen, situation.observation[0])
@@ -206,8 +210,10 @@ def test_an_exported_bus_does_what_the_batch_does(name, horizon):
 def test_exported_actors_each_keep_their_own_place_and_time():
     env, rng = FamilyEnv("bipolar_chain", states=6, horizon=5), np.random.default_rng(0)
     env.reset(seed=0)
+    twin = copy.deepcopy(env)
     seen, rewards, gaps = run(env, actions := rng.integers(2, size=50))
-    task = env.drawn
+    twin.reset()
+    task = twin.drawn
     for step, action in enumerate(actions):
         situation = task.situation(step, np.ones(1, bool))
         assert seen[step] == {"observation": situation.observation, "actor": situation.actor}
