@@ -30,6 +30,7 @@ __all__ = [
     "load_dataset",
     "load_recipe",
     "offline",
+    "record",
     "replay",
     "report",
     "run",

@@ -107,6 +107,10 @@ def _perform(parsed: argparse.Namespace, overrides: dict[str, str]) -> None:
         _show_learning(dpt.learn(recipe, out), out)
     elif parsed.command == "run":
         _show(dpt.run(recipe, out), out / "eval")
+    elif parsed.command == "record":
+        model = _models([parsed.model]) if parsed.model else None
+        task = parsed.task or 0
+        _show(dpt.record(recipe, parsed.agent, model, task, out, parsed.after), out)
     elif parsed.command == "replay":
         models = _models(parsed.model)
         _show(dpt.replay(recipe, parsed.log, out, models, parsed.actions, parsed.columns), out)

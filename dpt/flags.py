@@ -60,6 +60,7 @@ def unread(parsed: argparse.Namespace, keys: Iterable[str], recipe: "Recipe") ->
     sections = [*SECTIONS, *recipe.sections.keys() - {COMPANION}]
     # The log or `offline` decides these instead.
     replaced = {"replay": ["eval.tasks"], "offline": ["eval.tasks", "eval.temperature"]}
+    replaced["record"] = ["eval.agents"]
     if recipe.offline.agents != recipe.eval.agents:
         replaced["offline"].append("eval.agents")
     return [
@@ -90,6 +91,7 @@ def _read_by(parsed: argparse.Namespace, recipe: "Recipe") -> list[str]:
         "finetune": ["finetune", *length, *(network or ["model", "data.episodes"])],
         "learn": ["learn"],
         "eval": ["eval", *network],
+        "record": ["eval", *network],
         "replay": ["eval", *network],
         "offline": ["eval", "offline", *network],
         "shift": ["eval", "shift", *network],
@@ -159,6 +161,7 @@ def _parser() -> argparse.ArgumentParser:
         "eval": "measure the regret of the baselines, and of any models given",
         "offline": "score one episode after reading contexts of each source and size",
         "shift": "evaluate on altered tasks that no agent is told about",
+        "record": "record and draw one agent's run on one test task, and what a model believes",
         "replay": "estimate the agents' rewards from a log, uniform or with propensities",
     }.items():
         command = commands.add_parser(
@@ -183,6 +186,11 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument("--model", metavar="DIR", help="a checkpoint")
         if name in ("eval", "offline", "shift", "replay"):
             command.add_argument("--model", **MODELS)
+    add = commands.choices["record"].add_argument
+    add("--agent", metavar="NAME", help="a baseline, a recipe's label, or your MODULE:CLASS")
+    add("--model", metavar="DIR", help="or else, a checkpoint")
+    add("--task", type=_count, metavar="N", help="the test task's number (default: 0)")
+    add("--after", type=_count, metavar="N", help="also write the beliefs after so many steps")
     add = commands.choices["compare"].add_argument
     what = "a model.*, train.* or data.* setting and its values; repeat it for their product"
     add("--vary", action="append", required=True, metavar="KEY=A,B", help=what)
@@ -244,6 +252,8 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
     known = ["help", "out", "data", "model", "actions"]
     known += ["vary", "seeds", "seconds"] * ("compare" in arguments[:1])
     known += ["agent", "only"] * ("benchmark" in arguments[:1])
+    if "record" in arguments[:1]:
+        known += ["agent", "task", "after"]
     for argument in remaining:
         key, equals, value = argument.removeprefix("--").partition("=")
         key = _lowered(key)

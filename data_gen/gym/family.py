@@ -87,6 +87,15 @@ class Environments(SplitFamily):
     def sample(self, count: int, rng: np.random.Generator) -> Tasks:
         return self.build([self.draw(rng) for _ in range(count)])
 
+    def grid_cells(self) -> np.ndarray | None:
+        """Gymnasium's own grids have `nrow` and `ncol`, or a `shape`."""
+        if not self.probe.exact:
+            return None
+        env = self._make(self.shared() | self._surveyed[0]).unwrapped
+        shape = getattr(env, "shape", (getattr(env, "nrow", 0), getattr(env, "ncol", 0)))
+        is_grid = np.shape(shape) == (2,) and np.prod(shape) == self.probe.spaces.states
+        return np.argwhere(np.ones(shape)) if is_grid else None
+
     def facts(self) -> Facts:
         probe = self.probe
         problem = self.problem()

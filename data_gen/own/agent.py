@@ -40,6 +40,8 @@ class _Checked:
         self.prior, self.updates = (
             str(getattr(agent, name, "not stated")) for name in ("prior", "updates")
         )
+        if callable(report := getattr(agent, "report_beliefs", None)):
+            self.report_beliefs = blaming(path)(report)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         with blaming(self.path):

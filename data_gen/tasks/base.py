@@ -163,6 +163,11 @@ class Family(ABC):
         """Name the default recipe of a family that has none of its own."""
         return None
 
+    def grid_cells(self) -> Int[np.ndarray, "state 2"] | None:
+        """Return each state's row and column, for figures. A state that is no cell has −1."""
+        grid = self.problem().spaces.grid
+        return np.argwhere(np.ones(grid)) if grid and len(grid) == 2 else None
+
     def general_defaults(self) -> str:
         """Name the default recipe that suits its spaces and labels."""
         problem = self.problem()

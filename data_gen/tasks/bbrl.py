@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from pydantic import PositiveInt
 
 from baselines.options import options
@@ -30,6 +30,9 @@ class BBRL(Family):
         spaces = Spaces((len(paid),), paid.shape[1], self.horizon)
         episodes = episodes or max(250 // spaces.period, 1)
         return Problem(spaces, episodes * spaces.period, None, float(paid.max()))
+
+    def grid_cells(self) -> Int[np.ndarray, "state 2"] | None:
+        return np.argwhere(np.ones((5, 5))) if self.version == "grid" else None
 
     def sample(self, count: int, rng: np.random.Generator) -> ListedMDPs:
         support, paid = self.layout()

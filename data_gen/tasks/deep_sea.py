@@ -75,6 +75,9 @@ class DeepSea(Family):
         spaces = Spaces((sea(self.horizon).end + 1,), 2, self.horizon)
         return Problem(spaces, self.horizon * (episodes or 200), DeepSeaPrior(self.horizon))
 
+    def grid_cells(self) -> Int[np.ndarray, "state 2"]:
+        return np.vstack([np.argwhere(np.tri(self.horizon)), [-1, -1]])
+
     def sample(self, count: int, rng: np.random.Generator) -> SeaTasks:
         world = sea(self.horizon)
         return SeaTasks(world, rng.integers(2, size=(count, world.end + 1)))

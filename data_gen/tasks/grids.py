@@ -49,6 +49,9 @@ class Grid(FixedInstance):
     def published_steps(self) -> int:
         return 200 * self.size
 
+    def grid_cells(self) -> Int[np.ndarray, "state 2"]:
+        return np.argwhere(np.ones((self.size, self.size)))
+
     def instance(self) -> TabularTasks:
         successors = neighbours(np.ones((self.size, self.size), bool))
         rewards = np.zeros((1, *successors.shape))
@@ -67,6 +70,9 @@ class DeardenMaze(FixedInstance):
 
     def published_steps(self) -> int:
         return 20_000
+
+    def grid_cells(self) -> Int[np.ndarray, "state 2"]:
+        return np.tile(np.argwhere(MAZE != "#"), (8, 1))
 
     def instance(self) -> TabularTasks:
         """A state is the number of a cell, plus 33 times the flags held, which are bits."""
@@ -93,6 +99,9 @@ class VariBADGrid(Family):
     def problem(self, episodes: int | None = None) -> Problem:
         steps = self.horizon * (episodes or 4)
         return Problem(Spaces((25,), 5, self.horizon), steps, None, min_reward=-0.1)
+
+    def grid_cells(self) -> Int[np.ndarray, "state 2"]:
+        return np.argwhere(np.ones((5, 5)))
 
     def sample(self, count: int, rng: np.random.Generator) -> TabularTasks:
         successors = np.column_stack([np.arange(25), neighbours(np.ones((5, 5), bool))])

@@ -11,6 +11,7 @@ from dpt.commands.finetune import finetune as finetune
 from dpt.commands.generate import generate as generate
 from dpt.commands.learn import learn as learn
 from dpt.commands.offline import offline as offline
+from dpt.commands.record import record as record
 from dpt.commands.replay import replay as replay
 from dpt.commands.report import report as report
 from dpt.commands.run import run as run

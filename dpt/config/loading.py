@@ -237,7 +237,8 @@ def _build(
         "offline.sources": offline.sources,
         "offline.agents": offline.agents,
     }
-    agents = _agents(named, as_section(settings.get("agents"), "agents"), task.problem())
+    defined = sections["agent_settings"] = as_section(settings.get("agents"), "agents")
+    agents = _agents(named, defined, task.problem())
     settings |= {"trust": _names(settings.get("trust"))}
     top = construct(
         _TopLevel, {k: v for k, v in settings.items() if k in field_names(_TopLevel)}, ""

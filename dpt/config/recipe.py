@@ -64,6 +64,8 @@ class Recipe:
     shift: tuple[Settings, ...]
     # If the task is decided in batches.
     batching: Batching | None = None
+    # The `agents` section as it was written. A variant takes options from its kind's.
+    agent_settings: Settings = field(default_factory=dict, compare=False)
     # Where the user's own modules are looked for.
     folders: tuple[str, ...] = field(default=(), compare=False)
 

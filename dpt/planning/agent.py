@@ -20,6 +20,7 @@ from dpt.networks.tensors import evidence
 from dpt.planning import planner
 from dpt.planning.network import Prediction
 from dpt.planning.plans import Beliefs, Plans
+from dpt.planning.posterior import posterior
 
 # The network reads again once a pair's count, or else the run, has grown by these factors.
 COUNT_GROWTH = 1.4
@@ -71,7 +72,6 @@ class ExplorerAgent(TallyLearner):
 
     def action_probabilities(self, situation: Situation) -> Float[np.ndarray, "task action"]:
         """The best actions share it equally."""
-        spaces = self.problem.spaces
         active = np.flatnonzero(situation.active)
         if self.time >= self.steps:
             self.steps = extended(self.steps, self.time)
@@ -79,11 +79,34 @@ class ExplorerAgent(TallyLearner):
         left = self.steps - self.time - 1
         if len(active):
             self._replan(active, left)
+        return _greedy(self._action_values(self.plans, situation, left))
+
+    def report_beliefs(self, situation: Situation) -> dict[str, np.ndarray]:
+        """Return each pair's posterior, and the bonus and the policy of the present plan."""
+        left = max(self.steps - self.time - 1, 0)
+        self._replan(self.rows, left)
+
+        def in_every_state(plans: Plans) -> Float[np.ndarray, "task state action"]:
+            states = range(self.problem.spaces.states)
+            asked = [replace(situation, observation=np.full_like(self.rows, s)) for s in states]
+            return np.stack([self._action_values(plans, each, left) for each in asked], axis=1)
+
+        # Both look ahead to the same values, so they differ by this step's bonus alone.
+        nothing = np.zeros(len(self.rows))
+        with_bonus = in_every_state(self.plans)
+        without = in_every_state(self.plans._replace(bonus=nothing, optimism=nothing))
+        bonus = (with_bonus - without) * self.plans.unit[:, None, None] * self.unit
+        believed = posterior(self.beliefs, self.tally, self.origin, self.unit)
+        return believed._asdict() | {"bonus": bonus, "probability": _greedy(with_bonus)}
+
+    def _action_values(
+        self, plans: Plans, situation: Situation, left: int
+    ) -> Float[np.ndarray, "task action"]:
+        spaces = self.problem.spaces
+        active = np.flatnonzero(situation.active)
         after = spaces.horizon - situation.step - 1 if spaces.horizon else left
-        known = self.plans, self.beliefs, self.tally, active, left / spaces.states
-        q = planner.action_values(*known, situation.observation.astype(int), after)
-        best = q >= q.max(axis=-1, keepdims=True) - TIE
-        return best / best.sum(axis=-1, keepdims=True)
+        known = plans, self.beliefs, self.tally, active, left / spaces.states
+        return planner.action_values(*known, situation.observation.astype(int), after)
 
     def observe(self, transition: Transition) -> None:
         self.time = self.time + 1
@@ -165,3 +188,8 @@ class ExplorerAgent(TallyLearner):
         noise = (doubt * noise).maximum(prior.noise)
         move_weight = prior.move_weight.clamp(max=DOUBTED_WEIGHT / doubt)
         return Prediction(prior.reward, noise / variance, move_weight, noise, prior.moves)
+
+
+def _greedy(q: Float[np.ndarray, "*any action"]) -> Float[np.ndarray, "*any action"]:
+    best = q >= q.max(axis=-1, keepdims=True) - TIE
+    return best / best.sum(axis=-1, keepdims=True)

@@ -1,6 +1,7 @@
 """What every predictor does as an agent: it samples its prediction of a*."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -37,6 +38,7 @@ class PredictorAgent(ABC):
         self.rows = np.arange(tasks)
         self.normalise = partial(model.config.normalise, problem=problem)
         self.temperature = temperature * logit_unit(model.settings)
+        self.predicts_rewards = model.settings.predicts == "reward"
         self.answered: tuple[Situation, np.ndarray] | None = None
         # A backbone may have dropout.
         model.eval()
@@ -51,6 +53,24 @@ class PredictorAgent(ABC):
             logits = self.answer.logits[:, 0, -1].double() / self.temperature
             self.answered = situation, logits.softmax(-1).cpu().numpy()
         return self.answered[1]
+
+    def report_beliefs(self, situation: Situation) -> dict[str, np.ndarray]:
+        """Return its policy, and any rewards that it predicts, were it now in each state."""
+        asked = [situation]
+        if self.spaces.observation_kind == "index":
+            states = range(self.spaces.states)
+            asked = [replace(situation, observation=np.full_like(self.rows, s)) for s in states]
+        policies = []
+        outputs = []
+        for each in asked:
+            policies.append(self.action_probabilities(each))
+            outputs.append(self.answer.logits[:, 0, -1].double().cpu().numpy())
+        beliefs = {"probability": np.stack(policies, axis=1)}
+        if self.predicts_rewards:
+            # The outputs are normalised rewards, and normalising is linear.
+            zero, one = self.normalise(np.array([0.0, 1.0]))
+            beliefs["reward"] = (np.stack(outputs, axis=1) - zero) / (one - zero)
+        return beliefs
 
     @abstractmethod
     def respond(self, situation: Situation) -> Answer: ...
