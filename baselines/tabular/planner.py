@@ -163,15 +163,18 @@ def posterior_sampler(
     A draw that lasts until a count doubles is by default solved for its average reward.
     """
     draw = partial(belief.sample, rng=rng)
-
-    def solve(tally: Tally) -> Float[np.ndarray, "task state action"]:
-        gamma = planning.BLACKWELL_DISCOUNT if discount is None else discount
-        return planning.discounted(draw(tally), gamma)
-
     agent: Agent
     if problem.spaces.horizon or every_step:
         agent = ModelPlanner(problem, tasks, rng, draw, discount, every_step)
     else:
-        agent = DoublingPlanner(problem, tasks, rng, solve)
+        gamma = planning.BLACKWELL_DISCOUNT if discount is None else discount
+        agent = DoublingPlanner(problem, tasks, rng, partial(_solve, draw, gamma))
     agent.prior = problem.describe(belief)
     return agent
+
+
+def _solve(
+    model: Callable[[Tally], MDPs], discount: float, tally: Tally
+) -> Float[np.ndarray, "task state action"]:
+    """A closure could be neither pickled nor copied with its generator."""
+    return planning.discounted(model(tally), discount)

@@ -98,6 +98,8 @@ class Method(ABC):
     is_distributed: ClassVar[bool] = False
     # Whether it aims at the posterior over a*, so that its distance from that is reported.
     imitates_posterior: ClassVar[bool] = False
+    # If so, its advice is overruled only for an action that the evidence all but rules out.
+    tries_unlikely_actions: ClassVar[bool] = True
     # Whether its agent can continue from a history that it did not make.
     reads_histories: ClassVar[bool] = True
     # Whether one checkpoint serves every family that its network fits.

@@ -12,15 +12,20 @@ from baselines.protocol import Situation
 from data_gen.io.tables import Columns, Table, Tabular
 from data_gen.seeding import stream
 from dpt.policy.actions import listed
-from dpt.policy.adviser import Adviser
+from dpt.policy.adviser import Adviser, Verdict
 from dpt.policy.assumed_task import AssumedTask
+from dpt.policy.experience import Experience
 from dpt.policy.logs import on_offer, read_log, read_pulls, read_steps
+from dpt.policy.player import Player, Source
+from dpt.policy.posterior import Posterior
+from dpt.policy.stand_in import GENERALIST
+from dpt.policy.training_range import episodes_planned
 from dpt.policy.vectors import columns_of
 
 
 class Advice(NamedTuple):
     actions: list[str]
-    # By agent, the advice first: `thompson` or `psrl` and, within its training, the model.
+    # By agent: the advice first, and then any posterior or model to compare it with.
     probabilities: dict[str, Float[np.ndarray, " action"]]
     notes: list[str]
 
@@ -39,7 +44,6 @@ def advise(
     headings: Columns | None = None,
 ) -> Advice:
     table = read_log(log, assumed, headings)
-    spaces = assumed.problem.spaces
     # The actions that the model itself would offer.
     usual = None if assumed.is_outlined else assumed.names
     names = on_offer(table, assumed) if actions is None else listed(actions)
@@ -49,34 +53,21 @@ def advise(
         hint = "list all that are on offer, untried ones too, as in --actions=a,b,c"
         raise InputError(f"{error} (given: {', '.join(names[:20])}); {hint}") from None
     assumed.check_features(features)
-    adviser, situation = _after_log(assumed, table, state, features)
-    posterior = adviser.posterior
-    has_prior = not assumed.is_outlined and (posterior.can_advise or not assumed.vectors.shown)
-    objection = adviser.objection(situation)
-    model = assumed.record.kind
-    columns = {} if objection else {model: adviser.probabilities(situation)}
-    if has_prior:
-        columns[posterior.name] = posterior.probabilities(situation)
-    if not adviser.limit():
-        columns.setdefault(model, adviser.model.action_probabilities(situation)[0])
+    experience, situation = _after_log(assumed, table, state, features)
 
-    family = f" of {assumed.family}" * (not assumed.is_outlined)
-    notes = [f"Read {len(table):,} step{'s' * (len(table) != 1)}, as one task{family}."]
-    notes += table.left_out
-    for name in assumed.vectors.headings:
-        notes.append(f"Read the {name} from {columns_of(table, name)}, in that order.")
-    if table.parts("context") and not assumed.vectors.context:
-        notes.append("This checkpoint sees no contexts, so the advice is the same for all.")
-    if not (spaces.is_bandit or assumed.vectors.shown):
-        start = ", as the first step of a new episode" * bool(spaces.horizon)
-        notes.append(f"The choice is for state {situation.observation[0]}{start}.")
-    if objection:
-        notes.append(f"The advice is the exact posterior, not the model's output: {objection}.")
-    elif assumed.record.settings.budget:
-        left = -((adviser.steps - adviser.planned_steps) // spaces.period)
-        notes.append(f"The model plans for {left:,} more; --episodes sets the run's length.")
-    if has_prior:
-        notes.append(f"{posterior.name} assumes {posterior.assumption()}.")
+    adviser = Adviser(assumed, experience, stream(0, "advice"))
+    verdict = adviser.verdict(situation)
+    model = None if adviser.limit() else adviser.model
+    sources: dict[str, Source] = {}
+    for source in (verdict.source, adviser.posterior, model):
+        if source:
+            sources.setdefault(source.name, source)
+    columns = {name: source.probabilities(situation) for name, source in sources.items()}
+
+    notes = _notes_on_log(assumed, table, situation) + _notes_on_verdict(adviser, verdict)
+    for name, source in sources.items():
+        if isinstance(source, Posterior):
+            notes.append(f"{name} assumes {source.assumption()}.")
     if actions is None and assumed.offered_names != usual:
         notes.append("Only the log's actions are on offer; --actions lists untried ones too.")
     return Advice(assumed.offered_names, columns, notes)
@@ -84,23 +75,54 @@ def advise(
 
 def _after_log(
     assumed: AssumedTask, table: Table, state: ArrayLike | None, features: ArrayLike | None
-) -> tuple[Adviser, Situation]:
-    """Return an adviser who has read the log, and what it must choose in."""
+) -> tuple[Experience, Situation]:
+    """Return the log's steps, and the situation in which to choose."""
     if assumed.vectors.shown:
         situation = assumed.pull(state, features)
-        adviser = Adviser(assumed, stream(0, "advice"))
-        for pull in read_pulls(table, assumed):
-            adviser.pull(*pull)
-        return adviser, situation
-    spaces = assumed.problem.spaces
-    (history, terminated) = read_steps(table, assumed)
+        experience = Experience(assumed)
+        for transition in read_pulls(table, assumed):
+            experience.add(transition)
+        return experience, situation
+    history, terminated = read_steps(table, assumed)
     if state is None and assumed.facts.get("contextual"):
         raise InputError("give the context of the next pull, as in --state=0")
     if state is None:
-        state = int(history.next_state[0, -1]) if len(table) and not spaces.horizon else 0
+        continues = len(table) and not assumed.problem.spaces.horizon
+        state = int(history.next_state[0, -1]) if continues else 0
     count = assumed.logged_states
     if np.ndim(state) or state not in range(count):
         raise InputError(f"--state cannot be {state!r}: the states are 0 to {count - 1}")
-    adviser = Adviser(assumed, stream(0, "advice"))
-    adviser.recall(history, terminated)
-    return adviser, Situation(np.array([state], int), 0, np.ones(1, bool))
+    situation = Situation(np.array([state], int), 0, np.ones(1, bool))
+    return Experience.of_log(assumed, history, terminated), situation
+
+
+def _notes_on_log(assumed: AssumedTask, table: Table, situation: Situation) -> list[str]:
+    steps = "1 step" if len(table) == 1 else f"{len(table):,} steps"
+    family = "" if assumed.is_outlined else f" of {assumed.family}"
+    notes = [f"Read {steps}, as one task{family}.", *table.left_out]
+    for name in assumed.vectors.headings:
+        notes.append(f"Read the {name} from {columns_of(table, name)}, in that order.")
+    if table.parts("context") and not assumed.vectors.context:
+        notes.append("This checkpoint sees no contexts, so the advice is the same for all.")
+    if not assumed.has_pulls:
+        start = ", as the first step of a new episode" if assumed.problem.spaces.horizon else ""
+        notes.append(f"The choice is for state {situation.observation[0]}{start}.")
+    return notes
+
+
+def _notes_on_verdict(adviser: Adviser, verdict: Verdict) -> list[str]:
+    source, reason = verdict
+    notes = []
+    if reason:
+        is_exact = isinstance(source, Posterior) and source.is_exact
+        origin = "the exact posterior" if is_exact else f"from {source.name}"
+        notes.append(f"The advice is {origin}, not the model's output: {reason}.")
+    if isinstance(source, Player):
+        plans = source.name == GENERALIST if reason else adviser.assumed.record.settings.budget
+        if plans:
+            who = "The generalist" if reason else "The model"
+            left = episodes_planned(source.problem, adviser.experience.steps)
+            notes.append(f"{who} plans for {left:,} more; --episodes sets the run's length.")
+        if not source.states_policy:
+            notes.append(f"{source.name}'s probabilities are estimated from its choices.")
+    return notes

@@ -21,7 +21,7 @@ from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.model.folder import CheckpointRecord
 from dpt.policy.actions import listed, places
-from dpt.policy.vectors import Vectors, typed_vector
+from dpt.policy.vectors import LARGEST, Vectors, typed_vector
 
 # The family of a task that has only an outline.
 OUTLINED = "your task"
@@ -44,10 +44,12 @@ class Outline(NamedTuple):
             raise InputError(cause)
         if self.states is None and (self.horizon or 1) > 1:
             raise InputError("a task with a horizon needs its number of states too")
-        spaces = Spaces((int(states),), 2, int(self.horizon or states == 1) or None)
+        horizon = int(self.horizon) if self.horizon else None
+        spaces = Spaces((int(states),), 2, 1 if states == 1 and not horizon else horizon)
         low, high = (-math.inf, math.inf) if self.rewards is None else _bounds(self.rewards)
         steps = spaces.period * int(episodes or (100 if spaces.period > 1 else 1000))
-        check_length(problem := Problem(spaces, steps, None, high, min_reward=low), "episodes")
+        problem = Problem(spaces, steps, None, high, min_reward=low)
+        check_length(problem, "episodes")
         return problem
 
 
@@ -69,6 +71,8 @@ class AssumedTask:
     # Every action, in the model's order, and the places of those that may be chosen.
     names: list[str]
     offered: list[int]
+    # The run's length. A model that is not told it has that of its training in `problem`.
+    run_steps: int
     # The import paths that the caller has named, which the checkpoint may therefore run.
     trust: tuple[str, ...] = ()
 
@@ -90,9 +94,8 @@ class AssumedTask:
             facts = Facts(binary_rewards=False, reward_range=None)
             facts["ends_early"] = problem.spaces.period > 1
             facts["contextual"] = problem.spaces.horizon == 1 and problem.spaces.states > 1
-            return cls(
-                record, {"family": OUTLINED, "actions": 2}, problem, facts, ["0", "1"], [0, 1]
-            )
+            task = {"family": OUTLINED, "actions": 2}
+            return cls(record, task, problem, facts, ["0", "1"], [0, 1], problem.steps)
         if outline != Outline():
             raise InputError(
                 "states, horizon and rewards are for the generalist, without a recipe"
@@ -133,13 +136,14 @@ class AssumedTask:
                 f"this checkpoint of {task['family']} reads neither the task's own state "
                 "numbers nor a bandit's vectors, so it can act only in `dpt eval`"
             )
-        if episodes and record.settings.budget:
-            problem = replace(problem, steps=episodes * spaces.period)
+        run_steps = episodes * spaces.period if episodes else problem.steps
+        if record.settings.budget:
+            problem = replace(problem, steps=run_steps)
         numbers = list(range(spaces.actions))
         names = facts.get("action_names") or list(map(str, numbers))
         named = [trust] if isinstance(trust, str) else [*trust]
         named += recipe.named_code if recipe else ()
-        return cls(record, task, problem, facts, names, numbers, tuple(named))
+        return cls(record, task, problem, facts, names, numbers, run_steps, tuple(named))
 
     @property
     def family(self) -> str:
@@ -148,6 +152,18 @@ class AssumedTask:
     @cached_property
     def vectors(self) -> Vectors:
         return Vectors.of(self.task, self.problem.spaces, self.record.config["reads_features"])
+
+    @cached_property
+    def has_pulls(self) -> bool:
+        """Whether it is a bandit, with or without vectors."""
+        return self.problem.spaces.is_bandit or self.vectors.shown
+
+    @cached_property
+    def noise(self) -> float | None:
+        """The rewards' standard deviation, if they are Gaussian and all have the same."""
+        noise = self.task.get("noise")
+        is_even = isinstance(noise, int | float) and not self.facts.get("uneven_noise")
+        return noise if is_even else None
 
     @cached_property
     def logged_states(self) -> int:
@@ -242,11 +258,11 @@ def can_pay(facts: Facts, rewards: Any) -> Any:
     """Check one reward, or each of an array's."""
     if facts["binary_rewards"]:
         return (rewards == 0) | (rewards == 1)
-    low, high = facts["reward_range"] or (-math.inf, math.inf)
-    return (abs(rewards) < math.inf) & (low <= rewards) & (rewards <= high)
+    low, high = facts["reward_range"] or (-LARGEST, LARGEST)
+    return (low <= rewards) & (rewards <= high)
 
 
 def pays(family: str, facts: Facts) -> str:
-    low, high = facts["reward_range"] or (-math.inf, math.inf)
+    low, high = facts["reward_range"] or (-LARGEST, LARGEST)
     allowed = "0 or 1" if facts["binary_rewards"] else f"between {low:.3g} and {high:.3g}"
     return f"{family} pays only {allowed}"

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from baselines.errors import InputError
-from baselines.protocol import Situation
+from baselines.protocol import Situation, Transition
 from data_gen.history import History
 from data_gen.io.tables import Columns, Table, Tabular, read_table
 from data_gen.io.tables.dates import read_periods
@@ -26,6 +26,7 @@ from data_gen.seeding import stream
 from data_gen.tasks.base import Facts
 from dpt.policy.actions import name_key, places
 from dpt.policy.assumed_task import AssumedTask, can_pay, pays
+from dpt.policy.experience import pull
 from dpt.policy.vectors import CONTEXT, columns_of, read_vector
 
 STEP = {"action": Aliased(["action", "arm"], ARM_ALIASES), "reward": ["reward"]}
@@ -180,7 +181,8 @@ def read_steps(table: Table, assumed: AssumedTask) -> tuple[History, Bool[np.nda
         if column in table.columns:
             values = table.numbers(column, whole=True)
             has = f"the states 0 to {count - 1}" if count > 1 else "no states"
-            has += "; --states gives their number" * assumed.is_outlined
+            if assumed.is_outlined:
+                has += "; --states gives their number"
             possible = (values >= 0) & (values < count)
             table.require(possible, column, f"is impossible: {assumed.family} has {has}")
             states[place] = values
@@ -194,7 +196,7 @@ def read_steps(table: Table, assumed: AssumedTask) -> tuple[History, Bool[np.nda
     return History(*(column[None] for column in columns)), ended
 
 
-def read_pulls(table: Table, assumed: AssumedTask) -> Iterator[tuple[Situation, int, float]]:
+def read_pulls(table: Table, assumed: AssumedTask) -> Iterator[Transition]:
     """Yield the pulls of a bandit with vectors. Only the pulled arm's features matter."""
     vectors = assumed.vectors
     arms = len(assumed.names)
@@ -212,4 +214,5 @@ def read_pulls(table: Table, assumed: AssumedTask) -> Iterator[tuple[Situation, 
         features = np.broadcast_to(features, (rows, arms, vectors.features))
     for row in range(rows):
         shown = None if features is None else features[[row]]
-        yield Situation(contexts[[row]], 0, np.ones(1, bool), shown), actions[row], rewards[row]
+        situation = Situation(contexts[[row]], 0, np.ones(1, bool), shown)
+        yield pull(situation, actions[row], rewards[row])

@@ -5,7 +5,7 @@ from jaxtyping import Float
 from scipy.special import chdtr, chdtrc, rel_entr
 
 from baselines.compiling import njit
-from baselines.priors.base import MDPPrior, Prior
+from baselines.priors.base import BanditPrior, MDPPrior, Prior
 from baselines.priors.linear import LinearArms
 from baselines.priors.rewards import MIN_NOISE, GaussianRewards, UniformGaussianRewards
 from baselines.tally import Tally
@@ -23,7 +23,10 @@ Totals = Float[np.ndarray, "1 state action"]
 
 
 def other_noise(tally: Tally, noise: float) -> float | None:
-    """Return the rewards' standard deviation, if it cannot be `noise`."""
+    """Return the rewards' standard deviation, if it cannot be `noise`.
+
+    With noise σ, Σ (r − its pair's mean)²/σ² is χ², with a degree of freedom for each repeat.
+    """
     repeats, squares, least, most = _spread(*tally[:3])
     if repeats < FEWEST_REPEATS:
         return None
@@ -33,10 +36,27 @@ def other_noise(tally: Tally, noise: float) -> float | None:
     return float(np.sqrt(squares / repeats)) if p < UNLIKELY else None
 
 
-def implausible_means(
+def implausible_rewards(
+    assumed: AssumedTask, prior: Prior, tally: Tally, fitted_noise: float | None = None
+) -> str | None:
+    """Test Gaussian rewards: their noise, unless that has been fitted, and then their means."""
+    if (noise := assumed.noise) is None:
+        return None
+    if fitted_noise is not None:
+        return _implausible_means(assumed, prior, tally, max(noise, fitted_noise))
+    is_already_tested = assumed.has_pulls and isinstance(prior, BanditPrior)
+    if not is_already_tested and (found := other_noise(tally, noise)) is not None:
+        return f"its noise is {noise:g}, and these rewards' is {found:.3g}"
+    return _implausible_means(assumed, prior, tally, noise)
+
+
+def _implausible_means(
     assumed: AssumedTask, prior: Prior, tally: Tally, noise: float
 ) -> str | None:
-    """Test the observed means of Gaussian rewards, allowing for how few each rests on."""
+    """Test Σ (r̄ − μ)²/Var(r̄ − μ) over the tried pairs against χ².
+
+    μ is the prior's mean or, if the prior is a range, the point of it that is nearest r̄.
+    """
     _, _, least, most = _spread(*tally[:3])
     is_normal = isinstance(prior, GaussianRewards) and assumed.problem.prior
     has_range = not (is_normal or isinstance(prior, LinearArms))
@@ -44,7 +64,8 @@ def implausible_means(
     # This also holds where nothing was tried.
     if low <= least and most <= high:
         return None
-    means = tally.mean_rewards()[tried := tally.counts > 0]
+    tried = tally.counts > 0
+    means = tally.mean_rewards()[tried]
     errors = noise**2 / tally.counts[tried] + _precision(least, most) ** 2
     if isinstance(prior, LinearArms):
         features = prior.features[tried[0, 0]]
@@ -62,12 +83,14 @@ def implausible_means(
     return f"its means are {expected}, and these go from {least:.4g} to {most:.4g}"
 
 
-def implausible_errors(squares: float, pulls: int, noise: float) -> str | None:
-    """Test a regression's standardised errors, each made before it saw that reward."""
+def implausible_errors(squared_errors: float, pulls: int, noise: float) -> str | None:
+    """Test a regression's errors of prediction, whose squares sum to σ²·χ²(pulls)."""
+    squares = squared_errors / noise**2
     too_small = (
         pulls >= FEWEST_REPEATS and noise > MIN_NOISE and chdtr(pulls, squares) < UNLIKELY
     )
-    if not (too_small or (pulls and chdtrc(pulls, squares) < UNLIKELY)):
+    too_large = pulls > 0 and chdtrc(pulls, squares) < UNLIKELY
+    if not (too_small or too_large):
         return None
     return (
         f"its means are linear, with noise {noise:g}, and these rewards stray from that "
@@ -81,12 +104,15 @@ def mean_range(assumed: AssumedTask) -> tuple[float, float]:
         return prior.offset, prior.offset + 1
     low, high = assumed.facts["reward_range"] or (-np.inf, np.inf)
     # That range is rounded to six digits.
-    margin = 7 * assumed.task["noise"] - 1e-5 * max(-low, high)
+    margin = 7 * (assumed.noise or 0) - 1e-5 * max(-low, high)
     return low + margin, high - margin
 
 
 def implausible_steps(assumed: AssumedTask, prior: MDPPrior, tally: Tally) -> str | None:
-    """A G-test against one posterior draw, which fits the counts as well as the truth does."""
+    """A G-test against one posterior draw, which fits the counts as well as the truth does.
+
+    G = 2·Σ n·KL(observed outcomes ‖ the draw's) over the pairs, each tried n times, is χ².
+    """
     if not tally.counts.any():
         return None
     try:

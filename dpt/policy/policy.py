@@ -14,12 +14,11 @@ from data_gen.seeding import stream
 from dpt.config.loading import load_recipe
 from dpt.model.finding import decides_in_batches, find_record
 from dpt.policy.actions import number_below
-from dpt.policy.adviser import Adviser
+from dpt.policy.adviser import Adviser, Verdict
 from dpt.policy.assumed_task import AssumedTask, Outline, can_pay, pays
 from dpt.policy.batch_policy import BatchPolicy
+from dpt.policy.experience import FLAGS, Experience, idle_step, pull
 from dpt.runtime.threads import on_one_blas_thread
-
-FLAGS = {flag: np.array([flag]) for flag in (False, True)}
 
 
 class Policy:
@@ -27,7 +26,9 @@ class Policy:
 
     `actions` is a count, or the names of those on offer. It and `episodes` are as in training,
     or in `recipe`, unless they are given. A pretrained DPT ignores the number of episodes.
-    Outside the model's training, posterior sampling answers, or else `InputError` is raised.
+
+    Outside the model's training, the family's posterior answers, or else the generalist. Only
+    impossible input raises `InputError`, and it leaves the policy as it was.
 
     Where a bandit has vectors, `state` is the context, and `features` has a row for each arm.
 
@@ -67,11 +68,13 @@ class Policy:
         )
         if assumed.is_outlined and actions is None:
             raise InputError("the generalist needs the number of actions, as in actions=4")
-        self._assumed = assumed = assumed if actions is None else assumed.offering(actions)
+        if actions is not None:
+            assumed = assumed.offering(actions)
+        self._assumed = assumed
         self._spaces = assumed.problem.spaces
-        self._time = 0
+        self._experience = Experience(assumed)
         self._rng = np.random.default_rng() if seed is None else stream(seed, "policy")
-        self._adviser = Adviser(assumed, self._rng)
+        self._adviser = Adviser(assumed, self._experience, self._rng)
         if not self._adviser.range.objection:
             # Load it now, since its folder may not outlast the loop.
             _ = self._adviser.model
@@ -82,26 +85,25 @@ class Policy:
 
     @property
     def source(self) -> str:
-        """Who answers now: the kind of model, or else `thompson` or `psrl`."""
-        return self._adviser.posterior.name if self.reason else self._assumed.record.kind
+        """Who answers now: the model's kind, `thompson`, `psrl`, `generalist` or a baseline."""
+        return self._verdict().source.name
 
     @property
     def reason(self) -> str | None:
         """Why the model does not answer now, in the state last asked about."""
-        if self._situation is None and self._assumed.vectors.shown:
-            # Without a pull to compare them on, only the history can speak against the model.
-            return self._adviser.limit()
-        return self._adviser.objection(self._situation or self._at(0))
+        return self._verdict().reason
 
     @on_one_blas_thread
     def probabilities(
         self, state: ArrayLike | None = None, features: ArrayLike | None = None
     ) -> Float[np.ndarray, " action"]:
-        return self._adviser.probabilities(self._at(state, features)).copy()
+        situation = self._at(state, features)
+        return self._adviser.verdict(situation).source.probabilities(situation)
 
     @on_one_blas_thread
     def act(self, state: ArrayLike | None = None, features: ArrayLike | None = None) -> int:
-        return self._adviser.act(self._at(state, features))
+        situation = self._at(state, features)
+        return self._adviser.verdict(situation).source.act(situation)
 
     @on_one_blas_thread
     def observe(
@@ -115,38 +117,56 @@ class Policy:
     ) -> None:
         """Learn from a step, whoever chose it. Episodes end at the horizon by themselves."""
         assumed = self._assumed
-        spaces = self._spaces
         action = assumed.offered[number_below(len(assumed.offered), action, "action")]
-        if not can_pay(assumed.facts, np.array(reward, float).item()):
-            raise InputError(
-                f"the reward cannot be {reward}: {pays(assumed.family, assumed.facts)}"
-            )
+        reward = self._reward(reward)
         if assumed.vectors.shown:
-            self._adviser.pull(self._at(state, features), action, reward)
-            self._situation = None
+            self._learn(pull(self._at(state, features), action, reward))
             return
         arrival = self._state(state if assumed.facts.get("contextual") else next_state)
         if terminated and not assumed.facts.get("ends_early"):
-            hint = "; the generalist needs states and a horizon for that" * assumed.is_outlined
-            raise InputError(f"no episode of {assumed.family} terminates{hint}")
+            if assumed.is_outlined:
+                raise InputError(
+                    f"no episode of {assumed.family} terminates; the generalist needs states "
+                    "and a horizon for that"
+                )
+            raise InputError(f"no episode of {assumed.family} terminates")
         if terminated and assumed.facts.get("end_state"):
             arrival = assumed.logged_states
-        self._step(self._at(state, features), action, reward, arrival, terminated)
-        # As in training, idle steps fill the rest of the episode.
-        while terminated and self._time % spaces.period:
-            idle = Situation(np.array([arrival]), self._time % spaces.period, FLAGS[False])
-            self._step(idle, int(self._rng.integers(spaces.actions)), 0, arrival)
 
-    def _step(
-        self, situation: Situation, action: int, reward: float, arrival: int, ends: bool = False
-    ) -> None:
-        outcome = np.array([action]), np.array([reward], float), np.array([arrival])
-        is_last = situation.step + 1 == self._spaces.horizon
-        self._adviser.observe(
-            Transition(situation, *outcome, FLAGS[bool(ends)], FLAGS[is_last])
-        )
-        self._time = self._time + 1
+        situation = self._at(state, features)
+        horizon = self._spaces.horizon
+        outcome = np.array([action]), np.array([reward]), np.array([arrival])
+        ends = FLAGS[bool(terminated)], FLAGS[situation.step + 1 == horizon]
+        self._learn(Transition(situation, *outcome, *ends))
+        # As in training, idle steps with random actions fill the rest of the episode.
+        while terminated and self._step():
+            action = int(self._rng.integers(self._spaces.actions))
+            self._learn(idle_step(arrival, action, self._step(), horizon))
+
+    def _learn(self, transition: Transition) -> None:
+        self._adviser.observe(transition)
         self._situation = None
+
+    def _verdict(self) -> Verdict:
+        if self._situation is None and not self._assumed.vectors.shown:
+            self._at(0)
+        return self._adviser.verdict(self._situation)
+
+    def _step(self) -> int:
+        """Return the steps taken in this episode."""
+        return self._experience.steps % self._spaces.period
+
+    def _reward(self, given: Any) -> float:
+        assumed = self._assumed
+        try:
+            reward = np.array(given, float).item()
+        except (TypeError, ValueError):
+            raise InputError(f"the reward must be one number, not {given!r}") from None
+        if not can_pay(assumed.facts, reward):
+            raise InputError(
+                f"the reward cannot be {given}: {pays(assumed.family, assumed.facts)}"
+            )
+        return reward
 
     def _at(self, state: ArrayLike | None, features: ArrayLike | None = None) -> Situation:
         """The agent recognises a situation that it has answered by its identity."""
@@ -161,7 +181,7 @@ class Policy:
             number = self._state(state)
             if old and old.observation.item() == number:
                 return old
-            new = Situation(np.array([number]), self._time % self._spaces.period, FLAGS[True])
+            new = Situation(np.array([number]), self._step(), FLAGS[True])
         self._situation = new
         return new
 

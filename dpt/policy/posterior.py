@@ -1,258 +1,256 @@
-"""Posterior sampling on one task: the model's yardstick, and its stand-in."""
+"""The baselines' posterior samplers on one task, with each action's chance of being optimal."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 
-from baselines import planning
+from baselines.bandit.index import arm_prior
 from baselines.choice import argmax
+from baselines.linear.agents import posterior_deviations
 from baselines.linear.ridge import Ridge, natural_form
-from baselines.priors.base import BanditPrior, MDPPrior
+from baselines.priors.base import BanditPrior, MDPPrior, RewardPrior
 from baselines.priors.dirichlet import DirichletPrior
-from baselines.priors.linear import LinearArms, LinearPrior
-from baselines.priors.rewards import BetaRewards, GaussianRewards, UniformGaussianRewards
+from baselines.priors.linear import LinearPrior
+from baselines.priors.rewards import GaussianRewards, UniformGaussianRewards
 from baselines.priors.rooms import RoomPrior
-from baselines.protocol import Situation, Transition
+from baselines.protocol import Problem, Situation, Spaces, Transition
+from baselines.tabular.planner import posterior_sampler
 from baselines.tabular.psrl import PSRL
 from baselines.tabular.room_sampling import RoomSampler
 from baselines.tally import Tally
-from data_gen.history import History
 from data_gen.seeding import stream
 from dpt.policy.assumed_task import AssumedTask
+from dpt.policy.experience import Experience
 from dpt.policy.plausibility import (
     implausible_errors,
-    implausible_means,
+    implausible_rewards,
     implausible_steps,
     mean_range,
     other_noise,
 )
+from dpt.policy.player import Probabilities
 
-Chances = Float[np.ndarray, " action"]
 # Where no formula gives the posterior's choice, it is drawn, in batches that bound memory.
 DRAWS = 2000
-FEWEST_DRAWS = 400
 BATCH_NUMBERS = 2_000_000
+# An MDP with more states gets fewer draws.
+FEW_STATES = 32
+FEWEST_DRAWS = 400
 # So many pulls outweigh any reasonable prior.
 WELL_TRIED = 20
 # Testing an MDP's counts takes a draw. Unless a step shows something new, so many may pass.
 UNTESTED_STEPS = 32
+# λ for a regression that knows nothing of its task.
+WEAK_RIDGE = 1e-3
 
 
-class Posterior:
-    """Its actions are those on offer. The steps that it is given use the model's numbers.
+class Posterior(ABC):
+    """A `Source` that also tests whether its prior can have given the history."""
 
-    This one has no prior: it only counts, and is never asked to choose.
-    """
-
-    name = "psrl"
-    # Whether it may answer in the model's place.
-    can_advise = True
+    name: str
+    # Whether its prior is the family's own.
+    is_exact: bool
+    # Whether it answers in the model's place. If not, it is only shown for comparison.
+    can_advise: bool
 
     def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
         self.assumed = assumed
         self.spaces = assumed.problem.spaces
         self.rng = rng
-        states = 1 if assumed.vectors.shown else self.spaces.states
-        self.tally = Tally.empty(1, states, self.spaces.actions)
-        # Whether its prior is the family's own.
-        self.is_true = assumed.problem.prior is not None
+
+    @abstractmethod
+    def act(self, situation: Situation) -> int: ...
+
+    @abstractmethod
+    def probabilities(self, situation: Situation) -> Probabilities:
+        """Return P(a* = action | history). Every call gives the same answer."""
+
+    @abstractmethod
+    def observe(self, transition: Transition) -> None: ...
+
+    @abstractmethod
+    def assumption(self) -> str: ...
+
+    @abstractmethod
+    def contradiction(self) -> str | None:
+        """Say why the family cannot have given this history, if it cannot."""
+
+    def catch_up(self, experience: Experience) -> None:
+        for transition in experience.transitions():
+            self.observe(transition)
+
+
+class TallyPosterior(Posterior):
+    def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
+        super().__init__(assumed, rng)
+        self.tally = Tally.empty(1, self.spaces.states, self.spaces.actions)
 
     def observe(self, transition: Transition) -> None:
         transition.add_to(self.tally)
 
-    def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
-        self.tally = history.tally(np.array([len(terminated)]), self.spaces)
-        if self.spaces.states > 1:
-            for end in np.unique(history.next_state[0, terminated]):
-                self.tally.mark_terminal(np.array([end]), np.ones(1, bool))
+    def catch_up(self, experience: Experience) -> None:
+        history, terminated = experience.log()
+        self.tally = history.tally_with_ends(terminated, self.spaces)
 
-    def assumption(self) -> str:
-        raise NotImplementedError
-
-    def contradiction(self) -> str | None:
-        """Say why the family cannot have given this history, if it cannot."""
-        return None
-
-    def probabilities(self, situation: Situation) -> Chances:
-        """Return each action's chance of being optimal."""
-        raise NotImplementedError
-
-    def act(self, situation: Situation) -> int:
-        raise NotImplementedError
-
-    def _shares(self, values: Callable[[Tally, np.random.Generator], np.ndarray]) -> Chances:
-        """The draws are the same at every call, so that asking changes nothing."""
+    def _shares(
+        self, choose: Callable[[Tally, np.random.Generator], np.ndarray], actions: int
+    ) -> Probabilities:
+        """Return how often each action is chosen, by many copies of the tally."""
         rng = stream(0, "advice")
-        chosen = []
-        draws = DRAWS if self.spaces.states <= 32 else FEWEST_DRAWS
+        draws = DRAWS if self.spaces.states <= FEW_STATES else FEWEST_DRAWS
         size = np.clip(BATCH_NUMBERS // self.tally.next_counts.size, 1, draws)
         copies = Tally(*(totals.repeat(size, axis=0) for totals in self.tally))
-        for _ in range(0, draws, size):
-            chosen.append(argmax(drawn := values(copies, rng), rng))
-        counts = np.bincount(np.concatenate(chosen), minlength=drawn.shape[1])
-        return counts / counts.sum()
+        chosen = np.concatenate([choose(copies, rng) for _ in range(0, draws, size)])
+        return np.bincount(chosen, minlength=actions) / len(chosen)
 
 
-class ArmPosterior(Posterior):
+class ArmPosterior(TallyPosterior):
     name = "thompson"
-    family_prior: BanditPrior | LinearArms
 
-    def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
+    def __init__(
+        self, assumed: AssumedTask, rng: np.random.Generator, prior: RewardPrior
+    ) -> None:
         super().__init__(assumed, rng)
-        is_whole = assumed.offered == list(range(self.spaces.actions))
-        self.offered = slice(None) if is_whole else np.array(assumed.offered)
+        self.family_prior = prior
+        self.offered = np.array(assumed.offered)
+        self.is_exact = prior is assumed.problem.prior
+        # Rewards of 0 or 1 have an exact likelihood, whatever the family.
+        self.can_advise = self.is_exact or assumed.problem.binary_rewards
         # The history's noise, if that is plainly not the family's.
         self.other_noise: float | None = None
-        if isinstance(prior := assumed.problem.prior, BanditPrior | LinearArms):
-            self.family_prior = prior
-        elif assumed.problem.binary_rewards:
-            self.family_prior = BetaRewards()
-        else:
-            low, high = mean_range(assumed)
-            variance = ((high - low) / 4) ** 2 or 1.0
-            self.family_prior = GaussianRewards(
-                (low + high) / 2, variance, assumed.task["noise"]
-            )
-
-    @property
-    def prior(self) -> BanditPrior | LinearArms:
-        """The family's, but with the history's noise if that is plainly another."""
-        prior = self.family_prior
-        noise = self.other_noise
-        if noise is None:
-            return prior
-        assert isinstance(prior, GaussianRewards | UniformGaussianRewards | LinearArms)
-        return replace(prior, noise=noise)
+        # The family's prior, but with that noise.
+        self.prior = prior
 
     def observe(self, transition: Transition) -> None:
         super().observe(transition)
-        self._check_noise()
+        self._fit_noise()
 
-    def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
-        super().recall(history, terminated)
-        self._check_noise()
+    def catch_up(self, experience: Experience) -> None:
+        super().catch_up(experience)
+        self._fit_noise()
 
-    def _check_noise(self) -> None:
-        if (noise := getattr(self.family_prior, "noise", None)) is not None:
-            self.other_noise = other_noise(self.tally, noise)
+    def _fit_noise(self) -> None:
+        """Independent arms are no less plausible for having another noise."""
+        prior = self.family_prior
+        if isinstance(prior, GaussianRewards | UniformGaussianRewards):
+            noise = self.other_noise = other_noise(self.tally, prior.noise)
+            self.prior = prior if noise is None else replace(prior, noise=noise)
 
     def assumption(self) -> str:
-        return str(self.prior) if self.is_true else f"independent arms, each {self.prior}"
+        return str(self.prior) if self.is_exact else f"independent arms, each {self.prior}"
 
     def contradiction(self) -> str | None:
-        if self.assumed.problem.binary_rewards:
-            return None
-        noise = max(self.assumed.task["noise"], self.other_noise or 0)
-        return implausible_means(self.assumed, self.family_prior, self.tally, noise)
+        return implausible_rewards(
+            self.assumed, self.family_prior, self.tally, self.other_noise
+        )
 
-    def probabilities(self, situation: Situation) -> Chances:
-        return self.best_among(self.offered)
+    def act(self, situation: Situation) -> int:
+        return int(self._choose(self.tally, self.rng, self.offered)[0])
+
+    def probabilities(self, situation: Situation) -> Probabilities:
+        return self.best_among(np.arange(len(self.offered)))
+
+    def best_among(self, places: Int[np.ndarray, " arm"]) -> Probabilities:
+        arms = self.offered[places]
+        if isinstance(self.prior, BanditPrior):
+            return self.prior.best_arm(Tally(*(totals[:, :, arms] for totals in self.tally)))[0]
+        return self._shares(lambda tally, rng: self._choose(tally, rng, arms), len(arms))
 
     def well_tried(self) -> Bool[np.ndarray, " arm"]:
-        pulls = self.tally.counts[0, 0]
+        pulls = self.tally.counts[0, 0, self.offered]
         if not self.assumed.problem.binary_rewards:
             return pulls >= WELL_TRIED
         # At a low rate, a pull says less.
-        rate = self.tally.reward_sums.sum() / max(pulls.sum(), 1)
+        rate = self.tally.reward_sums.sum() / max(self.tally.counts.sum(), 1)
         return pulls * 4 * rate * (1 - rate) >= WELL_TRIED
 
-    def best_among(self, arms: Int[np.ndarray, " arm"] | slice) -> Chances:
-        prior = self.prior
-        if isinstance(prior, LinearArms):
-            return self._shares(lambda tally, rng: prior.sample(tally, rng)[:, 0, arms])
-        return prior.best_arm(Tally(*[totals[:, :, arms] for totals in self.tally]))[0]
-
-    def act(self, situation: Situation) -> int:
-        means = self.prior.sample(self.tally, self.rng)[:, 0, self.offered]
-        return int(argmax(means, self.rng)[0])
+    def _choose(
+        self, tally: Tally, rng: np.random.Generator, arms: Int[np.ndarray, " arm"]
+    ) -> Int[np.ndarray, " task"]:
+        return argmax(self.prior.sample(tally, rng)[:, 0].take(arms, axis=1), rng)
 
 
-class MDPPosterior(Posterior):
-    def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
+class MDPPosterior(TallyPosterior):
+    name = "psrl"
+
+    def __init__(self, assumed: AssumedTask, rng: np.random.Generator, prior: MDPPrior) -> None:
         super().__init__(assumed, rng)
-        prior = assumed.problem.prior
-        # A generic prior over transitions is too far from any family to advise on it.
-        self.is_true = self.can_advise = isinstance(prior, MDPPrior)
-        self.prior = prior if isinstance(prior, MDPPrior) else PSRL().belief(assumed.problem)
-        self.plan: Float[np.ndarray, "1 step state action"] | None = None
-        self.replan_at = np.zeros_like(self.tally.counts)
-        self.tested: tuple[int, ...] | None = None
-        self.finding: str | None = None
+        self.prior = prior
+        self.is_exact = self.can_advise = prior is assumed.problem.prior
+        # The sampler that has drawn an MDP to follow, if any has.
+        self._sampler: Any = None
+        # What the history showed when its moves were last tested, and the finding.
+        self._tested: tuple[int, ...] | None = None
+        self._finding: str | None = None
 
     def observe(self, transition: Transition) -> None:
         super().observe(transition)
-        # Without resets, a draw lasts until some count has doubled.
-        doubled = not self.spaces.horizon and (self.tally.counts >= self.replan_at).any()
-        if doubled or transition.truncated[0]:
-            self.plan = None
+        if transition.truncated[0]:
+            self._sampler = None
 
     def assumption(self) -> str:
-        fixed = " and means that never drift" * self.assumed.problem.drifts
-        return f"{self.prior}{fixed}, and is estimated from random draws"
+        return f"{self.prior}, and is estimated from random draws"
 
     def contradiction(self) -> str | None:
-        assumed = self.assumed
         prior = self.prior
-        noise = self.assumed.task.get("noise")
-        if isinstance(noise, int | float) and not assumed.facts.get("uneven_noise"):
-            if (found := other_noise(self.tally, noise)) is not None:
-                return f"its noise is {noise:g}, and these rewards' is {found:.3g}"
-            rewards = prior.rewards if isinstance(prior, DirichletPrior) else prior
-            if cause := implausible_means(assumed, rewards, self.tally, noise):
-                return cause
-        if self.is_true and (shown := self._outcomes_shown()) != self.tested:
-            self.tested, self.finding = shown, implausible_steps(assumed, prior, self.tally)
-        return self.finding
+        rewards = prior.rewards if isinstance(prior, DirichletPrior) else prior
+        if cause := implausible_rewards(self.assumed, rewards, self.tally):
+            return cause
+        if self.is_exact and (shown := self._outcomes_shown()) != self._tested:
+            self._tested = shown
+            self._finding = implausible_steps(self.assumed, prior, self.tally)
+        return self._finding
 
     def _outcomes_shown(self) -> tuple[int, ...]:
         """This changes with any move or 0-or-1 reward that could be impossible outright."""
-        counts, sums, _, moves = self.tally
-        kinds = (int(np.count_nonzero(x)) for x in (moves, sums, counts - sums))
+        counts, successes, _, moves = self.tally
+        kinds = (int(np.count_nonzero(x)) for x in (moves, successes, counts - successes))
         return *kinds, int(counts.sum()) // UNTESTED_STEPS
 
-    def probabilities(self, situation: Situation) -> Chances:
-        at = situation.step, situation.observation[0]
-        return self._shares(lambda tally, rng: self._values(tally, rng)[:, *at])
-
     def act(self, situation: Situation) -> int:
-        if self.plan is None:
-            self.plan = self._values(self.tally, self.rng)
-            self.replan_at = np.maximum(2 * self.tally.counts, 1)
-        return int(argmax(self.plan[:, situation.step, situation.observation[0]], self.rng)[0])
+        self._sampler = self._sampler or self._new_sampler(self.tally, self.rng, situation)
+        return int(self._sampler.act(situation)[0])
 
-    def _values(
-        self, tally: Tally, rng: np.random.Generator
-    ) -> Float[np.ndarray, "draw step state action"]:
-        mdps = self.prior.sample(tally, rng)
-        if self.spaces.horizon is None:
-            return planning.discounted(mdps, planning.BLACKWELL_DISCOUNT)[:, None]
-        return planning.finite_horizon(mdps, self.spaces.horizon)
+    def probabilities(self, situation: Situation) -> Probabilities:
+        def choose(copies: Tally, rng: np.random.Generator) -> Int[np.ndarray, " copy"]:
+            states = situation.observation.repeat(len(copies.counts))
+            shown = Situation(states, situation.step, np.ones(len(states), bool))
+            return self._new_sampler(copies, rng, shown).act(shown)
+
+        return self._shares(choose, self.spaces.actions)
+
+    def _new_sampler(self, tally: Tally, rng: np.random.Generator, situation: Situation) -> Any:
+        sampler: Any = posterior_sampler(
+            self.assumed.problem, len(tally.counts), rng, self.prior
+        )
+        sampler.tally = tally
+        if situation.step:
+            # It draws only as an episode starts.
+            sampler.act(replace(situation, step=0))
+        return sampler
 
 
 class RoomPosterior(Posterior):
+    name = "psrl"
+    is_exact = True
+    can_advise = True
+
     def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
         super().__init__(assumed, rng)
         self.sampler = RoomSampler(assumed.problem, 1, rng, redraw="step")
         self.fits = True
 
     def observe(self, transition: Transition) -> None:
-        super().observe(transition)
         before = self.sampler.possible_cells.copy()
         self.sampler.observe(transition)
         after = self.sampler.possible_cells
-        remain = after.any(axis=-1).all() and self.sampler.possible_orders.any()
-        self.fits &= bool(remain and (after <= before).all())
-
-    def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
-        active = np.ones(1, bool)
-        period = self.spaces.period
-        for time in range(len(terminated)):
-            state, action, reward, arrival = (column[:, time] for column in history)
-            is_last = np.array([(time + 1) % period == 0 or time + 1 == len(terminated)])
-            situation = Situation(state, time % period, active)
-            self.observe(Transition(situation, action, reward, arrival, ~active, is_last))
+        some_remain = after.any(axis=-1).all() and self.sampler.possible_orders.any()
+        none_returned = (after <= before).all()
+        self.fits &= bool(some_remain and none_returned)
 
     def assumption(self) -> str:
         return str(self.assumed.problem.prior)
@@ -260,73 +258,142 @@ class RoomPosterior(Posterior):
     def contradiction(self) -> str | None:
         return None if self.fits else "none of its rooms gives all of these moves and rewards"
 
-    def probabilities(self, situation: Situation) -> Chances:
+    def probabilities(self, situation: Situation) -> Probabilities:
         return self.sampler.optimal_action_posterior(situation)[0]
 
     def act(self, situation: Situation) -> int:
         return int(self.sampler.act(situation)[0])
 
 
-class VectorPosterior(Posterior):
-    """Bayesian linear regression. A family without that prior has none to advise on."""
+class LinearPosterior(Posterior):
+    """Bayesian linear regression: θ | history ~ N(θ̂, σ²·V⁻¹), for the family's noise σ."""
 
     name = "thompson"
+    can_advise = True
 
     def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
         super().__init__(assumed, rng)
         problem = assumed.problem
-        self.can_advise = isinstance(problem.prior, LinearPrior)
-        self.noise, variance, self.is_true = problem.known.regression()
+        self.noise, variance, self.is_exact = problem.known.regression()
         self.regression = Ridge(problem, 1, natural_form(problem), self.noise**2 / variance)
-        # Each reward's squared error of prediction, in units of its variance, is χ².
         self.pulls = 0
-        self.squares = 0.0
+        # Σ (r − φᵀθ̂)²/(1 + φᵀV⁻¹φ), each before its pull was learned. It is σ²·χ²(pulls).
+        self.squared_errors = 0.0
 
     def observe(self, transition: Transition) -> None:
+        self._learn(transition)
+
+    def _learn(self, transition: Transition) -> float:
+        """Return the pull's leverage, φᵀV⁻¹φ."""
         means, whitened = self.regression.predict(transition.situation)
         arm = transition.action[0]
-        size = whitened.shape[-1]
-        reward = self.regression.normalise(transition.reward)[0]
-        variance = self.noise**2 * (1 + (whitened.reshape(-1, size)[arm] ** 2).sum())
-        self.squares += (reward - means.ravel()[arm]) ** 2 / variance
+        error = self.regression.normalise(transition.reward)[0] - means.ravel()[arm]
+        leverage = (whitened.reshape(means.size, -1)[arm] ** 2).sum()
+        self.squared_errors += error**2 / (1 + leverage)
         self.pulls += 1
         self.regression.update(transition)
+        return leverage
 
     def assumption(self) -> str:
         return f"linear means with {self.assumed.problem.prior}, and is estimated from draws"
 
     def contradiction(self) -> str | None:
-        return (
-            implausible_errors(self.squares, self.pulls, self.noise)
-            if self.can_advise
-            else None
-        )
+        return implausible_errors(self.squared_errors, self.pulls, self.noise)
 
-    def probabilities(self, situation: Situation) -> Chances:
-        chosen = self._draw(situation, DRAWS, stream(0, "advice"))
+    def probabilities(self, situation: Situation) -> Probabilities:
+        chosen = self._choose(situation, DRAWS, stream(0, "advice"))
         return np.bincount(chosen, minlength=len(self.assumed.offered)) / DRAWS
 
     def act(self, situation: Situation) -> int:
-        return int(self._draw(situation, 1, self.rng)[0])
+        return int(self._choose(situation, 1, self.rng)[0])
 
-    def _draw(
+    def _choose(
         self, situation: Situation, draws: int, rng: np.random.Generator
     ) -> Int[np.ndarray, " draw"]:
-        means, whitened = (each[0] for each in self.regression.predict(situation))
-        normals = rng.standard_normal((len(means), whitened.shape[-1], draws))
-        values = (means[..., None] + self.noise * whitened @ normals).reshape(-1, draws)
-        return argmax(values[self.assumed.offered].T, rng)
+        means, whitened = self.regression.predict(situation)
+        values = means[..., None] + self.noise * posterior_deviations(whitened, draws, rng)
+        return argmax(values.reshape(-1, draws)[self.assumed.offered].T, rng)
 
 
-def posterior_of(assumed: AssumedTask, rng: np.random.Generator) -> Posterior:
+class GenericLinearPosterior(LinearPosterior):
+    """Linear Thompson sampling that assumes no unit, origin or noise for the rewards.
+
+    Each arm also has an intercept, and the prior is nearly flat. The noise is estimated as
+    σ̂² = (R² + Σ e²/(1 + h)) / (1 + Σ 1/(1 + h)), where e is a pull's error of prediction and h
+    its leverage. R is the range of the rewards so far, and keeps a short history cautious.
+    """
+
+    name = "lints"
+
+    def __init__(self, assumed: AssumedTask, rng: np.random.Generator) -> None:
+        super().__init__(assumed, rng)
+        vectors = assumed.vectors
+        spaces = Spaces(
+            (vectors.context + 1,), self.spaces.actions, 1, "vector", vectors.features
+        )
+        problem = Problem(spaces, assumed.problem.steps, prior=None)
+        self.regression = Ridge(problem, 1, natural_form(problem), WEAK_RIDGE)
+        self.is_exact = False
+        self.noise = 0.0
+        self.degrees_of_freedom = 1.0
+        # Rewards are measured from the first one.
+        self.origin = self.least = self.most = 0.0
+
+    def observe(self, transition: Transition) -> None:
+        if self.pulls == 0:
+            self.origin = transition.reward[0]
+        reward = transition.reward - self.origin
+        situation = self._with_intercept(transition.situation)
+        leverage = self._learn(replace(transition, situation=situation, reward=reward))
+        self.degrees_of_freedom += 1 / (1 + leverage)
+        self.least = min(self.least, reward[0])
+        self.most = max(self.most, reward[0])
+        squares = (self.most - self.least) ** 2 + self.squared_errors
+        self.noise = np.sqrt(squares / self.degrees_of_freedom)
+
+    def assumption(self) -> str:
+        return "linear means with an intercept for each arm, and is estimated from draws"
+
+    def _choose(
+        self, situation: Situation, draws: int, rng: np.random.Generator
+    ) -> Int[np.ndarray, " draw"]:
+        return super()._choose(self._with_intercept(situation), draws, rng)
+
+    def _with_intercept(self, situation: Situation) -> Situation:
+        context = np.ones((1, self.assumed.vectors.context + 1))
+        context[:, :-1] = situation.observation
+        return replace(situation, observation=context)
+
+
+def posterior_of(assumed: AssumedTask, rng: np.random.Generator) -> Posterior | None:
+    """Return the family's posterior or, failing that, a generic one to compare a model with."""
     problem = assumed.problem
-    if assumed.is_outlined:
-        return Posterior(assumed, rng)
-    if assumed.vectors.shown:
-        return VectorPosterior(assumed, rng)
-    if isinstance(problem.prior, RoomPrior):
-        return RoomPosterior(assumed, rng)
-    has_noise = problem.binary_rewards or "noise" in assumed.task
+    prior = problem.prior
     # A posterior over fixed means must neither overrule a model of drift nor stand in for it.
-    has_arms = problem.spaces.is_bandit and has_noise and not problem.drifts
-    return (ArmPosterior if has_arms else MDPPosterior)(assumed, rng)
+    if assumed.is_outlined or problem.drifts:
+        return None
+    if assumed.vectors.shown:
+        return LinearPosterior(assumed, rng) if isinstance(prior, LinearPrior) else None
+    if isinstance(prior, RoomPrior):
+        return RoomPosterior(assumed, rng)
+    if isinstance(prior, MDPPrior) and not assumed.has_pulls:
+        return MDPPosterior(assumed, rng, prior)
+    if isinstance(prior, RewardPrior) and assumed.has_pulls:
+        return ArmPosterior(assumed, rng, prior)
+    if assumed.has_pulls and assumed.noise is not None:
+        low, high = mean_range(assumed)
+        variance = ((high - low) / 4) ** 2 or 1.0
+        return ArmPosterior(
+            assumed, rng, GaussianRewards((low + high) / 2, variance, assumed.noise)
+        )
+    return generic_posterior(assumed, rng, problem)
+
+
+def generic_posterior(
+    assumed: AssumedTask, rng: np.random.Generator, problem: Problem
+) -> Posterior:
+    """Return what the baselines assume where they know only `problem`'s range of rewards."""
+    unknown = replace(problem, prior=None)
+    if problem.spaces.is_bandit:
+        return ArmPosterior(assumed, rng, arm_prior(unknown).over_arms()["family"])
+    return MDPPosterior(assumed, rng, PSRL().belief(unknown))

@@ -1,15 +1,19 @@
 """The tasks and lengths that a checkpoint was trained on, as its record tells them."""
 
+import math
 import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from baselines.protocol import Problem
 from dpt.config.agents import FACTS
 from dpt.config.checking import field_names
 from dpt.config.families import family_class, family_name
 from dpt.config.reading import Settings, dotted
 from dpt.model.folder import CheckpointRecord
+from dpt.networks.scales import extended
 from dpt.policy.assumed_task import AssumedTask
+from dpt.policy.experience import Experience
 
 # For each setting, the values that it took. Any number between them counts as trained on.
 Values = dict[str, list[float | str]]
@@ -27,14 +31,14 @@ def training_range(assumed: AssumedTask) -> TrainingRange:
     record = assumed.record
     asked = _settings(assumed.task)
     spaces = assumed.problem.spaces
-    if record.method.is_general and len(assumed.offered) == spaces.actions:
-        return TrainingRange(None, sys.maxsize)
     if len(assumed.offered) < spaces.actions:
         return TrainingRange(f"the model was trained with all {spaces.actions} arms on offer")
+    if record.method.is_general:
+        return TrainingRange(None, sys.maxsize)
     trained = list(_trained(record))
-    # An explorer's planner suits a run of any length.
-    is_explorer = record.settings.plans
-    if record.settings.budget and not is_explorer:
+    # A planner suits a run of any length.
+    plans = record.settings.plans
+    if record.settings.budget and not plans:
         asked["episodes"] = assumed.problem.steps // spaces.period
     alike = [values for family, values in trained if family == assumed.family]
     if not alike:
@@ -43,10 +47,44 @@ def training_range(assumed: AssumedTask) -> TrainingRange:
     differences = [list(_differences(assumed.family, asked, values)) for values in alike]
     if all(differences):
         return TrainingRange(min(differences, key=len)[0])
-    if is_explorer:
+    if plans:
         return TrainingRange(None, sys.maxsize)
     fitting = (v for v, found in zip(alike, differences, strict=True) if not found)
     return TrainingRange(None, max(int(n) for values in fitting for n in values["episodes"]))
+
+
+def outgrown(
+    assumed: AssumedTask, trained: TrainingRange, experience: Experience
+) -> str | None:
+    """Say how the task or the history's length is outside the model's training, if it is."""
+    if trained.objection:
+        return trained.objection
+    settings = assumed.record.settings
+    problem = assumed.problem
+    period = problem.spaces.period
+    if settings.budget and not settings.plans and experience.steps >= problem.steps:
+        return (
+            f"the model's planned run of {problem.steps // period:,} {_unit(assumed)} is over"
+        )
+    # A model that drops repeats cannot tell how many there were.
+    steps_read = len(experience.tried_pairs) if settings.distinct else experience.steps
+    if steps_read // period > trained.longest:
+        runs = f"{trained.longest:,} {_unit(assumed)}"
+        return f"the history is longer than the model's training runs of {runs}"
+    return None
+
+
+def episodes_planned(problem: Problem, steps_taken: int) -> int:
+    """Return how many more an agent plans for, if it is told the run's length."""
+    return math.ceil(
+        (extended(problem.steps, steps_taken) - steps_taken) / problem.spaces.period
+    )
+
+
+def _unit(assumed: AssumedTask) -> str:
+    if assumed.has_pulls:
+        return "pulls"
+    return "episodes" if assumed.problem.spaces.period > 1 else "steps"
 
 
 def _trained(record: CheckpointRecord) -> Iterator[tuple[str, Values]]:

@@ -1,6 +1,5 @@
 """Contexts and arms' features, from a user's numbers to what an agent sees."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
@@ -16,6 +15,8 @@ from dpt.config.reading import Settings
 
 CONTEXT = {"context": ["context*"]}
 FEATURES = {"features": ["feature*"]}
+# The square of a larger reward or feature could overflow a network's single precision.
+LARGEST = 1e17
 
 
 class Vectors(NamedTuple):
@@ -29,11 +30,10 @@ class Vectors(NamedTuple):
 
     @classmethod
     def of(cls, task: Settings, spaces: Spaces, shows_features: bool) -> Self:
-        context = spaces.observation_shape[0] * (spaces.observation_kind == "vector")
+        context = spaces.observation_shape[0] if spaces.observation_kind == "vector" else 0
+        features = spaces.action_features if shows_features else 0
         is_function = is_import_path(task["family"]) and {"arguments", "horizon"} <= task.keys()
-        return cls(
-            task["family"], context, spaces.action_features * shows_features, is_function
-        )
+        return cls(task["family"], context, features, is_function)
 
     @property
     def shown(self) -> bool:
@@ -69,21 +69,28 @@ class Vectors(NamedTuple):
                 is_one_hot = (np.sort(vectors) == np.eye(size)[-1]).all()
                 if not adds_one or (vectors[..., -1] == 1).all() or is_one_hot:
                     return vectors
-        each = f" for each of {counts[0]} arms" * (counts[0] > 1)
-        each += ", or for the one pulled" * (len(counts) > 1)
+        each = f" for each of {counts[0]} arms" if counts[0] > 1 else ""
+        if len(counts) > 1:
+            each += ", or for the one pulled"
         needs = f"{self.family} needs {size - adds_one}{each}"
         raise InputError(f"{where} has {rows.shape[1]} numbers, and {needs}")
 
 
 def typed_vector(given: Any, name: str) -> Float[np.ndarray, "1 n"]:
     with suppress(TypeError, ValueError):
-        if all(map(math.isfinite, values := np.array(given, float).ravel())):
+        values = np.array(given, float).ravel()
+        if (abs(values) <= LARGEST).all():
             return values[None]
-    raise InputError(f"{name} must be a list of finite numbers, not {given!r}")
+    raise InputError(
+        f"{name} must be a list of finite numbers, of size up to {LARGEST:g}, not {given!r}"
+    )
 
 
 def read_vector(table: Table, name: str) -> Float[np.ndarray, "row n"]:
-    return np.column_stack([table.numbers(part) for part in table.parts(name)])
+    columns = {part: table.numbers(part) for part in table.parts(name)}
+    for part, values in columns.items():
+        table.require(abs(values) <= LARGEST, part, f"is larger than {LARGEST:g}; rescale it")
+    return np.column_stack(list(columns.values()))
 
 
 def columns_of(table: Table, name: str) -> str:

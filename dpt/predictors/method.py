@@ -26,6 +26,7 @@ class PredictorMethod(Method):
         "dpt.networks.sequence:SequenceModel",
     )
     is_distributed = True
+    tries_unlikely_actions = False
 
     @classmethod
     def setting_names(cls) -> set[str]:

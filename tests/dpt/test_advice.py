@@ -1,18 +1,22 @@
-"""Advice comes from the model within its training, from the posterior outside it, or not."""
+"""Advice comes from the model in its training, then from the posterior, then the generalist."""
 
 import copy
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
+import torch
 from scipy.stats import beta, norm
 
+from baselines.bandit.thompson import Thompson
 from baselines.errors import InputError
+from baselines.tabular.psrl import TruePriorPSRL
 from baselines.tally import Tally
 from dpt import Policy, commands
 from dpt.commands import load_recipe
-from dpt.model.checkpoint import save_checkpoint
+from dpt.model.checkpoint import load_model, save_checkpoint
 from dpt.model.folder import read_record
 from dpt.policy.advice import Advice
 from dpt.policy.assumed_task import AssumedTask
@@ -107,23 +111,41 @@ def test_the_training_range_is_read_from_the_record(name, options, expected):
     assert expected in objection if objection else longest == expected
 
 
-def test_means_outside_the_prior_are_refused_once_enough_rewards_show_it(log):
+def test_means_outside_the_prior_go_to_the_generalist_once_enough_rewards_show_it(log):
     rng = np.random.default_rng(0)
     assert commands.act(GAUSSIAN, log({"a": [1.9], "b": [0.2]})).source == "thompson"
-    for means, pulls in [(np.linspace(2, 2.5, 5), 20), ([0.5, 1.1], 2000)]:
-        path = log({i: rng.normal(m, 0.3, pulls) for i, m in enumerate(means)})
-        with pytest.raises(InputError, match=r"outside the prior.*between 0 and 1"):
-            commands.act(GAUSSIAN, path)
-    # No two parameters give ten arms the same positive mean.
-    path = log({i: rng.normal(1, 0.3, 10) for i in range(10)})
-    with pytest.raises(InputError, match="linear in the arms' features"):
-        commands.act(FOLDER / "linear_bandit", path)
+    for means, pulls in [(np.linspace(1.6, 2.2, 5), 60), ([0.5, 1.1], 2000)]:
+        path = log({i: rng.normal(m, 0.3, pulls).clip(max=3) for i, m in enumerate(means)})
+        advice = commands.act(GAUSSIAN, path)
+        assert list(advice.probabilities) == ["generalist"]
+        assert advice.probabilities["generalist"][-1] == 1
+        assert re.search(r"outside the prior.*between 0 and 1", advice.notes[1])
+
+    # No two parameters give ten arms such means. Arm 7 is the best, but is not on offer.
+    means = 0.5 + 0.5 * (np.arange(10) == 4) + (np.arange(10) == 7)
+    path = log({i: rng.normal(mean, 0.3, 30) for i, mean in enumerate(means)})
+    assert commands.act(FOLDER / "linear_bandit", path).probabilities["generalist"][7] == 1
+    advice = commands.act(FOLDER / "linear_bandit", path, actions=[*"942"])
+    assert "linear in the arms' features" in advice.notes[1]
+    assert advice.probabilities["generalist"].tolist() == [0, 1, 0]
+
+
+def test_clicks_that_a_linear_prior_cannot_give_are_learned_all_the_same():
+    policy = Policy(FOLDER / "linear_bandit", episodes=1500, seed=0)
+    rng = np.random.default_rng(0)
+    pulled = []
+    for _ in range(1500):
+        pulled.append(arm := policy.act())
+        policy.observe(arm, rng.random() < (0.6 if arm == 9 else 0.25))
+    assert policy.source == "generalist"
+    assert "outside the prior" in policy.reason
+    assert pulled[1000:].count(9) > 400
 
 
 @pytest.mark.parametrize(
     "name", ["gaussian_bandit", "linear_bandit", "river", "random_mdp", "four_codes"]
 )
-def test_true_tasks_are_never_refused(name):
+def test_true_tasks_never_contradict_their_prior(name):
     assumed, rng = scope_of(name), np.random.default_rng(0)
     tasks, posterior = load_recipe(name).task.sample(30, rng), posterior_of(assumed, rng)
     for moves, means in zip(*tasks.mdps, strict=True):
@@ -173,6 +195,16 @@ def test_past_experiments_advise_on_the_arms_on_offer(log, tmp_path):
     assert "against the evidence" in advice.notes[1]
     assert commands.act(model, log({"A": [1]}), actions=list("ABCD")).source == "dpt"
 
+    # The model's answer follows the order in which its arms are listed.
+    weights = load_model(model)
+    for parameter in weights.parameters():
+        parameter.data.normal_(generator=torch.Generator().manual_seed(0))
+    save_checkpoint(weights, model, read_record(model).recipe, {"step": 0})
+    forward, backward = (Policy(model, actions=[*order]) for order in ("ABCD", "DCBA"))
+    assert backward.source == "dpt"
+    assert backward.probabilities() == pytest.approx(forward.probabilities()[::-1])
+    assert backward.probabilities() != pytest.approx(forward.probabilities())
+
     policy = Policy(model, actions=["D", "B"])
     policy.observe(0, 1)
     assert (policy.action_names, policy.source) == (["D", "B"], "thompson")
@@ -203,13 +235,87 @@ def test_an_mdp_goes_on_by_its_exact_posterior():
     assert policy.source == "psrl"
 
 
-def test_without_a_posterior_the_limit_is_named(tmp_path):
-    lake, path = FOLDER / "frozen_lake", tmp_path / "log.csv"
-    path.write_text("state,action,reward,next_state,terminated\n" + "1,1,0,5,true\n" * 51)
-    with pytest.raises(InputError, match=r"runs of 50 episodes.*no exact posterior"):
-        commands.act(lake, path)
-    with pytest.raises(InputError, match=r"not on frozen_lake.*no exact posterior"):
-        Policy(TABULAR, recipe="frozen_lake")
+def test_without_a_posterior_the_generalist_answers_as_it_would_by_itself(tmp_path):
+    path = tmp_path / "log.csv"
+    rows = "0,1,0,4,false\n4,2,0,5,true\n0,2,1,15,true\n" * 26
+    path.write_text("state,action,reward,next_state,terminated\n" + rows)
+    advice = commands.act(FOLDER / "frozen_lake", path, episodes=60)
+    assert advice.source == "generalist"
+    assert "runs of 50 episodes" in advice.notes[2]
+    assert "plans for 8 more" in advice.notes[3]
+
+    spaces = read_record(FOLDER / "frozen_lake").spaces
+    outline = {"states": spaces.states, "horizon": spaces.horizon, "rewards": (0, 1)}
+    alone = commands.act("generalist", path, actions=4, episodes=60, **outline)
+    assert advice.probabilities["generalist"] == pytest.approx(
+        alone.probabilities["generalist"]
+    )
+
+    policy = Policy(TABULAR, recipe="frozen_lake")
+    assert policy.source == "generalist"
+    assert "not on frozen_lake" in policy.reason
+
+
+def test_without_the_generalist_a_generic_posterior_answers_and_says_why(log, monkeypatch):
+    monkeypatch.setattr("dpt.policy.stand_in.HOMES", ())
+    rng = np.random.default_rng(0)
+    advice = commands.act(GAUSSIAN, log({m: rng.normal(m, 0.3, 100) for m in (1.5, 2)}))
+    assert advice.probabilities["thompson"] == pytest.approx([0, 1], abs=0.01)
+    assert "the generalist is not installed" in advice.notes[1]
+
+    policy = Policy("river", seed=0)
+    policy.observe(0, 0, state=0, next_state=5)
+    assert policy.act(5) in (0, 1)
+    assert policy.source == "psrl"
+    assert "the generalist is not installed" in policy.reason
+
+
+def test_past_its_training_a_model_of_drift_hands_over_to_one_that_forgets(log, tmp_path):
+    model = untrained(tmp_path / "model", load_recipe("drifting_bandit", {"task.arms": 2}))
+    path = tmp_path / "log.csv"
+    path.write_text("arm,reward\n" + "0,1\n1,0\n" * 300 + "0,0\n1,1\n" * 100)
+    advice = commands.act(model, path)
+    assert advice.probabilities[advice.source] == pytest.approx([0, 1], abs=0.01)
+    assert advice.source == "discounted_thompson"
+
+
+class OnlyActs:
+    """PSRL or Thompson sampling, which insists on `act` before each `observe`."""
+
+    def __init__(self, problem, tasks, rng):
+        baseline = Thompson() if problem.spaces.is_bandit else TruePriorPSRL()
+        self.agent = baseline.build(problem, tasks, rng)
+
+    def act(self, situation):
+        self.asked = situation
+        return self.agent.act(situation)
+
+    def observe(self, transition):
+        assert transition.situation is self.asked
+        self.agent.observe(transition)
+
+
+def test_an_agent_needs_only_act_and_observe(log, monkeypatch):
+    monkeypatch.setattr("dpt.model.checkpoint.load_agent", lambda *_, **__: OnlyActs)
+    counts = [(1, 4), (2, 4), (3, 4), (0, 0), (0, 2)]
+    path = log({arm: clicks(*each) for arm, each in enumerate(counts)})
+    advice = commands.act(BANDIT, path, actions=5)
+    exact = pytest.approx(best_arm(*counts), abs=4 * 0.5 / np.sqrt(1000))
+    assert (advice.source, advice.probabilities["dpt"]) == ("dpt", exact)
+
+    asked, unasked = Policy(BANDIT, seed=0), Policy(BANDIT, seed=0)
+    for arm, each in enumerate(counts):
+        for reward in clicks(*each):
+            asked.probabilities()
+            asked.observe(arm, reward)
+            unasked.observe(arm, reward)
+    assert asked.probabilities() == exact
+    assert [asked.act() for _ in range(20)] == [unasked.act() for _ in range(20)]
+
+    policy = Policy("river", seed=0)
+    policy.observe(1, 0, state=0, next_state=0)
+    assert policy.probabilities(0).sum() == pytest.approx(1)
+    assert policy.source == "dpt"
 
 
 @pytest.mark.parametrize("as_json", [False, True])
@@ -222,24 +328,28 @@ def test_control_characters_do_not_reach_the_terminal(as_json, capsys):
 
 
 @pytest.mark.parametrize("earlier", [0, 1, 5])
-def test_an_impossible_step_is_refused_at_the_next_choice(earlier):
+def test_a_step_that_the_prior_rules_out_hands_over_at_the_next_choice(earlier):
     policy = Policy(FOLDER / "river", seed=0)
+    alone = Policy("generalist", states=6, actions=2, horizon=20, episodes=50, rewards=(0, 1))
     for _ in range(earlier):
         policy.observe(0, 0, state=0, next_state=0)
+        alone.observe(0, 0, state=0, next_state=0)
         policy.act(0)
-    policy.observe(0, 0, state=0, next_state=5)
     for _ in range(2):
-        with pytest.raises(InputError, match="outside the prior"):
-            policy.act(5)
+        policy.observe(0, 1, state=0, next_state=5)
+        alone.observe(0, 1, state=0, next_state=5)
+        assert policy.probabilities(5) == pytest.approx(alone.probabilities(5))
+        assert policy.source == "generalist"
+        assert "outside the prior" in policy.reason
 
 
-def test_a_step_that_repeats_too_surely_is_refused_in_the_end():
+def test_a_step_that_repeats_too_surely_hands_over_in_the_end():
     # No river's current is so weak that swimming against it always succeeds.
     policy = Policy(FOLDER / "river", seed=0)
-    with pytest.raises(InputError, match="outside the prior"):
-        for _ in range(250):
-            policy.observe(0, 0, state=2, next_state=3)
-            policy.act(2)
+    for _ in range(250):
+        policy.observe(0, 0, state=2, next_state=3)
+        policy.act(2)
+    assert policy.source == "generalist"
 
 
 @pytest.mark.parametrize("name", [BANDIT, "generalist", "ab_test"])

@@ -1,6 +1,7 @@
 """`dpt act`, `dpt replay` and `Policy`."""
 
 import json
+import re
 from functools import partial
 
 import numpy as np
@@ -112,13 +113,6 @@ def test_terminated_episodes_are_filled_as_in_training(log):
         ("river", "arm,reward\n0,1", {}, "no column named state"),
         ("river", MOVES + "5,0,0,6", {}, "row 2: next_state '6' is impossible"),
         ("river", MOVES, {"state": 6}, "--state cannot be 6"),
-        ("river", MOVES + "0,0,0,5", {}, "outside the prior.*action 0 in state 0"),
-        ("river", MOVES + "2,0,1,3", {}, "outside the prior.*action 0 in state 2"),
-        ("river", MOVES + "2,0,0,3\n2,1,0,3", {}, "outside the prior"),
-        ("river", MOVES + "2,0,0,3\n" * 200, {}, "outside the prior"),
-        ("deep_sea", MOVES + "0,0,0,9", {}, "outside the prior"),
-        ("dark_room", MOVES + "0,0,0,55", {}, "none of its rooms"),
-        ("dark_room", MOVES + "0,0,1,10\n10,0,1,20", {}, "none of its rooms"),
         ("frozen_lake", MOVES, {}, "no column named terminated"),
     ],
     ids=lambda value: str(value)[:40],
@@ -128,9 +122,34 @@ def test_impossible_logs_are_refused(name, text, options, cause, log):
         commands.act(FOLDER / name, log(text), **options)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("river", MOVES + "0,0,0,5", "outside the prior.*action 0 in state 0"),
+        ("river", MOVES + "2,0,1,3", "outside the prior.*action 0 in state 2"),
+        ("river", MOVES + "2,0,0,3\n2,1,0,3", "outside the prior"),
+        ("river", MOVES + "2,0,0,3\n" * 200, "outside the prior"),
+        ("deep_sea", MOVES + "0,0,0,9", "outside the prior"),
+        ("dark_room", MOVES + "0,0,0,55", "none of its rooms"),
+        ("dark_room", MOVES + "0,0,1,10\n10,0,1,20", "none of its rooms"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_logs_that_the_prior_rules_out_go_to_the_generalist(name, text, cause, log):
+    advice = commands.act(FOLDER / name, log(text))
+    assert list(advice.probabilities) == ["generalist"]
+    assert advice.probabilities["generalist"].sum() == pytest.approx(1)
+    assert re.search(cause, advice.notes[2])
+
+
 def test_a_policy_refuses_impossible_steps_and_is_unchanged_by_them():
     policy = Policy(BANDIT, actions=3)
-    for step, cause in [((3, 1), "action cannot be 3"), ((0, 2), "pays only 0 or 1")]:
+    for step, cause in [
+        ((3, 1), "action cannot be 3"),
+        ((0, 2), "pays only 0 or 1"),
+        ((0, np.nan), "cannot be nan"),
+        ((0, "yes"), "must be one number"),
+    ]:
         with pytest.raises(InputError, match=cause):
             policy.observe(*step)
     assert policy.probabilities() == pytest.approx([1 / 3] * 3)

@@ -101,10 +101,28 @@ def test_beyond_its_training_the_advice_is_the_linear_posterior(tmp_path, capsys
     assert found["source"] == "thompson"
     expected = norm.cdf((means[1] - means[0]) / variance**0.5)
     assert found["probabilities"]["1"] == pytest.approx(expected, abs=4 * 0.5 / 2000**0.5)
-    with pytest.raises(InputError, match="times as far as they should"):
-        commands.act(
-            tmp_path, frame.assign(reward=10 * reward), now, columns={"context": "age,spend"}
-        )
+    louder = frame.assign(reward=10 * reward)
+    advice = commands.act(tmp_path, louder, now, columns={"context": "age,spend"})
+    assert list(advice.probabilities) == ["lints"]
+    assert "times as far as they should" in advice.notes[2]
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1, 0), (1e4, -1e6)])
+def test_clicks_that_the_prior_cannot_give_are_learned_all_the_same(unit, origin, tmp_path):
+    checkpoint(tmp_path, "contextual_bandit", LINEAR | {"task.parameters": "disjoint"})
+    policy = Policy(tmp_path, seed=0)
+    rng = np.random.default_rng(0)
+    regret = np.zeros(2000)
+    for request in range(2000):
+        context = rng.uniform(-1, 1, 2)
+        # Without an intercept, the two arms would seem to cross at zero.
+        rates = np.array([0.25, 0.45 + 0.4 * context[0]])
+        arm = policy.act(context)
+        policy.observe(arm, origin + unit * (rng.random() < rates[arm]), context)
+        regret[request] = rates.max() - rates[arm]
+    assert policy.source == "lints"
+    # Crossing at zero would cost 0.025 a request, and so would always pulling the second arm.
+    assert regret[1000:].mean() < 0.01
 
 
 def test_vectors_that_do_not_fit_are_refused(tmp_path):
@@ -118,6 +136,12 @@ def test_vectors_that_do_not_fit_are_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             policy.act(**given)
-    long = pd.DataFrame({"arm": [0, 1] * 9, "reward": 0.5, "context_0": 0, "context_1": 1})
-    with pytest.raises(InputError, match="no exact posterior to answer instead"):
-        commands.act(tmp_path, long, [0, 1])
+
+
+def test_past_its_training_a_model_without_a_prior_hands_over_to_a_regression(tmp_path):
+    checkpoint(tmp_path, PATIENTS, {})
+    arm = np.arange(60) % 2
+    long = pd.DataFrame({"arm": arm, "reward": arm, "context_0": 0, "context_1": 1})
+    advice = commands.act(tmp_path, long, [0, 1], actions=[*"01"])
+    assert advice.probabilities["lints"] == pytest.approx([0, 1])
+    assert "reads no contexts" in advice.notes[2]
