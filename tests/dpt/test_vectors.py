@@ -140,8 +140,8 @@ def test_vectors_that_do_not_fit_are_refused(tmp_path):
 
 def test_past_its_training_a_model_without_a_prior_hands_over_to_a_regression(tmp_path):
     checkpoint(tmp_path, PATIENTS, {})
-    arm = np.arange(60) % 2
-    long = pd.DataFrame({"arm": arm, "reward": arm, "context_0": 0, "context_1": 1})
-    advice = commands.act(tmp_path, long, [0, 1], actions=[*"01"])
-    assert advice.probabilities["lints"] == pytest.approx([0, 1])
+    arm = np.arange(60) % 3
+    long = pd.DataFrame({"arm": arm, "reward": arm == 1, "context_0": 0, "context_1": 1})
+    advice = commands.act(tmp_path, long, [0, 1])
+    assert advice.probabilities["lints"] == pytest.approx([0, 1, 0])
     assert "reads no contexts" in advice.notes[2]
