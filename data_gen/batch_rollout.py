@@ -96,9 +96,8 @@ def play_batches(
     counts = np.ceil(pulls / batch - 1e-9)
     for number in range(int(counts[0])):
         on = np.s_[..., : (counts > number).sum()]
-        done, end = (
-            np.minimum(np.round(n * batch[on]), pulls[on]) for n in (number, number + 1)
-        )
+        done = np.minimum(np.round(number * batch[on]), pulls[on])
+        end = np.minimum(np.round((number + 1) * batch[on]), pulls[on])
         size = end - done
         seen = Totals(trials[on], sums[on], None if noise is None else noise[on])
         shares[on] = agent.shares(
@@ -119,5 +118,11 @@ def play_batches(
         trials[on] += given
     pick = leaders(agent.believe(Totals(trials, sums, noise)).mean)
     is_best = gaps == 0
-    totals = trials * means, trials * ~is_best, pick * gaps, pick * is_best
-    return Played._make([curve, *(each.sum(axis=0) for each in totals), gain])
+    return Played(
+        curve=curve,
+        returns=(trials * means).sum(axis=0),
+        mistakes=trials.sum(axis=0, where=~is_best),
+        simple_regret=(pick * gaps).sum(axis=0),
+        picks_best=pick.sum(axis=0, where=is_best),
+        gain=gain,
+    )

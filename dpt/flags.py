@@ -54,8 +54,8 @@ def unread(parsed: argparse.Namespace, keys: Iterable[str], recipe: "Recipe") ->
     They are not refused, since one list of flags may serve several commands.
     """
     if recipe.batching:
-        # Loading has named them.
-        return []
+        # Loading has named the sections that batches never read.
+        keys = [key for key in keys if _section(key) in ("model", "train")]
     read = _read_by(parsed, recipe)
     sections = [*SECTIONS, *recipe.sections.keys() - {COMPANION}]
     # The log or `offline` decides these instead.

@@ -69,7 +69,11 @@ class Prior(NamedTuple):
         return bool(totals.trials.sum() >= 100 and abs(level - self.level) > reach)
 
     def belief(self, totals: Totals, xp: Any = np) -> Belief:
-        """Approximate the posterior. Given the spread, it is Gaussian."""
+        """Approximate the posterior, averaging over the spread τ.
+
+        Given τ, an arm observed at y with precision p has the mean y − B (y − level), where
+        the shrinkage B = 1 / (1 + p τ²) (Gelman et al. 2013, section 5.4).
+        """
         origin, seen, precision = self._observations(totals, xp)
         nodes = xp.asarray(NODES[:, None, None], dtype=seen.dtype)
         level, spread = self.at(nodes)
@@ -85,12 +89,15 @@ class Prior(NamedTuple):
         chance = xp.exp((xp.amin(misfit, 0) - misfit) / 2)
         chance = chance / chance.sum(0)
 
-        pull = shrinkage * residual
-        mean_pull = (chance * pull).sum(0)
-        # Only differences matter, so the level's doubt counts as against the best-known arm.
-        doubt = (shrinkage - xp.amin(shrinkage, 1)[:, None]) ** 2 / certainty
-        variance = (chance * (shrinkage * spread**2 + doubt + (pull - mean_pull) ** 2)).sum(0)
-        mean = origin + seen - mean_pull
+        # How far each arm's estimate moves toward the level.
+        shift = shrinkage * residual
+        mean_shift = (chance * shift).sum(0)
+        # Only differences matter, so the level's variance counts as against the best-known arm.
+        from_level = (shrinkage - xp.amin(shrinkage, 1)[:, None]) ** 2 / certainty
+        variance = (
+            chance * (shrinkage * spread**2 + from_level + (shift - mean_shift) ** 2)
+        ).sum(0)
+        mean = origin + seen - mean_shift
         sd = xp.sqrt(variance)
         if totals.noise is not None:
             return Belief(mean * totals.noise, sd * totals.noise, totals.noise + 0 * sd)

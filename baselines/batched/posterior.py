@@ -7,10 +7,9 @@ from jaxtyping import Float
 from scipy.special import betainc, expit, log_ndtr, logsumexp, softmax
 
 from baselines.batched.beliefs import Belief, PerArm, PerTask, Prior, Totals, generic_belief
+from baselines.priors.best_arm import best_of_independent
 
 Array = Float[np.ndarray, "..."]
-# Log chances end here, so that their differences are finite.
-IMPOSSIBLE = -700.0
 
 
 class Mode(NamedTuple):
@@ -22,20 +21,6 @@ class Mode(NamedTuple):
     level: Array
     level_sd: Array
     log_evidence: Array
-
-
-def best_of_independent(log_cdf: Float[np.ndarray, "point arm task"]) -> PerArm:
-    """Return each arm's chance of being the largest, from log CDFs at rising points.
-
-    The chance that the maximum lies between two points is exact, and is divided in
-    proportion to the rises of the log CDFs there. So few points are needed.
-    """
-    log_cdf = np.maximum(log_cdf, IMPOSSIBLE)
-    rises = np.diff(log_cdf, axis=0)
-    maximum = log_cdf.sum(axis=1)
-    per_rise = np.diff(np.exp(maximum), axis=0) / (np.diff(maximum, axis=0) + 1e-300)
-    chances = np.einsum("pat,pt->at", rises, per_rise).clip(0) + 1e-300
-    return chances / chances.sum(axis=0)
 
 
 def _points(mean: PerArm, sd: PerArm, count: int, reach: float) -> Array:
@@ -73,7 +58,8 @@ def best_under(prior: Prior, totals: Totals) -> Float[np.ndarray, " arm"]:
     log_prior = (
         np.log(mode.level_sd) - (nodes**2 + ((levels - usual) / prior.level_sd) ** 2) / 2
     )
-    levels, spreads = levels.ravel(), np.tile(spreads, len(levels))
+    spreads = np.tile(spreads, len(levels))
+    levels = levels.ravel()
 
     given = _mode(totals, levels, spreads, 1e-12)
     weight = log_prior.ravel() + given.log_evidence

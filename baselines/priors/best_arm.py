@@ -1,4 +1,11 @@
-"""The probability that each arm is the best, by quadrature."""
+"""The probability that each of some independent arms is the best: ∫ fⱼ ∏ Fᵢ over i ≠ j.
+
+The line is cut into cells. The maximum falls in one with probability
+∏ Fᵢ(end) − ∏ Fᵢ(start), which the arms share in proportion to their fⱼ / Fⱼ there.
+
+`best_of_independent` takes CDFs of any kind, on a few points, and compiles nothing.
+`best_arm_probabilities` places its own points, and is compiled for use at every pull.
+"""
 
 import math
 
@@ -9,6 +16,20 @@ from baselines.compiling import njit
 
 # Cell edges around an arm's centre, in standard deviations; densest where its mass is.
 OFFSETS = 1.5 * np.sinh(np.linspace(-2.6, 2.6, 65))
+# Log probabilities end here, so that their differences are finite.
+IMPOSSIBLE = -700.0
+
+
+def best_of_independent(
+    log_cdf: Float[np.ndarray, "point arm task"],
+) -> Float[np.ndarray, "arm task"]:
+    """The points rise. Over a cell, fⱼ / Fⱼ integrates to the rise of log Fⱼ."""
+    log_cdf = np.maximum(log_cdf, IMPOSSIBLE)
+    rises = np.diff(log_cdf, axis=0)
+    maximum = log_cdf.sum(axis=1)
+    per_rise = np.diff(np.exp(maximum), axis=0) / (np.diff(maximum, axis=0) + 1e-300)
+    chances = np.einsum("pat,pt->at", rises, per_rise).clip(0) + 1e-300
+    return chances / chances.sum(axis=0)
 
 
 @njit()
@@ -17,7 +38,7 @@ def best_arm_probabilities(
     second: Float[np.ndarray, "task arm"],
     beta: bool,
 ) -> Float[np.ndarray, "task arm"]:
-    """Return ∫ fⱼ ∏ Fᵢ over i ≠ j, for independent posteriors on [0, 1].
+    """For posteriors on [0, 1].
 
     They are Beta(first, second), or normals with centre `first` and standard deviation
     `second`, truncated. Every arm adds cell edges on its own scale, so the error (about
@@ -31,8 +52,7 @@ def best_arm_probabilities(
         below = np.zeros(arms)
         hazards = np.empty(arms)
         for cell in range(len(mass)):
-            # The maximum falls in this cell with probability `after − before`. Arms
-            # share that in proportion to fⱼ/Fⱼ at its middle.
+            # fⱼ / Fⱼ is taken at the cell's middle.
             before = 1.0
             after = 1.0
             total = 0.0

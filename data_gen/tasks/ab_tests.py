@@ -50,7 +50,8 @@ class ABTests(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, arms: Int[np.ndarray, " task"], cluster: Any) -> Self:
         starts = arms.cumsum() - arms
-        traffic, smallest = (f.reduceat(rows.trials, starts) for f in (np.add, np.minimum))
+        traffic = np.add.reduceat(rows.trials, starts)
+        smallest = np.minimum.reduceat(rows.trials, starts)
         return cls(rows, starts, arms, traffic, smallest, cluster)
 
     @classmethod

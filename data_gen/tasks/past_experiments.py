@@ -1,4 +1,8 @@
-"""A bandit family made from a table of past experiments whose arms recur."""
+"""A bandit family made from a table of past experiments whose arms recur.
+
+`PastTests` reads, orders and holds out the table's tasks. Here the arms also keep their names,
+so the model has a mean for each arm and a covariance, where `Prior` has one level and spread.
+"""
 
 import math
 from functools import cached_property, lru_cache
@@ -13,12 +17,12 @@ from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import fingerprint
 from data_gen.io.tables import Table
-from data_gen.io.tables.totals import read_totals
+from data_gen.io.tables.totals import Rows
 from data_gen.seeding import stream
 from data_gen.tasks.bandits import bandits
 from data_gen.tasks.base import Facts, Family, Split
 from data_gen.tasks.denoising import Counts, posterior_log_odds
-from data_gen.tasks.past_tests import FEWEST_TASKS, PastTests, require_one_row
+from data_gen.tasks.past_tests import FEWEST_TASKS, PastTests, first_held_out, require_one_row
 from data_gen.tasks.tabular import TabularTasks
 
 # The cap on the default length, which keeps a default run to minutes.
@@ -40,7 +44,7 @@ class PastExperiments(PastTests):
     @property
     def recurs(self) -> bool:
         """Whether most rows are Bernoulli arms that a quarter of the tasks share."""
-        if "arm" not in self.table.columns or read_totals(self.table).variances is not None:
+        if "arm" not in self.table.columns or self.totals.variances is not None:
             return False
         _, arm, rows = np.unique(
             self.table.columns["arm"], return_inverse=True, return_counts=True
@@ -94,7 +98,7 @@ class PastExperiments(PastTests):
 
     def rows(self, split: Split) -> Int[np.ndarray, " task"]:
         total = len(self.experiments.trials)
-        parts = np.split(np.arange(total), [total * 7 // 10, total * 8 // 10])
+        parts = np.split(np.arange(total), [total * 7 // 10, first_held_out(total)])
         return parts[("train", "validation", "test").index(split)]
 
     def facts(self) -> Facts:
@@ -110,24 +114,24 @@ class PastExperiments(PastTests):
 
     @cached_property
     def experiments(self) -> Experiments:
-        return _read(self.table, self.order)
+        return _read(self.table, self.totals, self.order)
 
 
-def _read(table: Table, task: Int[np.ndarray, " row"]) -> Experiments:
-    (trials, successes, _) = read_totals(table)
+def _read(table: Table, totals: Rows, task: Int[np.ndarray, " row"]) -> Experiments:
     tasks = np.unique(task)
-    require_one_row(table, task, names := table.names("arm"), "merge or remove one")
+    names = table.names("arm")
+    require_one_row(table, task, names, "merge or remove one")
     arms, arm = np.unique(names, return_inverse=True)
     if len(tasks) < FEWEST_TASKS or len(arms) < 2:
         raise InputError(
             f"{table.path} has {len(tasks)} tasks and {len(arms)} arms, "
             f"and a prior needs at least {FEWEST_TASKS} and 2"
         )
-    shared = np.bincount(arm, trials > 0)[arm] >= len(tasks) / 4
+    shared = np.bincount(arm, totals.trials > 0)[arm] >= len(tasks) / 4
     hint = "correct it, or set task.batches, which takes any arms"
     table.require(shared, "arm", f"was tried in under a quarter of the tasks; {hint}")
     counts = np.zeros((2, len(tasks), len(arms)))
-    counts[:, task, arm] = trials, successes
+    counts[:, task, arm] = totals.trials, totals.sums
     is_total = (2 * counts == counts.sum(axis=-1, keepdims=True)).all(axis=(0, 1))
     if len(arms) > 2:
         table.require(~is_total[arm], "arm", "is the total of the other arms; remove its rows")
@@ -149,7 +153,7 @@ def _smoothed(
 
     The kernel has Scott's width, and keeps the mean and covariance (Liu and West 2001).
     """
-    (_, tasks, arms) = pool.shape
+    _, tasks, arms = pool.shape
     points = pool.reshape(-1, pool.shape[-1]).astype(float)
     width = tasks ** (-1 / (arms + 4))
     mean = points.mean(axis=0)

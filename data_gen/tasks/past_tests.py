@@ -80,7 +80,7 @@ class PastTests(Family):
     def problem(self, episodes: int | None = None) -> Problem:
         spaces = Spaces((1,), int(self.tests.arms.max()), horizon=1)
         pulls = episodes or math.ceil(self.tests.traffic.mean())
-        return Problem(spaces, pulls, None, binary_rewards=self.tests.rows.variances is None)
+        return Problem(spaces, pulls, None, binary_rewards=self.totals.variances is None)
 
     def sample(self, count: int, rng: np.random.Generator) -> Tasks:
         raise InputError("tests whose arms do not recur are decided only in batches")
@@ -99,7 +99,7 @@ class PastTests(Family):
 
     def split(self) -> tuple[ABTests, ABTests]:
         """Return the tests to learn from, and those to score on."""
-        earlier = len(self.tests.arms) * 8 // 10
+        earlier = first_held_out(len(self.tests.arms))
         return self.tests.take(slice(earlier)), self.tests.take(slice(earlier, None))
 
     @cached_property
@@ -109,6 +109,10 @@ class PastTests(Family):
         if re.fullmatch(r"<\w+>", self.file):
             raise InputError(f"task.file was a table in memory, {self.file}; give it again")
         return _read_tests(self.file, self.columns)
+
+    @cached_property
+    def totals(self) -> Rows:
+        return read_totals(self.table)
 
     @cached_property
     def order(self) -> Int[np.ndarray, " row"]:
@@ -127,7 +131,7 @@ class PastTests(Family):
     def tests(self) -> ABTests:
         table = self.table
         task = self.order
-        rows = read_totals(table)
+        rows = self.totals
         if "arm" in table.columns:
             hint = "merge them or, if each row is another arm, leave out the column"
             require_one_row(table, task, table.columns["arm"], hint)
@@ -151,6 +155,11 @@ class PastTests(Family):
         if rows.variances is not None and not rows.variances.any():
             raise InputError(f"{table.path} has no sd above zero, so there is nothing to test")
         return ABTests.of(rows, tried[tried >= 2], np.arange(count))
+
+
+def first_held_out(tasks: int) -> int:
+    """The latest fifth of the tasks are scored, and never learned from."""
+    return tasks * 8 // 10
 
 
 def require_one_row(

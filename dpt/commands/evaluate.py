@@ -16,6 +16,7 @@ from dpt.commands.results_folder import fill_folder, write_results
 from dpt.commands.unseen import unseen_by
 from dpt.config.recipe import Recipe
 from dpt.evaluation.agents import Model, ReadyAgent, tuned_baselines, tuned_models
+from dpt.evaluation.batched import try_own_rules
 from dpt.evaluation.comparison import entries, play
 from dpt.evaluation.results import RESULTS, Results
 from dpt.evaluation.scoring import TaskSet
@@ -39,6 +40,7 @@ def evaluate_into(
     recipe = replace(recipe, task=unseen_by(records.values(), recipe.task))
     if recipe.batching:
         refuse_sharing(recipe, "a run in batches")
+        try_own_rules(recipe)
         fill = partial(play_in_batches, recipe, records)
     else:
         fill = partial(play_online, recipe, records, online_tasks(recipe))

@@ -15,6 +15,7 @@ from dpt.commands.train import Prepared, carry_out, check_training, is_trained, 
 from dpt.config.names import check_names
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
+from dpt.evaluation.batched import try_own_rules
 from dpt.evaluation.summary import Summary
 from dpt.methods.registry import COMPANION
 
@@ -77,6 +78,7 @@ def check_run(recipe: Recipe) -> Settings:
     method.playing(recipe.eval)
     if recipe.batching:
         check_names([method.row], recipe.eval.agents)
+        try_own_rules(recipe)
     if method.needs_dataset:
         capacity.for_generation(recipe)
     capacity.for_evaluation(recipe, [method.network])

@@ -11,7 +11,6 @@ from baselines.batched.beliefs import PerTask
 from baselines.batched.rules import FITTED, RULES
 from baselines.errors import InputError
 from baselines.options import options
-from baselines.ranges import Range
 from data_gen.io.own_code import is_import_path, typed
 from data_gen.own.rule import OwnRule
 from data_gen.seeding import stream
@@ -136,9 +135,7 @@ class RuleChoice(AgentChoice):
         else:
             raise InputError(f"{kind} is not an agent for batches; {suggest(kind, RULES)}")
         read = {k: read_option(v, ranges.get(k), f"{section}.{k}") for k, v in given.items()}
-        choice = cls(label, kind, ranges | read)._checked()
-        choice.check_own_code()
-        return choice
+        return cls(label, kind, ranges | read)._checked()
 
     @property
     def has_fitted_prior(self) -> bool:
@@ -149,12 +146,6 @@ class RuleChoice(AgentChoice):
         if self.kind in RULES:
             return construct(RULES[self.kind], chosen, f"agents.{self.label}")
         return OwnRule(self.kind, tuple((k, chosen[k]) for k in self.options if k in chosen))
-
-    def check_own_code(self) -> None:
-        """Build the user's rule once, so that a wrong option is found before any training."""
-        first = {k: v.at(0) if isinstance(v, Range) else v[0] for k, v in self.open.items()}
-        if isinstance(rule := self.make(first), OwnRule):
-            rule.build()
 
 
 def is_in_batches(task: Settings) -> bool:

@@ -7,9 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from baselines.batched.beliefs import PerTask, Prior, generic_belief
-from baselines.batched.rules import Agent
+from baselines.batched.beliefs import BROAD, PerTask, Prior, generic_belief
+from baselines.batched.rules import RULES, Agent
 from baselines.protocol import Spaces
+from baselines.ranges import Range
 from data_gen.batch_rollout import CURVE, Played, play_batches
 from data_gen.io.jobs import JobFolder
 from data_gen.io.storage import CODE_VERSION
@@ -218,6 +219,18 @@ def tuned_rules(
         details = partial(_details, choice, prior, record)
         agents.append(ReadyAgent(choice.label, build, definition, details))
     return agents
+
+
+def try_own_rules(recipe: Recipe) -> None:
+    """Play each on a few tests, so that a fault in it is found before any training."""
+    prior = BROAD[recipe.task.problem().binary_rewards]
+    for choice in (recipe.agents[label] for label in recipe.eval.agents):
+        if choice.kind not in RULES:
+            first = {
+                k: v.at(0) if isinstance(v, Range) else v[0] for k, v in choice.open.items()
+            }
+            tests = Experience(recipe).validation.for_round(0, len(QUANTILES))
+            tests.play(_build(choice, prior, first))
 
 
 def with_gain(entry: Entry, replayed: Entry) -> Entry:

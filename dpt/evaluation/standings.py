@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from data_gen.seeding import stream
 from dpt.config.suite import HALVES, SUITE
-from dpt.evaluation.statistics import RESAMPLES, estimate
+from dpt.evaluation.statistics import bootstrap_sums, estimate, percentile_interval
 from dpt.evaluation.suite import Runs
 from dpt.evaluation.summary import Summary
 
@@ -55,7 +55,7 @@ def standings(
             for key, rival in best.items():
                 paired = np.array([runs["regret"], rival["regret"]])
                 pairs[agent][key][name] = paired
-                rows[name]["agents"][agent]["ratio"][key] = float(_ratio(paired))
+                rows[name]["agents"][agent]["ratio"][key] = float(_ratio(paired.mean(axis=1)))
         if not any(played.values()) and len(best) == 2:
             paired = np.array([best["one_setting"]["regret"], best["tuned"]["regret"]])
             pairs[f"{single}, one setting"]["tuned"][name] = paired
@@ -69,17 +69,16 @@ def standings(
 
 def aggregate(pairs: Mapping[str, Paired]) -> dict[str, Any]:
     """The interval resamples each benchmark's runs in pairs, and not the benchmarks."""
-    ratios = {name: float(_ratio(paired)) for name, paired in pairs.items()}
+    ratios = {name: float(_ratio(paired.mean(axis=1))) for name, paired in pairs.items()}
     resampled = []
     for name, paired in pairs.items():
-        runs = paired.shape[1]
-        draws = stream(0, "bootstrap", name).integers(runs, size=(RESAMPLES, runs))
-        resampled.append(_ratio(paired[:, draws]))
+        sums = bootstrap_sums(paired, stream(0, "bootstrap", name))
+        resampled.append(_ratio(sums / paired.shape[1]))
     worst = max(ratios, key=ratios.__getitem__)
     return {
         "benchmarks": len(pairs),
         "ratio": float(_geometric_mean(np.array(list(ratios.values())))),
-        "interval": np.quantile(_geometric_mean(np.array(resampled)), [0.025, 0.975]).tolist(),
+        "interval": percentile_interval(_geometric_mean(np.array(resampled))),
         "wins": sum(ratio < 1 for ratio in ratios.values()),
         "worst": ratios[worst],
         "worst_on": worst,
@@ -105,8 +104,8 @@ def _by_half(pairs: Mapping[str, Paired]) -> dict[str, Any]:
     }
 
 
-def _ratio(paired: Float[np.ndarray, "2 *resample run"]) -> Float[np.ndarray, "*resample"]:
-    ours, theirs = np.maximum(paired.mean(axis=-1), NO_REGRET)
+def _ratio(means: Float[np.ndarray, "2 *any"]) -> Float[np.ndarray, "..."]:
+    ours, theirs = np.maximum(means, NO_REGRET)
     return ours / theirs
 
 

@@ -1,14 +1,17 @@
 """Errors and intervals. Runs on one task of a finite pool are a cluster, and count as one."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
-from data_gen.seeding import stream
+from data_gen.seeding import block_sizes, stream
 
 RESAMPLES = 2000
+# The resampled values that are held in memory at once.
+MOST_DRAWN = 1_000_000
 # The cluster of a task that is drawn afresh.
 FRESH = -1
 Clusters = Int[np.ndarray, " task"] | None
@@ -30,6 +33,7 @@ def standard_error(
 ) -> Float[np.ndarray, "*point"]:
     """Liang and Zeger's (1986) sandwich, which for single runs is the usual error.
 
+    With n runs in G clusters, SE² = G / (G − 1) · Σ_g (Σ_{i in g} (xᵢ − x̄))² / n².
     With only one cluster, it is the error on that task alone.
     """
     residuals = values - values.mean(axis=0)
@@ -58,36 +62,64 @@ def tail_terms(regret: Float[np.ndarray, " task"]) -> Float[np.ndarray, " task"]
     return threshold + np.maximum(regret - threshold, 0) / 0.05
 
 
+def bootstrap_sums(
+    values: Float[np.ndarray, "*any unit"], rng: np.random.Generator
+) -> Float[np.ndarray, "*any resample"]:
+    """Draw as many units as there are, with replacement and alike in every row, and sum."""
+    units = values.shape[-1]
+    at_once = max(MOST_DRAWN // values.size, 1)
+    sums = [
+        values[..., rng.integers(units, size=(count, units))].sum(axis=-1)
+        for count in block_sizes(RESAMPLES, at_once)
+    ]
+    return np.concatenate(sums, axis=-1)
+
+
+def percentile_interval(estimates: Float[np.ndarray, " resample"]) -> list[float]:
+    """Return the central 95% of them. A resample without an estimate is left out."""
+    return np.nanquantile(estimates, [0.025, 0.975]).tolist()
+
+
 def interval(runs: Sequence[Run], less: Sequence[Run] = ()) -> list[float]:
-    """Return a 95% percentile interval of the mean, with the luck of training in it.
+    """Return a 95% interval of the mean, with the luck of training in it.
 
     Runs are resampled, and so are tasks: alike in all the runs that met the same ones.
     The mean of `less`, whose runs are resampled apart, is taken away.
     """
     rng = stream(0, "bootstrap")
-    means = []
-    is_less = []
     both = [*runs, *less]
     # Every test seed draws from the same pool, if there is one.
-    pooled = all((count_clusters(run.clusters) or 0) > 1 for run in both)
-    for seed in [None] if pooled else sorted({run.test_seed for run in both}):
-        numbers = [n for n, run in enumerate(both) if seed in (None, run.test_seed)]
-        group = [both[n] for n in numbers]
-        is_less += [n >= len(runs) for n in numbers]
-        units: list[Any] = [r.clusters if pooled else np.arange(len(r.values)) for r in group]
-        known = np.unique(np.concatenate(units))
-        places = [np.searchsorted(known, each) for each in units]
-        sums = [
-            np.bincount(p, r.values, len(known)) for p, r in zip(places, group, strict=True)
-        ]
-        totals = np.array([sums, [np.bincount(p, minlength=len(known)) for p in places]])
-        draws = (rng.integers(len(known), size=len(known)) for _ in range(RESAMPLES))
-        resampled = np.array([totals[..., draw].sum(axis=-1) for draw in draws])
-        means.append(resampled[:, 0] / np.where(resampled[:, 1], resampled[:, 1], np.nan))
+    is_pooled = all((count_clusters(run.clusters) or 0) > 1 for run in both)
+    groups = defaultdict(list)
+    for number, run in enumerate(both):
+        groups[0 if is_pooled else run.test_seed].append(number)
 
-    def mean_of(side: Bool[np.ndarray, " run"]) -> Float[np.ndarray, " resample"]:
-        own = np.concatenate(means, axis=1)[:, side]
-        return np.take_along_axis(own, rng.integers(side.sum(), size=own.shape), 1).mean(axis=1)
+    numbers = []
+    parts = []
+    for _, group in sorted(groups.items()):
+        numbers += group
+        parts.append(_resampled_means([both[number] for number in group], is_pooled, rng))
+    means = np.concatenate(parts).T
+    is_less = np.array(numbers) >= len(runs)
 
-    found = mean_of(~np.array(is_less)) - (mean_of(np.array(is_less)) if less else 0)
-    return np.nanquantile(found, [0.025, 0.975]).tolist()
+    def over_runs(own: Float[np.ndarray, "resample run"]) -> Float[np.ndarray, " resample"]:
+        drawn = rng.integers(own.shape[1], size=own.shape)
+        return np.take_along_axis(own, drawn, axis=1).mean(axis=1)
+
+    estimates = over_runs(means[:, ~is_less])
+    if less:
+        estimates -= over_runs(means[:, is_less])
+    return percentile_interval(estimates)
+
+
+def _resampled_means(
+    runs: Sequence[Run], by_cluster: bool, rng: np.random.Generator
+) -> Float[np.ndarray, "run resample"]:
+    """It is NaN where a resample has none of a run's clusters."""
+    units: list[Any] = [r.clusters if by_cluster else np.arange(len(r.values)) for r in runs]
+    known = np.unique(np.concatenate(units))
+    places = [np.searchsorted(known, each) for each in units]
+    sums = [np.bincount(p, r.values, len(known)) for p, r in zip(places, runs, strict=True)]
+    counts = [np.bincount(p, minlength=len(known)) for p in places]
+    total, count = bootstrap_sums(np.array([sums, counts]), rng)
+    return total / np.where(count > 0, count, np.nan)

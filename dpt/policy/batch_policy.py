@@ -40,9 +40,8 @@ class BatchPolicy:
     `totals` is the test so far, as totals or rows, best with their dates. `cumulative` says
     whether a table's rows are running totals.
 
-    `traffic` is the pulls that remain, in
-    batches of `batch` or in so many `batches`; by default, as in training. What is observed
-    later is taken from it.
+    `traffic` is the pulls that remain, in batches of `batch` or in so many `batches`; by
+    default, as in training. What is observed later is taken from it.
     """
 
     source = "explorer"
@@ -96,7 +95,7 @@ class BatchPolicy:
             actions = shown.names if shown else []
         self.action_names = listed(actions)
         if not 2 <= (count := len(self.action_names)) <= MOST_ARMS:
-            hint = "; list untried ones too, as in --actions=a,b,c" * (count < 2)
+            hint = "; list untried ones too, as in --actions=a,b,c" if count < 2 else ""
             raise InputError(f"a test needs 2 to {MOST_ARMS} arms, and this has {count}{hint}")
         self._places = places(self.action_names)
         if shown and shown.is_binary and shown.sums.any():
@@ -189,7 +188,8 @@ class BatchPolicy:
         return (least + (1 - least.sum()) * spare / spare.sum())[:, 0]
 
     def _notes_on_data(self) -> list[str]:
-        (trials, _, _), is_bare = self._seen.cells()
+        cells, is_bare = self._seen.cells()
+        trials = cells.trials
         notes = [f"Read {self._seen.pulls:,} trials of {len(self.action_names)} arms."]
         notes += self._table_notes
         if len(trials) > 1:

@@ -15,6 +15,7 @@ from baselines.batched.rules import (
     Thompson,
     TopTwo,
 )
+from baselines.priors.best_arm import best_arm_probabilities
 
 RNG = np.random.default_rng
 CLICKS = Prior(True, -4.4, 0.6, 0.2, 0.5, -0.3)
@@ -154,3 +155,11 @@ def test_a_commitment_stands():
     state = batch([400] * 3, [200, 195, 100], 100, 1000, previous=[0, 1, 0])
     assert ExploreThenCommit(share=0.2).shares(state)[:, 0].tolist() == [0, 1, 0]
     assert ExploreThenCommit(share=0.8).shares(state)[:, 0].tolist() == [1 / 3] * 3
+
+
+def test_batches_and_single_pulls_have_one_posterior_of_the_best_arm():
+    rng = np.random.default_rng(0)
+    trials = rng.integers(0, 300, (4, 20)).astype(float)
+    successes = rng.binomial(trials.astype(int), 0.3).astype(float)
+    compiled = best_arm_probabilities(successes.T + 1, (trials - successes).T + 1, beta=True)
+    assert pytest.approx(compiled, abs=1e-3) == best_under_generic(Totals(trials, successes)).T

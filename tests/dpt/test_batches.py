@@ -17,10 +17,11 @@ from data_gen.batch_rollout import Tape, play_batches
 from data_gen.tasks.ab_tests import Group
 from dpt.cli import main
 from dpt.evaluation.batched import Experience
-from dpt.methods.ab_explorer.network import shares_of
+from dpt.methods.ab_explorer.network import initial_weights, shares_of
+from dpt.methods.ab_explorer.settings import schedule
 from dpt.model.batched import BatchModel
 from dpt.model.finding import find_record
-from tests.helpers import assert_mean, block
+from tests.helpers import assert_mean, block, stderr
 
 RNG = np.random.default_rng
 RUNS = 4000
@@ -92,7 +93,7 @@ def test_the_latest_tests_are_held_out_and_never_reach_the_prior(form):
     ("change", "settings", "cause"),
     [
         ({"date": ["01/02/2024", "02/01/2024", "03/01/2024"] * 25}, {}, "day or the month"),
-        ({"successes": "2.5%"}, {}, "is a rate"),
+        ({"successes": "$3"}, {}, "an amount of money"),
         ({"arm": "same"}, {"task.batches": 2}, "already has a row"),
         ({}, {"task.batch": 5, "task.batches": 5}, "not both"),
         ({}, {"task.batch": 1, "eval.episodes": 10**6}, "1,000,000 batches"),
@@ -100,6 +101,7 @@ def test_the_latest_tests_are_held_out_and_never_reach_the_prior(form):
         ({}, {"eval.temperature": 0.5}, "eval.temperature does not apply"),
         ({}, {"eval.epsilons": 0.1}, "eval.epsilons does not apply"),
         ({}, {"explorer.general": True}, "leave out explorer.general"),
+        ({}, {"model.kind": "rl2"}, "one pull at a time"),
     ],
 )
 def test_unclear_tables_and_settings_are_refused(change, settings, cause):
@@ -111,6 +113,8 @@ def test_only_plain_bandits_and_three_commands_take_batches(tmp_path):
     for family in ("river", "linear_bandit", "drifting_bandit"):
         with pytest.raises(InputError, match="batches need a bandit"):
             dpt.load_recipe(family, {"task.batch": 10})
+    with pytest.raises(InputError, match=r"give the task a task\.batch"):
+        dpt.run(dpt.load_recipe("bernoulli_bandit", {"model.kind": "ab_explorer"}), tmp_path)
     with pytest.raises(InputError, match="one pull at a time"):
         dpt.generate(past(history()), tmp_path)
     with pytest.raises(InputError, match="replay takes one pull at a time"):
@@ -149,19 +153,73 @@ def test_a_run_reports_both_scores_and_its_explorer_answers_totals(tmp_path):
     assert "unlike those that the model learned from" in advice.notes[-1]
 
 
-@pytest.mark.slow
+@pytest.mark.parametrize("family", ["bernoulli_bandit", "gaussian_bandit"])
+@pytest.mark.parametrize(("name", "aim"), [("ab_test", "reward"), ("ab_test_best", "best")])
+def test_the_shipped_weights_beat_untrained_ones(family, name, aim):
+    """Untrained weights play nearly as Thompson sampling does, and so beat an even split."""
+    settings = {"task.batches": 4, "task.aim": aim, "eval.episodes": 300, "eval.tasks": 10_000}
+    recipe = dpt.load_recipe(family, settings)
+    trained = BatchModel.load(find_record(name, in_batches=True))
+    trained = trained.for_outcomes(recipe.task.problem().binary_rewards)
+    rule = trained.rule._replace(weights=initial_weights(32, 2, RNG(0)))
+    tests = Experience(recipe).test
+    lead = tests.costs(trained._replace(rule=rule).agent) - tests.costs(trained.agent)
+    assert lead.mean() > 3 * stderr(lead)
+
+
+@pytest.mark.parametrize(("minutes", "batches", "steps"), [(7, 8, 10_000), (2, 10, 2381)])
+def test_seven_minutes_buy_100_000_batches(minutes, batches, steps):
+    assert schedule(minutes, batches).steps == steps
+
+
+class Fixed:
+    """Gives the same shares in every batch, and spoils what it was shown."""
+
+    def __init__(self, first=0.5, second=0.5):
+        self.column = np.array([[first], [second]])
+
+    def shares(self, batch):
+        batch.totals.trials[:] = 0
+        return self.column + 0 * batch.size
+
+
+def with_own_rule(arms, **options):
+    agents = {"own": {"kind": "tests.dpt.test_batches:Fixed", **options}}
+    settings = {"task.arms": arms, "task.batches": 3, "eval.agents": "even,own"}
+    return dpt.load_recipe("bernoulli_bandit", QUICK | settings | {"agents": agents})
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_an_own_rule_meets_the_same_tests_and_luck_as_ours(tmp_path):
+    agents = dpt.evaluate(with_own_rule(2), tmp_path)["agents"]
+    assert agents["own"]["regret"] == agents["even"]["regret"]
+
+
 @pytest.mark.parametrize(
-    ("family", "model", "aim", "score"),
+    ("arms", "options", "cause"),
     [
-        ("bernoulli_bandit", "ab_test", "reward", "regret"),
-        ("gaussian_bandit", "ab_test_best", "best", "simple_regret"),
+        (3, {}, r"the shape \(arms, tests\)"),
+        (2, {"first": 0.9}, "sum to one"),
+        (2, {"first": -0.5, "second": 1.5}, "at least zero"),
+        (2, {"third": 1}, "TypeError"),
     ],
 )
-def test_the_shipped_explorers_beat_an_even_split(family, model, aim, score, tmp_path):
-    settings = {"task.batch": 50, "task.aim": aim, "eval.episodes": 300, "eval.tasks": 2000}
-    recipe = dpt.load_recipe(family, settings | {"eval.agents": "even", "workers": 1})
-    lead = dpt.evaluate(recipe, tmp_path, model)["agents"]["even"][f"{score}_minus_dpt"]
-    assert lead["mean"] > 3 * lead["stderr"]
+def test_a_faulty_rule_is_refused_before_anything_is_written(arms, options, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        dpt.run(with_own_rule(arms, **options), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_the_documented_rule_is_tuned_and_joins_the_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(block("ab-tests.md", "python", 1))
+    sizes = ["--workers=1", "--eval.agents=even,ours", "--eval.tasks=200"]
+    main([*shlex.split(block("ab-tests.md", "sh", 2))[1:], *sizes, "--eval.tuning_tasks=400"])
+    agents = json.loads((tmp_path / "runs/rule/summary.json").read_text())["agents"]
+    assert agents["ours"]["runs"][0]["tuned"]["epsilon"] < 0.5
+    regrets = [agents[name]["regret"]["mean"] for name in ("explorer", "ours", "even")]
+    assert regrets == sorted(regrets)
 
 
 def test_the_network_is_the_same_on_tensors_and_for_any_order_of_arms():
