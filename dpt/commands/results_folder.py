@@ -40,6 +40,7 @@ def fill_folder(
     shifted: Sequence[Family] = (),
     *,
     reports: bool = True,
+    **more_identity: str,
 ) -> Summary | None:
     """Claim the folder, play and report. Returns None if another process is to report."""
     if command != "eval":
@@ -47,7 +48,7 @@ def fill_folder(
     recipe.task.check_installed()
     networks = [record.settings for record in records.values()]
     workers = capacity.for_evaluation(recipe, networks).workers
-    identity = settings | _identity(records)
+    identity = settings | more_identity | _identity(records)
     inputs: Settings = {
         f"the task of shift {number}": task.facts().get("fingerprint")
         for number, task in enumerate(shifted, start=1)
