@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.special import ndtri, stdtrit
 
 from baselines.batched.beliefs import Totals
-from baselines.batched.periods import PerCell, effective_totals, worth_under_drift
+from baselines.batched.periods import PerCell, drift_weight, effective_totals, worth_under_drift
 from baselines.batched.sales import sale_sizes
 
 # An arm's variance is drawn toward the pooled one, as if by so many outcomes.
@@ -45,13 +45,23 @@ class Evidence(NamedTuple):
     # How many of its trials a typical pull is worth.
     trials_per_pull: float = 1.0
     is_sales: bool = False
+    # How far the totals allow for a moving base rate, from 0 to 1.
+    drift_weight: float = 1.0
 
 
-def of_rates(trials: PerCell, successes: PerCell, is_bare: IsBare) -> Evidence:
+def of_rates(
+    trials: PerCell, successes: PerCell, is_bare: IsBare, pulls_left: float | None = None
+) -> Evidence:
+    """With `pulls_left`, they are for a split, and pool the periods as far as is safe."""
     rates = (successes + 0.5) / (trials + 1)
     worth = _worth(trials, trials * rates * (1 - rates), is_bare)
     count, total = effective_totals(worth * trials, worth * successes, is_rate=True)
-    return Evidence(Totals(count[:, None], total[:, None]))
+    if pulls_left is None:
+        return Evidence(Totals(count[:, None], total[:, None]))
+    weight = drift_weight(trials, successes, pulls_left)
+    count = weight * count + (1 - weight) * (worth * trials).sum(axis=0)
+    total = weight * total + (1 - weight) * (worth * successes).sum(axis=0)
+    return Evidence(Totals(count[:, None], total[:, None]), drift_weight=weight)
 
 
 def of_sales(cells: Cells, is_bare: IsBare, as_rates: bool) -> Evidence:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import expit, logit, ndtr
+from scipy.special import chdtrc, expit, logit, ndtr
 
 PerCell = Float[np.ndarray, "period arm"]
 PerArm = Float[np.ndarray, " arm"]
@@ -23,6 +23,10 @@ DRIFT = 0.18
 # Each is worth about one success over the whole test.
 EFFECT_SD = 2.0
 BASE_SD = 0.5
+# With so many successes for each arm, a drift too small to see can bias as much as chance does.
+DRIFT_SUCCESSES = 300
+# The p-value at which the base rate is as likely to have moved as not.
+DRIFT_P_VALUE = 0.01
 
 
 class Fit(NamedTuple):
@@ -75,6 +79,28 @@ def worth_under_drift(trials: PerArm, information: PerArm) -> PerArm:
     gap = (trials.max() - trials - 3 * np.sqrt(both)).clip(0)
     unevenness = gap / np.maximum(both, 1)
     return 1 / (1 + information * DRIFT**2 * unevenness)
+
+
+def drift_weight(trials: PerCell, successes: PerCell, pulls_left: float) -> float:
+    """Return how much a split must allow for a moving base rate, from 0 to 1.
+
+    Allowing for it costs conversions, and gains nothing in a small test whose rate looks
+    steady. The weight is 1 - (1 - size)(1 - moved), where
+
+        size = x² / (1 + x²), with x the whole test's successes for each arm / DRIFT_SUCCESSES
+        moved = DRIFT_P_VALUE / (DRIFT_P_VALUE + p), with p from a χ² test of steady rates
+    """
+    periods, arms = trials.shape
+    rate = successes.sum() / max(trials.sum(), 1)
+    x = min(rate, 1 - rate) * (trials.sum() + pulls_left) / arms / DRIFT_SUCCESSES
+    size = x**2 / (1 + x**2)
+    if periods < 2:
+        return size
+    rates = (successes.sum(axis=0) + 0.5) / (trials.sum(axis=0) + 1)
+    surplus = successes.sum(axis=1) - trials @ rates
+    statistic = (surplus**2 / (trials @ (rates * (1 - rates)))).sum()
+    moved = DRIFT_P_VALUE / (DRIFT_P_VALUE + chdtrc(periods - 1, statistic))
+    return 1 - (1 - size) * (1 - moved)
 
 
 def _fit(trials: PerCell, sums: PerCell, is_rate: bool) -> Fit:

@@ -161,19 +161,21 @@ class BatchPolicy:
         columns["chance_best_flat"] = best_under_generic(evidence.totals)[:, 0]
         return columns, [*self._notes_on_data(), *self._notes_on_advice(evidence)]
 
-    def _evidence(self) -> Evidence:
+    def _evidence(self, pulls_left: float | None = None) -> Evidence:
         # A prior that was fitted to amounts has no twin for rates.
-        return self._seen.evidence(sales_as_rates=self._explorer.prior in BROAD.values())
+        return self._seen.evidence(self._explorer.prior in BROAD.values(), pulls_left)
 
     def _posterior(self, evidence: Evidence) -> Posterior:
         prior = self._explorer.for_outcomes(evidence.totals.noise is None).prior
         return Posterior.of(prior, evidence.totals)
 
     def _split(self, traffic: int) -> PerArm:
-        evidence = self._evidence()
+        # Pooling saves conversions, but an arm that is to be kept is judged within periods.
+        earns = traffic > 0 and self._explorer.aim == "reward"
+        evidence = self._evidence(traffic if earns else None)
         belief = self._posterior(evidence).belief()
         # What the last batch teaches can earn nothing more.
-        if not traffic or (self.batch >= traffic and self._explorer.aim == "reward"):
+        if not traffic or (earns and self.batch >= traffic):
             return leaders(belief.mean)[:, 0]
         left = np.array([traffic * evidence.trials_per_pull])
         size = np.minimum(self.batch * evidence.trials_per_pull, left)
@@ -181,7 +183,7 @@ class BatchPolicy:
             Batch(evidence.totals, belief, size, left, 0 * belief.mean)
         )
 
-        least = np.minimum(
+        least = evidence.drift_weight * np.minimum(
             LEAST_PART / len(shares), LEAST_PER_CHANCE * best_of_gaussians(belief)
         )
         spare = (shares - least).clip(0)

@@ -114,10 +114,10 @@ class RunningTotals:
         is_bare = np.logical_or.reduceat([period == BARE for period in periods], first)
         return cells.joined(first), is_bare
 
-    def evidence(self, sales_as_rates: bool) -> Evidence:
+    def evidence(self, sales_as_rates: bool, pulls_left: float | None = None) -> Evidence:
         cells, is_bare = self.cells()
         if self.is_binary:
-            return evidence.of_rates(cells.trials, cells.sums, is_bare)
+            return evidence.of_rates(cells.trials, cells.sums, is_bare, pulls_left)
         if self._losses <= MOST_REFUNDS * self.pulls and are_sales(*cells):
             return evidence.of_sales(cells, is_bare, sales_as_rates)
         return evidence.of_amounts(*self.cells(FEWEST_GAUSSIAN_PULLS))

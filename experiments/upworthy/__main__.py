@@ -5,21 +5,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from dpt import commands
 from dpt.reporting.table import ranking, with_error
 from experiments.pages import fill, markdown_table
+from experiments.upworthy.archive import COLUMNS, read_packages
 
 WORK, HERE = Path("runs/upworthy"), Path(__file__).parent
-COLUMNS = {
-    "task": "clickability_test_id",
-    "date": "test_week",
-    "trials": "impressions",
-    "successes": "clicks",
-}
-# Caching broke the randomisation in these weeks.
-FAULTY = 201325, 201402
 
 
 def table(summary: dict[str, Any]) -> str:
@@ -38,8 +29,7 @@ if __name__ == "__main__":
     parser.add_argument("path", help="a CSV file of the archive's packages, gzipped or not")
     parser.add_argument("--workers", type=int, help="processes (default: every core)")
     arguments = parser.parse_args()
-    packages = pd.read_csv(arguments.path, usecols=list(COLUMNS.values()))
-    task = {"columns": COLUMNS, "file": packages[~packages.test_week.between(*FAULTY)]}
+    task = {"columns": COLUMNS, "file": read_packages(arguments.path)}
     for batches in (10, 100):
         settings = {"task": task | {"batches": batches}, "workers": arguments.workers}
         out = WORK / str(batches)

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 import dpt
 from baselines.batched.beliefs import Totals, generic_belief
 from baselines.batched.evidence import Cells, of_sales
-from baselines.batched.periods import effective_totals
+from baselines.batched.periods import drift_weight, effective_totals
 from baselines.errors import InputError
 
 RNG = np.random.default_rng
@@ -124,7 +124,7 @@ def test_arms_that_never_met_are_not_told_apart():
 
 
 def test_an_arm_that_may_be_best_keeps_some_traffic():
-    assert advice(daily(WEEKEND), "explorer").min() >= 0.15 - 1e-9
+    assert advice(daily(WEEKEND), "explorer").min() == pytest.approx(0.15, abs=1e-4)
 
 
 def test_single_visitors_are_learned_from():
@@ -132,7 +132,9 @@ def test_single_visitors_are_learned_from():
     for _ in range(200):
         arm = policy.act()
         policy.observe(arm, int(rng.random() < [0.1, 0.6][arm]))
-    assert policy.chance_best()[1] > 0.9
+    assert policy.probabilities()[1] > 0.9
+    # The worse arm is dropped after a few pulls, so some doubt remains.
+    assert policy.chance_best()[1] > 0.8
 
 
 @pytest.mark.parametrize("visitors", [100, 1000])
@@ -174,3 +176,13 @@ def test_a_prior_on_amounts_reads_many_sales_as_their_mean_and_its_error():
     belief = generic_belief(of_sales(cells, np.array([False]), as_rates=False).totals)
     assert belief.mean[:, 0] == pytest.approx(means)
     assert belief.sd[:, 0] == pytest.approx(sd / 200, rel=0.02)
+
+
+def test_a_split_allows_for_drift_only_in_a_large_test_or_when_the_rate_has_moved():
+    trials = np.full((2, 2), 1000.0)
+    steady = np.full((2, 2), 20.0)
+    moved = np.array([[10.0, 10.0], [40.0, 40.0]])
+    assert drift_weight(trials, steady, pulls_left=1000) < 0.05
+    assert drift_weight(trials, moved, pulls_left=1000) > 0.99
+    # 2% of 30,000 pulls gives each arm 300 successes, and the χ² test's p-value is 1.
+    assert drift_weight(trials, steady, 26_000) == pytest.approx(1 - 0.5 / 1.01, abs=1e-3)

@@ -74,6 +74,7 @@ def outcome(folder):
         elif path.suffix == ".json":
             files[path.name] = json.loads(path.read_text())
             files[path.name].get("training", {}).pop("seconds", None)
+            # It covers the seconds too.
             files[path.name].pop("record_sha256", None)
     return files
 
