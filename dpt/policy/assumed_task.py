@@ -47,10 +47,15 @@ class Outline(NamedTuple):
         horizon = int(self.horizon) if self.horizon else None
         spaces = Spaces((int(states),), 2, 1 if states == 1 and not horizon else horizon)
         low, high = (-math.inf, math.inf) if self.rewards is None else _bounds(self.rewards)
-        steps = spaces.period * int(episodes or (100 if spaces.period > 1 else 1000))
+        steps = spaces.period * int(episodes) if episodes else usual_steps(spaces)
         problem = Problem(spaces, steps, None, high, min_reward=low)
         check_length(problem, "episodes")
         return problem
+
+
+def usual_steps(spaces: Spaces) -> int:
+    """Return the run that the generalist plans for, if nobody says how long it is."""
+    return 100 * spaces.period if spaces.period > 1 else 1000
 
 
 def _bounds(given: object) -> tuple[float, float]:
@@ -71,7 +76,7 @@ class AssumedTask:
     # Every action, in the model's order, and the places of those that may be chosen.
     names: list[str]
     offered: list[int]
-    # The run's length. A model that is not told it has that of its training in `problem`.
+    # The run that a stand-in plans for. `problem` has the model's.
     run_steps: int
     # The import paths that the caller has named, which the checkpoint may therefore run.
     trust: tuple[str, ...] = ()
@@ -136,9 +141,11 @@ class AssumedTask:
                 f"this checkpoint of {task['family']} reads neither the task's own state "
                 "numbers nor a bandit's vectors, so it can act only in `dpt eval`"
             )
-        run_steps = episodes * spaces.period if episodes else problem.steps
-        if record.settings.budget:
-            problem = replace(problem, steps=run_steps)
+        run_steps = problem.steps if recipe else max(problem.steps, usual_steps(spaces))
+        if episodes:
+            run_steps = episodes * spaces.period
+            if record.settings.budget:
+                problem = replace(problem, steps=run_steps)
         numbers = list(range(spaces.actions))
         names = facts.get("action_names") or list(map(str, numbers))
         named = [trust] if isinstance(trust, str) else [*trust]

@@ -330,7 +330,7 @@ def test_control_characters_do_not_reach_the_terminal(as_json, capsys):
 @pytest.mark.parametrize("earlier", [0, 1, 5])
 def test_a_step_that_the_prior_rules_out_hands_over_at_the_next_choice(earlier):
     policy = Policy(FOLDER / "river", seed=0)
-    alone = Policy("generalist", states=6, actions=2, horizon=20, episodes=50, rewards=(0, 1))
+    alone = Policy("generalist", states=6, actions=2, horizon=20, rewards=(0, 1))
     for _ in range(earlier):
         policy.observe(0, 0, state=0, next_state=0)
         alone.observe(0, 0, state=0, next_state=0)
