@@ -42,10 +42,9 @@ def stand_in(
     offered = assumed.offered
     problem = _outline(assumed)
     if assumed.problem.drifts and problem.spaces.is_bandit:
-        build = DiscountedThompson(discount=1 - 1 / (MEMORY_PER_ARM * len(offered))).build
-        player = Player(
-            "discounted_thompson", build, problem, experience, rng, offered, offered
-        )
+        baseline = DiscountedThompson(discount=1 - 1 / (MEMORY_PER_ARM * len(offered)))
+        name = "discounted_thompson"
+        player = Player(name, baseline.build, problem, experience, rng, offered, offered)
         return StandIn(player, "the generalist does not follow means that drift")
 
     try:
