@@ -13,7 +13,6 @@ from dpt.config.recipe import Recipe
 from dpt.evaluation.agents import ReadyAgent
 from dpt.evaluation.batched import UPDATES, BatchSet, Experience, tuned_rules, with_gain
 from dpt.evaluation.comparison import entries, play
-from dpt.evaluation.predictive import predictive_check
 from dpt.evaluation.results import Entry, Results
 from dpt.model.batched import BatchModel
 from dpt.model.lineage import without_seeds
@@ -21,6 +20,9 @@ from dpt.model.lineage import without_seeds
 
 def play_in_batches(recipe: Recipe, records: Checkpoints, out: Path, jobs: JobFolder) -> None:
     """Where a table holds real outcomes, every agent plays a second time, for its gain."""
+    # It needs more of SciPy than `dpt act` should wait for.
+    from dpt.evaluation.predictive import predictive_check
+
     experience = Experience(recipe)
     prior = experience.prior
     test = experience.test

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,7 @@ from dpt.methods.ab_explorer.network import initial_weights, shares_of
 from dpt.methods.ab_explorer.settings import schedule
 from dpt.model.batched import BatchModel
 from dpt.model.finding import find_record
-from tests.helpers import assert_mean, block, stderr
+from tests.helpers import ROOT, assert_mean, block, stderr
 
 RNG = np.random.default_rng
 RUNS = 4000
@@ -320,3 +322,11 @@ def test_an_mdps_log_is_not_taken_for_a_bandits(model, remedy):
 def test_advice_says_when_rates_are_lower_than_it_covers(successes, is_told):
     notes = dpt.act(None, today(5000, successes), traffic=20_000).notes
     assert any("outside the 0.1% to 99.9%" in note for note in notes) == is_told
+
+
+def test_advice_imports_nothing_that_is_slow_to_start(tmp_path):
+    today(1000, [10, 20]).to_csv(file := tmp_path / "today.csv", index=False)
+    command = [sys.executable, "-X", "importtime", "-m", "dpt", "act", file, "--traffic=5000"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert not imported & {"torch", "transformers", "numba", "scipy.stats", "scipy.optimize"}
