@@ -49,7 +49,7 @@ def _finds(recording: Recording) -> tuple[Bool[np.ndarray, " step"], str]:
         highest = within_reach.max()
         is_best = means[steps.state, steps.action] >= highest - margin
         # The best action may pay only now and then, as beside FrozenLake's goal.
-        was_paid = steps.reward > min(within_reach.min() + margin, highest - margin)
+        was_paid = steps.reward > min(np.median(within_reach) + margin, highest - margin)
         rule = f"a step that has the task's highest mean reward, {highest:.4g}, and is paid"
         return is_best & was_paid, rule
 

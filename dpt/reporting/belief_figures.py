@@ -22,10 +22,10 @@ TITLES = {
     "visits": "Visits",
     "reward": "Predicted reward",
     "true_reward": "True mean reward",
-    "uncertainty": "Uncertainty of the reward",
+    "uncertainty": "Reward's uncertainty",
     "bonus": "Bonus",
     "probability": "Probability of the action",
-    "move_error": "Error of the predicted move",
+    "move_error": "Error of the move",
 }
 PANELS_PER_ROW = 4
 # Whole transition matrices are drawn for at most so many actions, and states.
