@@ -85,7 +85,7 @@ def _with_only(recipe: Recipe, agent: str | None) -> Recipe:
     """Return the recipe with this baseline as the only one to evaluate, or with none."""
     if agent is None:
         return replace(recipe, eval=replace(recipe.eval, agents=()))
-    if not isinstance(agent, str):
+    if not isinstance(agent, str) or not agent.strip():
         raise InputError(f"agent must be a name, such as psrl or mine:Agent, not {agent!r}")
     label = agent_label(agent)
     if label not in recipe.agents:
