@@ -15,6 +15,7 @@ from dpt.reporting.panels import (
     heat_map,
     new_figure,
     on_grid,
+    split,
 )
 
 # By column. An agent's own columns keep their names.
@@ -49,7 +50,7 @@ def belief_figure(tables: BeliefTables, cells: Cells | None, title: str) -> Note
     figure = new_figure(title, pairs_height + moves_height + 0.6)
     upper: FigureBase = figure
     if matrices:
-        upper, lower = figure.subfigures(2, height_ratios=[pairs_height, moves_height])
+        upper, lower = split(figure, pairs_height, moves_height)
         _draw_moves(lower, matrices)
     for axes, name in zip(_panels(upper, len(tables.pairs)), tables.pairs, strict=True):
         if cells is None:

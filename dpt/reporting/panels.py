@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
 # Each state's row and column in a grid, or −1 for a state that is no cell.
@@ -33,6 +33,12 @@ def new_figure(title: str, height: float) -> NotebookFigure:
     figure = NotebookFigure(figsize=(WIDTH, height), dpi=110, layout="constrained")
     figure.suptitle(title, parse_math=False)
     return figure
+
+
+def split(figure: Figure, *heights: float) -> list[SubFigure]:
+    """Return parts of these heights, one above the other."""
+    rows = figure.add_gridspec(len(heights), 1, height_ratios=heights)
+    return [figure.add_subfigure(rows[row]) for row in range(len(heights))]
 
 
 def heat_map(

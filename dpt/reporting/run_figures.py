@@ -21,6 +21,7 @@ from dpt.reporting.panels import (
     heat_map,
     new_figure,
     on_grid,
+    split,
     whole_ticks,
 )
 
@@ -66,7 +67,7 @@ def run_figure(
     figure = new_figure(title, height + paths_height)
     lower: FigureBase = figure
     if has_paths:
-        upper, lower = figure.subfigures(2, height_ratios=[paths_height, height])
+        upper, lower = split(figure, paths_height, height)
         paths = _paths(steps, spaces, first_reward)
         if cells is None:
             _draw_close_ups(upper, steps, spaces, paths, first_reward)
