@@ -19,6 +19,7 @@ from data_gen.io.own_modules import folders_for, visiting
 from data_gen.io.share import is_lead
 from data_gen.io.text import printable
 from dpt.flags import parse, unread
+from dpt.methods.registry import COMPANION
 
 SHARD_DONE = "This shard is done. The last one to finish completes the folder."
 
@@ -149,7 +150,7 @@ def _models(given: Sequence[str] | None) -> dict[str, str]:
     unnamed = {folder: Path(folder).resolve().name for name, folder in pairs if name is None}
     if len(unnamed) == 1:
         unnamed = {
-            f: "explorer" if decides_in_batches(f) else find_record(f).kind for f in unnamed
+            f: COMPANION if decides_in_batches(f) else find_record(f).kind for f in unnamed
         }
     elif len(set(unnamed.values())) < len(unnamed):
         unnamed = {folder: str(Path(folder)) for folder in unnamed}

@@ -166,8 +166,9 @@ def _fitting(
             except InputError as error:
                 causes[name] = str(error)
         if fitted is None:
-            is_general = len(set(causes.values())) == 1
-            raise InputError("no benchmark can be run: " * (not is_general) + causes[names[0]])
+            if len(set(causes.values())) == 1:
+                raise InputError(causes[names[0]])
+            raise InputError(f"no benchmark can be run: {causes[names[0]]}")
         if fitted.name in taken:
             raise InputError(f"{fitted.name} names a model and an agent; rename one, as NAME=…")
         taken.add(fitted.name)

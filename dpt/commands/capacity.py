@@ -43,7 +43,8 @@ def for_evaluation(recipe: Recipe, models: Sequence[Network]) -> Recipe:
     settings = recipe.eval
     problem = recipe.eval_problem
     tunes = any(recipe.agents[label].open for label in settings.agents)
-    tasks = min(max(settings.tasks, settings.tuning_tasks * tunes), BLOCK_TASKS)
+    tuning_tasks = settings.tuning_tasks if tunes else 0
+    tasks = min(max(settings.tasks, tuning_tasks), BLOCK_TASKS)
     remedy = "lower eval.tasks and eval.tuning_tasks, the run's length or the task's size"
     for model in models:
         check_acting(recipe, model, settings.tasks, "eval.tasks")

@@ -52,9 +52,9 @@ def _prepare_companion(recipe: Recipe) -> Prepared | None:
     if not (method := recipe.companion):
         return None
     if cause := method.misfit(recipe):
+        misfit = f"the {method.kind} does not fit {recipe.family}: {cause}"
         logging.getLogger("dpt").warning(
-            "Only the %s is trained, since the %s does not fit %s: %s",
-            *(recipe.model.name, method.kind, recipe.family, cause),
+            "Only the %s is trained, since %s", recipe.model.name, misfit
         )
         return None
     check_names([recipe.model.kind, COMPANION], recipe.eval.agents)

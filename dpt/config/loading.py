@@ -334,7 +334,8 @@ def _with_fitting_agents(recipe: Recipe, given: Settings) -> Recipe:
     is_all = ALL in map(str.lower, online + offline)
     asked = online + ([] if is_all else list(given.get("agents") or {}))
     misfits = set()
-    for label in dict.fromkeys(recipe.eval.agents + recipe.offline.agents * is_all):
+    labels = recipe.eval.agents + (recipe.offline.agents if is_all else ())
+    for label in dict.fromkeys(labels):
         try:
             recipe.agents[label].check_fit(recipe.eval_problem, recipe.family)
         except InputError as error:

@@ -127,7 +127,7 @@ class GraphNetwork(TallyNetwork):
     query_layers: Annotated[int, Field(ge=0, le=0)] = 0
 
     def __str__(self) -> str:
-        plural = "s" * (self.layers > 1)
+        plural = "s" if self.layers > 1 else ""
         return f"value-iteration network with {self.layers or 'no'} transformer layer{plural}"
 
     def misfit(self, task: Family, spaces: Spaces) -> str | None:

@@ -55,13 +55,19 @@ def _episodic(
 _EUBRL = "EUBRL (Ma and Lee 2026)"
 SUITE: dict[str, Benchmark] = {
     "chain": Benchmark(
-        *("chain", 1000, 500, 36),
+        family="chain",
+        length=1000,
+        runs=500,
+        tuning_runs=36,
         published=Published(3473, _EUBRL, "± 16, with the rewards known; quoted second-hand"),
         ceiling=3665.83,
         development=True,
     ),
     "double_loop": Benchmark(
-        *("double_loop", 1000, 100, 8),
+        family="double_loop",
+        length=1000,
+        runs=100,
+        tuning_runs=8,
         published=Published(395, _EUBRL, "with the rewards unknown; quoted second-hand"),
         ceiling=400,
     ),

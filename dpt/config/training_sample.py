@@ -53,14 +53,15 @@ class TrainingSample:
             rng = stream(self.seed, "train", "prior")
             counts = block_sizes(size, size // BATCHES)
             batches = (self._batch(family.sample_split("train", n, rng)) for n in counts)
-            # A repr may be an address, which no other family gets while this one is kept.
-            _latest[key] = (
-                family,
-                candidates_of(
-                    *(batches, problem.spaces.horizon, problem.binary_rewards),
-                    *(problem.reward_origin, problem.reward_span),
-                ),
+            candidates = candidates_of(
+                batches,
+                problem.spaces.horizon,
+                problem.binary_rewards,
+                problem.reward_origin,
+                problem.reward_span,
             )
+            # A repr may be an address, which no other family gets while this one is kept.
+            _latest[key] = family, candidates
         return _latest[key][1]
 
     @cached_property

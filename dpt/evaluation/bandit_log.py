@@ -94,7 +94,7 @@ def read_bandit_log(
     rewards = read_rewards(table, family, facts)
     for found in (len(names), len(np.unique(actions))):
         if found != arms:
-            hint = f"; try --task.arms={found}" * hasattr(recipe.task, "arms")
+            hint = f"; try --task.arms={found}" if hasattr(recipe.task, "arms") else ""
             raise InputError(f"{table.path} has {found} arms, and the recipe has {arms}{hint}")
 
     contexts = np.zeros(len(table), int)
@@ -157,7 +157,7 @@ def _numbered(table: Table, family: str, count: int) -> tuple[Int[np.ndarray, " 
             f"{table.path} has {len(order):,} contexts, and {family} has 0 to {count - 1}"
         )
     place = {name: number for number, name in enumerate(order)}
-    remark = f" Contexts 0 to {count - 1} are {', '.join(order)}." * (order != numbers)
+    remark = f" Contexts 0 to {count - 1} are {', '.join(order)}." if order != numbers else ""
     return np.array([place[name] for name in names]), remark
 
 
