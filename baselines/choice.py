@@ -7,7 +7,7 @@ from baselines.compiling import njit
 
 # Values this close, relative to their size, differ only by rounding.
 ROUNDING = 1e-14
-# How many of a long row's options a draw reads.
+# A long row is split into stretches of this many options, and a draw reads only one.
 STRETCH = 24
 
 

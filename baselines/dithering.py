@@ -20,7 +20,8 @@ class Dithering:
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         action = self.agent.act(situation)
         explore = self.rng.random(len(action)) < self.epsilon
-        if count := np.count_nonzero(explore):
+        count = np.count_nonzero(explore)
+        if count:
             action[explore] = self.rng.integers(self.actions, size=count)
         return action
 

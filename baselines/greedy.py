@@ -30,7 +30,7 @@ class Greedy(Baseline):
         if problem.spaces.is_bandit or self.pseudo_counts:
             return UCB1(bonus=0, pseudo_counts=self.pseudo_counts).build(problem, tasks, rng)
         problem.require_mdp()
-        model = partial(empirical_mdps, nothing=problem.reward_origin)
+        model = partial(empirical_mdps, untried_reward=problem.reward_origin)
         return ModelPlanner(problem, tasks, rng, model, self.discount)
 
 
@@ -50,10 +50,9 @@ class EpsilonGreedy(Greedy):
         return Dithering(greedy, self.epsilon, problem.spaces.actions, rng)
 
 
-def empirical_mdps(tally: Tally, nothing: float) -> MDPs:
-    """An untried pair pays `nothing` and leads anywhere with equal probability."""
-    untried = tally.counts[..., None] == 0
+def empirical_mdps(tally: Tally, untried_reward: float) -> MDPs:
+    """Return P̂ and r̂. An untried pair leads anywhere with equal probability."""
+    untried = tally.counts == 0
     states = tally.counts.shape[1]
-    return MDPs(
-        tally.frequencies() + untried / states, tally.mean_rewards() + nothing * untried[..., 0]
-    )
+    transitions = np.where(untried[..., None], 1 / states, tally.frequencies())
+    return MDPs(transitions, np.where(untried, untried_reward, tally.mean_rewards()))

@@ -16,7 +16,10 @@ class TallyLearner:
         self.problem = problem
         self.rng = rng
         self.rows = np.arange(tasks)
-        self.tally = Tally.empty(tasks, problem.spaces.states, problem.spaces.actions)
+        self.tally = self.empty_tally(tasks, problem.spaces.states, problem.spaces.actions)
+
+    def empty_tally(self, tasks: int, states: int, actions: int) -> Tally:
+        return Tally.empty(tasks, states, actions)
 
     def observe(self, transition: Transition) -> None:
         transition.add_to(self.tally)

@@ -11,6 +11,7 @@ from baselines.compiling import njit
 # Near enough to one that the optimal policy also maximises the average reward
 # (Blackwell 1962), yet far enough that double precision tells the actions apart.
 BLACKWELL_DISCOUNT = 1 - 1e-8
+# Backward induction solves this many tasks side by side.
 LANES = 64
 
 
@@ -29,7 +30,10 @@ class Tables(NamedTuple):
 
 
 def finite_horizon(mdps: MDPs, horizon: int) -> Float[np.ndarray, "task step state action"]:
-    """Return Q* at every step, by backward induction."""
+    """Return Q* at every step, by backward induction from a value of zero after the last.
+
+    Qₕ(s, a) = r(s, a) + Σ P(s′ | s, a)·max Qₕ₊₁(s′, ·)
+    """
     return _backward_induction(mdps.transitions, mdps.rewards, horizon).transpose(3, 0, 1, 2)
 
 
@@ -37,6 +41,8 @@ def discounted(
     mdps: MDPs, discount: float, guess: Int[np.ndarray, "task state"] | None = None
 ) -> Float[np.ndarray, "task state action"]:
     """Return Q*, by policy iteration.
+
+    Q(s, a) = r(s, a) + γ·Σ P(s′ | s, a)·max Q(s′, ·)
 
     A good `guess` at the policy saves time. It is overwritten with an optimal one.
     """

@@ -84,9 +84,9 @@ class Spaces:
         size = self.observation_shape[0]
         kinds = {"index": f"{size} states", "vector": f"vectors of {size}", "image": "images"}
         seen = kinds[self.observation_kind]
-        return (
-            f"{seen}{' on a grid' * bool(self.grid)}, {self.actions} actions, {resets}{actors}"
-        )
+        if self.grid:
+            seen += " on a grid"
+        return f"{seen}, {self.actions} actions, {resets}{actors}"
 
 
 @dataclass(frozen=True)

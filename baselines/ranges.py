@@ -30,9 +30,8 @@ class Range:
     mix: tuple[float | None, ...] = ()
 
     def __post_init__(self) -> None:
-        floor, ceiling = {"log": (0, np.inf), "logit": (0, 1)}.get(
-            self.scale, (-np.inf, np.inf)
-        )
+        domains = {"log": (0, np.inf), "logit": (0, 1), "linear": (-np.inf, np.inf)}
+        floor, ceiling = domains[self.scale]
         if not floor < self.low < self.high < ceiling:
             raise InputError(
                 f"on a {self.scale} scale, a range needs {floor:g} < low < high < {ceiling:g}"

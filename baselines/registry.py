@@ -42,7 +42,7 @@ from baselines.tabular.psrl import PSRL, OptimisticPSRL, TruePriorPSRL
 from baselines.tabular.q_learning import QLearning
 from baselines.tabular.rlsvi import RLSVI
 from baselines.tabular.rmax import RMax
-from baselines.tabular.room_search import RoomSearch
+from baselines.tabular.room_sampling import RoomSearch
 from baselines.tabular.ucbvi import UCBVI
 from baselines.tabular.ucrl2 import UCRL2
 from baselines.tabular.uncertainty import EUBRL, VBRB

@@ -66,7 +66,8 @@ class SampleAgent:
     @cached_property
     def candidates(self) -> Candidates:
         """An agent that is built only to learn whether it fits never draws them."""
-        self.weights.fill(candidates := self.sample.candidates())
+        candidates = self.sample.candidates()
+        self.weights.fill(candidates)
         return candidates
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
@@ -76,9 +77,9 @@ class SampleAgent:
         return argmax(_advantages(gaps, situation.observation, self.drawn), self.rng)
 
     def observe(self, transition: Transition) -> None:
-        # A given history comes before any action, and then this draws the candidates.
-        seen = transition.situation
+        # A given history is observed before any action, so the candidates may not be drawn yet.
         _ = self.candidates
+        seen = transition.situation
         self.weights.update(transition, self.rng)
         self.counts[np.arange(len(seen.active)), seen.observation, transition.action] += 1
 

@@ -19,6 +19,7 @@ SURE = 2**20
 STRETCH = 64
 # Reordering sums lets them run as vector code.
 FAST = {"reassoc", "contract", "nnan", "ninf", "nsz"}
+# Python's own numbers would turn compiled single-precision sums into double precision.
 ZERO = np.float32(0)
 ONE = np.float32(1)
 HALF = np.float32(0.5)
@@ -38,28 +39,32 @@ class Weights:
         self.size = size
         self.held = np.empty((tasks, size), np.uint16)
         self.copies = np.empty((tasks, size), np.float32)
-        # Less the run's largest.
+        # Relative to the largest in its run.
         self.log_likelihood = np.zeros((tasks, size), np.float32)
         self.live = np.zeros(tasks, np.int64)
         # Whether a run has seen what none of its candidates allows.
         self.refuted = np.zeros(tasks, bool)
-        self.steps = self.thinned_at = 0
+        self.steps = 0
+        self.thinned_at = 0
 
     def fill(self, candidates: Candidates) -> None:
         self.candidates = candidates
         count = len(candidates.copies)
-        self.held[:, :count], self.copies[:, :count] = np.arange(count), candidates.copies
+        self.held[:, :count] = np.arange(count)
+        self.copies[:, :count] = candidates.copies
         self.live[:] = count
 
     def update(self, transition: Transition, rng: np.random.Generator) -> None:
         problem = self.problem
         known = self.candidates
         seen = transition.situation
-        state = seen.observation
-        action = transition.action
-        arrival = transition.next_observation
-        ended = transition.terminated.astype(np.int64)
-        paid = (transition.reward > 0.5).astype(np.int64) * problem.binary_rewards
+        state = seen.observation.astype(np.int64)
+        action = transition.action.astype(np.int64)
+        arrival = transition.next_observation.astype(np.int64)
+        # The index on the reward axis of `outcomes`, which only 0-or-1 rewards use.
+        paid = np.zeros_like(state)
+        if problem.binary_rewards:
+            paid[transition.reward > 0.5] = 1
         active = np.flatnonzero(seen.active)
         # It refuses an index outside the spaces, which compiled code would not.
         outcome = np.ravel_multi_index(
@@ -68,17 +73,27 @@ class Weights:
         # Runs that read the same row follow one another, while it is in the cache.
         order = active[np.argsort(outcome)]
         self.refuted[order] |= _update(
-            *(self.held, self.log_likelihood, self.live, order),
-            *(known.outcomes, known.endings, known.means, known.scales),
-            *(state.astype(np.int64), action.astype(np.int64), arrival.astype(np.int64)),
-            *(paid, ended),
-            problem.normalise(transition.reward).astype(np.float32),
-            not problem.binary_rewards,
-            problem.ends_early and not problem.spaces.is_bandit,
+            self.held,
+            self.log_likelihood,
+            self.live,
+            order,
+            known.outcomes,
+            known.endings,
+            known.means,
+            known.scales,
+            state,
+            action,
+            arrival,
+            paid,
+            ended=transition.terminated.astype(np.int64),
+            reward=problem.normalise(transition.reward).astype(np.float32),
+            is_gaussian=not problem.binary_rewards,
+            ends_early=problem.ends_early and not problem.spaces.is_bandit,
         )
         self.steps += 1
         if self.steps >= THINNING_GROWTH * self.thinned_at:
-            self.thinned_at, offsets = self.steps, rng.random(len(self.live))
+            self.thinned_at = self.steps
+            offsets = rng.random(len(self.live))
             _thin(self.held, self.copies, self.log_likelihood, self.live, self.size, offsets)
 
     def draw(
@@ -91,8 +106,16 @@ class Weights:
         """Draw candidates, evenly spaced along the weights, with the likelihood to a power."""
         runs = np.flatnonzero(due)
         offsets = rng.random(len(due))
-        slots = self.held, self.copies, self.log_likelihood, self.live
-        return _draw(*slots, runs, offsets, draws, sharpness)
+        return _draw(
+            self.held,
+            self.copies,
+            self.log_likelihood,
+            self.live,
+            runs,
+            offsets,
+            draws,
+            sharpness,
+        )
 
     def posterior(self, task: int) -> tuple[Int[np.ndarray, " slot"], Row]:
         """Return one run's candidates and their probabilities."""
@@ -153,7 +176,8 @@ def _add(
     """Return the largest sum."""
     best = np.float32(-1e38)
     for slot in range(len(logs)):
-        logs[slot] = total = logs[slot] + row[which[slot]]
+        total = logs[slot] + row[which[slot]]
+        logs[slot] = total
         best = total if total > best else best
     return best
 
@@ -256,6 +280,8 @@ def _thin(
         credit = np.uint64(offsets[task] * SURE)
         for slot in range(count):
             kept = credit // np.uint64(SURE)
-            which[kept], logs[kept], copied[kept] = which[slot], logs[slot], copied[slot]
+            which[kept] = which[slot]
+            logs[kept] = logs[slot]
+            copied[kept] = copied[slot]
             credit += np.uint64(chances[slot])
         live[task] = credit // np.uint64(SURE)

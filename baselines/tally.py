@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, Int
 
 from baselines.compiling import njit
 
-# So many observations that no prior or bonus is left.
+# The count of a terminal state's pairs. It is so large that it outweighs any prior or bonus.
 CERTAIN = 1e9
 # A discounted count below this is zero.
 FORGOTTEN = 1e-9
@@ -48,11 +48,15 @@ class Tally(NamedTuple):
         """
         task = np.flatnonzero(where)
         state = state[where]
-        self.counts[task, state] = self.next_counts[task, state, :, state] = CERTAIN
+        self.counts[task, state] = CERTAIN
+        self.next_counts[task, state, :, state] = CERTAIN
 
     def scaled(self, factor: float) -> Self:
         """Count every observation `factor` times."""
         return self if factor == 1 else type(self)(*(factor * totals for totals in self))
+
+    def of_tasks(self, tasks: Bool[np.ndarray, " task"]) -> Self:
+        return type(self)(*(totals[tasks] for totals in self))
 
     def in_units(self, origin: float, unit: float) -> Self:
         """Return the totals of (reward − origin)/unit."""
@@ -64,7 +68,7 @@ class Tally(NamedTuple):
 
     def divisors(self) -> Float[np.ndarray, "task state action"]:
         """Return the counts, with one for untried pairs. Discounted ones may be below one."""
-        return self.counts + (self.counts == 0)
+        return np.where(self.counts == 0, 1, self.counts)
 
     def mean_rewards(self) -> Float[np.ndarray, "task state action"]:
         """Return the empirical mean rewards, with zero for untried pairs."""

@@ -2,11 +2,11 @@
 
 import argparse
 import ast
-import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from baselines.errors import InputError
+from data_gen.io.tables.numerals import parse_count
 from data_gen.io.text import printable
 from dpt.methods.registry import COMPANION, DEFAULT
 
@@ -134,9 +134,10 @@ def _numbers(text: str) -> Any:
 
 
 def _count(text: str) -> int:
-    if not re.fullmatch(r"\d+|\d{1,3}([,_ ]\d{3})+|\d+e\d\d?", text.strip()):
+    count = parse_count(text)
+    if count is None:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number, such as 50000")
-    return int(float(re.sub("[,_ ]", "", text)))
+    return count
 
 
 def _repeated(flag: str) -> InputError:

@@ -41,8 +41,9 @@ class BayesOptimal(Baseline):
         arms = min(problem.spaces.actions, problem.steps)
         pulls = problem.steps
         # Each state is stored with its values, and for a while with its successors.
-        room = int(self.max_gigabytes * 1e9 / (arms * (16 + 4 * arms)))
-        if not _has_at_most(room, arms, pulls):
+        state_bytes = arms * (16 + 4 * arms)
+        most_states = int(self.max_gigabytes * 1e9 / state_bytes)
+        if not _has_at_most(most_states, arms, pulls):
             raise InputError(
                 f"its table for {problem.spaces.actions} arms and {pulls} pulls would not "
                 f"fit in {self.max_gigabytes:g} GB; gittins comes close at any size"
@@ -66,6 +67,10 @@ def _action_values(arms: int, pulls: int, tally: Tally, time: int) -> Scores:
 
 @lru_cache(maxsize=1)
 def _solve(arms: int, pulls: int) -> list[Layer]:
+    """Backward induction on Q(x, a) = p·(1 + V(x + success)) + (1 − p)·V(x + failure).
+
+    Arm a succeeds with its posterior mean p = (s + 1)/(n + 2), and V(x) = maxₐ Q(x, a).
+    """
     n, s = np.tril_indices(pulls)
     mean = (s + 1) / (n + 2)
     after_failure = np.arange(len(n)) + n + 1

@@ -54,9 +54,8 @@ def bernoulli_table(
     State n(n + 1)/2 + s has n pulls and s successes. A discounted index has one knot.
     """
     if discount is not None:
-        return np.array([1]), _calibrate(
-            np.array([1]), pulls + lookahead(discount), pulls, discount
-        )
+        knot = np.array([1])
+        return knot, _calibrate(knot, pulls + lookahead(discount), pulls, discount)
     knots = [1]
     while knots[-1] < pulls:
         knots.append(knots[-1] + max(min(knots[-1] // 7, pulls // 16), 1))
@@ -78,9 +77,9 @@ def _calibrate(
         lower = SURE_REWARDS[max(rung - 1, 0)]
         worth[:] = 0
         if discount < 1:
-            worth[-depth - 1 :] = (np.arange(1, depth + 2) / (depth + 2) - sure) / (
-                1 - discount
-            )
+            # At the full depth learning stops, and an arm pays its mean for ever.
+            means = np.arange(1, depth + 2) / (depth + 2)
+            worth[-depth - 1 :] = (means - sure) / (1 - discount)
             for n in range(depth - 1, -1, -1):
                 _back_up(worth, n, sure, discount)
         left = 1 if discount < 1 else 0
@@ -125,6 +124,7 @@ def gaussian_table(
     one column. The prior is worth `prior_pulls` observations.
     """
     depth = pulls + (lookahead(discount) if discount else 0)
+    # The grid of the mean less λ, in posterior standard deviations.
     z = np.linspace(-5.5, 5.5, 2 * max(300, int(7 * math.sqrt(depth + prior_pulls))) + 1)
     # What follows this pull, in discounted steps.
     later = np.array([discount / (1 - discount)]) if discount else np.arange(pulls)

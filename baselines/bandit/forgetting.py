@@ -35,20 +35,26 @@ class Forgetting:
         self.pulls = 0
         self.remembered = 0.0
         # A window that outlasts the run forgets nothing.
-        shape = (window * (window <= agent.problem.steps), len(agent.rows))
-        self.recent = np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape, bool)
+        self.window = window if window <= agent.problem.steps else 0
+        # Ring buffers of the pulls in the window.
+        shape = (self.window, len(agent.rows))
+        self.actions = np.zeros(shape, np.int64)
+        self.rewards = np.zeros(shape)
+        self.active = np.zeros(shape, bool)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         return self.agent.act(situation)
 
     def observe(self, transition: Transition) -> None:
         tally = self.agent.tally
-        seen = transition.situation
         expired = Tally.empty(*tally.counts.shape)
-        if window := len(self.recent[0]):
-            action, reward, active = (each[self.pulls % window] for each in self.recent)
-            expired.add(seen.observation, action, reward, seen.observation, active)
-            action[:], reward[:], active[:] = transition.action, transition.reward, seen.active
+        if self.window:
+            state = transition.situation.observation
+            slot = self.pulls % self.window
+            expired.add(state, self.actions[slot], self.rewards[slot], state, self.active[slot])
+            self.actions[slot] = transition.action
+            self.rewards[slot] = transition.reward
+            self.active[slot] = transition.situation.active
         for totals, old in zip(tally, expired, strict=True):
             totals[:] = self.discount * totals - old
         # Neither rounding nor underflow may leave a reward without a pull.
@@ -57,7 +63,7 @@ class Forgetting:
             totals[forgotten] = 0
         self.agent.observe(transition)
         self.pulls += 1
-        self.remembered = min(self.discount * self.remembered + 1, window or np.inf)
+        self.remembered = min(self.discount * self.remembered + 1, self.window or np.inf)
         self.agent.time = 1 + self.remembered
 
 

@@ -48,15 +48,19 @@ class Gittins(Baseline):
     def bernoulli(self, pulls: int, tally: Tally, time: int) -> Scores:
         knots, table = bernoulli_table(pulls, self.discount)
         state = (tally.counts * (tally.counts + 1) / 2 + tally.reward_sums).astype(int)
+        # The table has only some numbers of pulls left, so interpolate between two of them.
         position = np.interp(pulls - time + 1, knots, np.arange(len(knots)))
         knot = int(position)
         share = position % 1
         low = table[knot].take(state).astype(float)
-        return low + share * (table[knot + 1].take(state) - low) if share else low
+        if share == 0:
+            return low
+        return low + share * (table[knot + 1].take(state) - low)
 
     def gaussian(self, belief: GaussianRewards, pulls: int, tally: Tally, time: int) -> Scores:
         prior_pulls = max(belief.noise, MIN_NOISE) ** 2 / belief.variance
         table = gaussian_table(prior_pulls, pulls, self.discount)
-        bonus = table[:, 0 if self.discount else pulls - time].take(tally.counts.astype(int))
+        column = 0 if self.discount else pulls - time
+        bonus = table[:, column].take(tally.counts.astype(int))
         mean, variance = belief.posterior(tally)
         return mean + np.sqrt(variance) * bonus

@@ -16,6 +16,7 @@ from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
 
 # For each arm and grid point x: F(x), f(x)/F(x), and E[θ | θ ≤ x].
 Tables = Float[np.ndarray, "task 3 arm point"]
+# A smaller probability counts as zero.
 NEGLIGIBLE = 1e-12
 
 
@@ -56,7 +57,8 @@ class IDSAgent(TallyLearner):
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         # Searching the arms in a random order breaks ties at random.
         order = self.rng.random(self.tally.counts[:, 0].shape).argsort(axis=-1)
-        return categorical(best_mixture(*self.regret_and_gain(), order), self.rng)
+        regret, gain = self.regret_and_gain()
+        return categorical(best_mixture(regret, gain, order), self.rng)
 
     def observe(self, transition: Transition) -> None:
         super().observe(transition)
@@ -81,6 +83,7 @@ def _tabulate(
     pulls: Float[np.ndarray, " task"],
     reward_sum: Float[np.ndarray, " task"],
 ) -> None:
+    """Fill in the tables of each task's `arm`, from its posterior on the grid."""
     for task in range(len(tables)):
         mass = grid.log_prior + reward_sum[task] * grid.per_reward + pulls[task] * grid.per_pull
         peak = mass.max()
@@ -97,15 +100,19 @@ def _tabulate(
             tables[task, 0, arm[task], point] = (below + half) / total
             tables[task, 1, arm[task], point] = mass[point] * inverse
             tables[task, 2, arm[task], point] = (moment + x * half) * inverse
-            below = below + mass[point]
-            moment = moment + x * mass[point]
+            below += mass[point]
+            moment += x * mass[point]
 
 
 @njit(fastmath=True)
 def _regret_and_gain(
     tables: Tables, means: Float[np.ndarray, " point"], information: bool
 ) -> tuple[Float[np.ndarray, "task arm"], Float[np.ndarray, "task arm"]]:
-    """With αⱼ = P(j is best) and Mᵢⱼ = E[θᵢ | j is best], as the papers define them."""
+    """Return the regret Δᵢ = Σⱼ αⱼ·(Mⱼⱼ − Mᵢⱼ), and the gain gᵢ = Σⱼ αⱼ·d(Mᵢⱼ, E[θᵢ]).
+
+    Here αⱼ = P(j is best) and Mᵢⱼ = E[θᵢ | j is best]. The divergence d is the Bernoulli KL
+    for `information`, and otherwise the squared difference.
+    """
     tasks, _, arms, points = tables.shape
     regret = np.zeros((tasks, arms))
     gain = np.zeros((tasks, arms))

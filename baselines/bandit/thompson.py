@@ -18,7 +18,10 @@ from baselines.tally import Tally
 
 @options
 class Thompson(Baseline):
-    """Pull the best arm of one posterior draw."""
+    """Pull the best arm of one posterior draw.
+
+    a = argmaxₐ θₐ, with θ ~ P(θ | history).
+    """
 
     # The DPT paper's priors: "moment_matched" has N(1/2, 1/12) for U[0, 1], and
     # "per_arm" gives each arm of a linear bandit its own N(0, 1). "sample" weighs a sample
@@ -88,9 +91,11 @@ class OptimisticThompson(Thompson):
         draws = (belief.sample(tally, rng) for _ in range(self.draws))
         if self.combine == "largest":
             return reduce(np.maximum, draws)
-        # NumPy finds a short axis's maximum several times faster in Fortran's order.
-        votes = (d == np.asfortranarray(d).max(axis=-1, keepdims=True) for d in draws)
-        return sum(votes, np.zeros(tally.counts.shape))
+        votes = np.zeros(tally.counts.shape)
+        for means in draws:
+            # NumPy finds a short axis's maximum several times faster in Fortran's order.
+            votes += means == np.asfortranarray(means).max(axis=-1, keepdims=True)
+        return votes
 
     def on_sample(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         raise InputError("it needs independent draws, which prior=sample does not give")

@@ -33,7 +33,7 @@ class LinUCB(Baseline):
     # "ellipsoid" is √λ + σ·√(2 ln T + ln(det V / det λI)), for ‖θ‖ ≤ 1 and δ = 1/T
     # (Abbasi-Yadkori et al. 2011).
     alpha: NonNegativeFloat | Literal["ellipsoid"] = 1.0
-    # λ.
+    # λ, the regression's penalty.
     ridge: PositiveFloat = 1.0
     # By default, whichever uses all the features that the task offers.
     form: Form | None = None
@@ -47,7 +47,8 @@ class LinUCB(Baseline):
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         regression = Ridge(problem, tasks, self.form or natural_form(problem), self.ridge)
-        if (noise := problem.known.noise_scale()) is None:
+        noise = problem.known.noise_scale()
+        if noise is None:
             # Rewards in [0, 1] are ½-sub-Gaussian.
             noise = 0.5
 
@@ -67,8 +68,9 @@ class LinTS(Baseline):
 
     tuned_by_default: ClassVar[bool] = False
 
-    # v and λ. By default they give the family's exact posterior, or else are 1.
+    # v. By default it is the noise σ of the family's prior, or else 1.
     scale: NonNegativeFloat | None = None
+    # λ. By default it is σ² over the prior's variance, which gives the exact posterior.
     ridge: PositiveFloat | None = None
     form: Form | None = None
 

@@ -14,8 +14,9 @@ from baselines.ranges import Range, Ranges
 class LSVIUCB(Baseline):
     """Regress each step's values on linear features, and add an elliptical bonus."""
 
-    # β, in units of the rewards' range, and λ.
+    # β, in units of the rewards' range.
     bonus: NonNegativeFloat = 0.03
+    # λ, the regression's penalty.
     ridge: PositiveFloat = 0.01
     # A vector's features are itself and a constant, or so many random Fourier features.
     fourier: PositiveInt | None = None
@@ -28,7 +29,7 @@ class LSVIUCB(Baseline):
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         spaces = problem.spaces
-        kind = problem.spaces.observation_kind
+        kind = spaces.observation_kind
         problem.require((spaces.horizon or 1) > 1 and not spaces.actors, "episodes of an MDP")
         problem.require(kind != "image", "numbered states or vectors")
         problem.require(kind == "vector" or not self.fourier, "vectors for Fourier features")
@@ -51,8 +52,9 @@ class LSVILearner:
         self.settings = settings
         self.is_index = spaces.observation_kind == "index"
         (inputs,) = spaces.observation_shape
-        size = settings.fourier or inputs + (not self.is_index)
+        size = inputs if self.is_index else inputs + 1
         if settings.fourier:
+            size = settings.fourier
             self.waves = rng.standard_normal((tasks, inputs, size)) / settings.length_scale
             self.phases = rng.uniform(0, 2 * np.pi, (tasks, size))
         horizon = spaces.period
@@ -63,9 +65,12 @@ class LSVILearner:
         self.w = np.zeros((*by_action, size))
         # By step, task and episode. Only the action that was taken has a row of ones.
         shape = (horizon, tasks, episodes)
-        self.psi, self.next_psi = np.zeros((2, *shape, size))
-        self.reward, self.continues = np.zeros((2, *shape))
-        self.taken, self.next_variance = np.zeros((2, *shape, spaces.actions))
+        self.psi = np.zeros((*shape, size))
+        self.next_psi = np.zeros((*shape, size))
+        self.reward = np.zeros(shape)
+        self.continues = np.zeros(shape)
+        self.taken = np.zeros((*shape, spaces.actions))
+        self.next_variance = np.zeros((*shape, spaces.actions))
         self.episodes = 0
 
     def features(
@@ -76,9 +81,8 @@ class LSVILearner:
             return (observation[:, None] == np.arange(size)).astype(float)
         if not self.settings.fourier:
             return np.column_stack([observation, np.ones(len(observation))])
-        return np.sqrt(2 / size) * np.cos(
-            (observation[:, None] @ self.waves)[:, 0] + self.phases
-        )
+        angles = (observation[:, None] @ self.waves)[:, 0] + self.phases
+        return np.sqrt(2 / size) * np.cos(angles)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         if situation.step == 0:
@@ -94,9 +98,12 @@ class LSVILearner:
         seen = transition.situation
         action = transition.action
         step = seen.step
-        self.episodes = self.episodes + (seen.step == 0)
+        if step == 0:
+            self.episodes += 1
+        # An idle task's features are zero, which leaves its regression as it is.
+        psi = self.features(seen.observation) * seen.active[:, None]
         at = step, slice(None), self.episodes - 1
-        self.psi[at] = psi = self.features(seen.observation) * seen.active[:, None]
+        self.psi[at] = psi
         self.next_psi[at] = self.features(transition.next_observation)
         self.reward[at] = self.problem.normalise(transition.reward)
         self.continues[at] = ~transition.terminated

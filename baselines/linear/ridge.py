@@ -56,13 +56,19 @@ class Ridge:
         return (phi @ self.theta[..., None])[..., 0], phi @ self.root
 
     def update(self, transition: Transition) -> None:
-        """Potter's rank-one update."""
-        zero = np.zeros_like(transition.action)
-        disjoint = self.form == "disjoint"
-        block = self.rows, transition.action if disjoint else zero
-        phi = self._features(transition.situation)[
-            self.rows, 0, zero if disjoint else transition.action
-        ]
+        """Potter's rank-one update of θ̂ and of S, where V⁻¹ = S·Sᵀ.
+
+        With w = Sᵀφ and t = 1 + ‖w‖², the gain is k = S·w/t. Then θ̂ += k·(r − φᵀθ̂), and
+        S −= k·wᵀ/(1 + 1/√t).
+        """
+        features = self._features(transition.situation)
+        if self.form == "disjoint":
+            block = self.rows, transition.action
+            phi = features[:, 0, 0]
+        else:
+            block = self.rows, np.zeros_like(transition.action)
+            phi = features[self.rows, 0, transition.action]
+        # An idle task's features are zero, which leaves its regression as it is.
         phi = phi * transition.situation.active[:, None]
         root = self.root[block]
         whitened = phi[:, None] @ root

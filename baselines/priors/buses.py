@@ -10,9 +10,13 @@ from jaxtyping import Bool, Float, Int
 from baselines.priors.base import Prior
 from baselines.priors.rooms import room
 
+# The length of the grid's side.
 SIZE = 9
+# Left, up, right, down, wait, ride, end, pick up and drop.
 ACTIONS = 9
+# The action that takes the bus.
 RIDE = 5
+# The action that gives up the episode.
 END = 6
 GRID = room(SIZE)
 START, MAP = GRID.cells((4, 4), (7, 3))
@@ -26,8 +30,8 @@ DISTRACTING = (
 ORDERS = np.array(list(permutations(range(4))))
 # An observation is one-hot: x, y, being on a stop, the goal if shown, and the map if read.
 STOP_AT = 2 * SIZE
-GOAL_AT = 2 * SIZE + 1
-MAP_AT = 2 * SIZE + 1 + len(GOALS)
+GOAL_AT = STOP_AT + 1
+MAP_AT = GOAL_AT + len(GOALS)
 
 Observations = Float[np.ndarray, "task feature"]
 
@@ -36,7 +40,8 @@ class Town:
     """Every layout: number i has the useful order i mod 24, and the other order i // 24."""
 
     def __init__(self, distracting: bool) -> None:
-        layouts = np.arange(len(ORDERS) ** (1 + distracting))
+        networks = 2 if distracting else 1
+        layouts = np.arange(len(ORDERS) ** networks)
         cells = np.arange(SIZE**2)
         # Left, up, right and down. Waiting, picking up and dropping change nothing.
         walks = GRID.successor[:, [1, 2, 0, 3, *[4] * 5]]
@@ -44,7 +49,7 @@ class Town:
             walks, (len(layouts), 1, 1)
         )
         lines = [(USEFUL, layouts % len(ORDERS)), (DISTRACTING, layouts // len(ORDERS))]
-        for (stops, places), order in lines[: 1 + distracting]:
+        for (stops, places), order in lines[:networks]:
             linked = places[ORDERS[order]]
             self.successor[layouts[:, None], stops, RIDE] = linked
             self.successor[layouts[:, None], linked, RIDE] = stops

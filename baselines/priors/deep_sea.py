@@ -10,7 +10,7 @@ from baselines.planning import MDPs
 from baselines.priors.base import MDPPrior
 from baselines.tally import Tally
 
-# Of going right all the way.
+# The cost of going right all the way.
 TOTAL_COST = 0.01
 
 
@@ -21,7 +21,9 @@ class Sea:
     """
 
     def __init__(self, size: int) -> None:
-        self.row, self.column = row, column = np.tril_indices(size)
+        row, column = np.tril_indices(size)
+        self.row = row
+        self.column = column
         self.end = len(row)
         columns = np.stack([np.maximum(column - 1, 0), column + 1], axis=-1)
         below = np.minimum(((row + 1) * (row + 2) // 2)[:, None] + columns, self.end)
@@ -53,6 +55,5 @@ class DeepSeaPrior(MDPPrior):
         right = np.where(is_known, was_right, rng.integers(2, size=is_known.shape))
         move = (np.arange(2) == right[..., None]).astype(int)
         state = np.arange(world.end + 1)[:, None]
-        return MDPs(
-            np.eye(world.end + 1)[world.successor[state, move]], world.reward[state, move]
-        )
+        transitions = np.eye(world.end + 1)[world.successor[state, move]]
+        return MDPs(transitions, world.reward[state, move])

@@ -11,7 +11,10 @@ from baselines.tally import Tally
 
 @dataclass(frozen=True)
 class DirichletPrior(MDPPrior):
-    """Independent Dirichlet transition rows, with `concentration` per successor."""
+    """Independent Dirichlet transition rows, with `concentration` α per successor.
+
+    The posterior is P(· | s, a) ~ Dirichlet(α + n(s, a, ·)).
+    """
 
     concentration: float
     rewards: ConjugateRewards

@@ -42,14 +42,14 @@ class LinearArms(LinearPrior, RewardPrior):
         return {"family": self, "per_arm": GaussianRewards(0.0, 1.0, self.noise)}
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Float[np.ndarray, "task 1 arm"]:
+        """Draw θ ~ N(V⁻¹·Σ rφ, σ²·V⁻¹), where V = Σ φφᵀ + (σ²/variance)·I, and return φᵀθ."""
         phi = self.features
         noise = max(self.noise, MIN_NOISE)
         counts = tally.counts[:, 0]
         sums = tally.reward_sums[:, 0]
         ridge = noise**2 / self.variance
-        gram = np.tensordot(counts, phi[:, :, None] * phi[:, None], 1) + ridge * np.eye(
-            phi.shape[1]
-        )
+        outer_products = phi[:, :, None] * phi[:, None]
+        gram = np.tensordot(counts, outer_products, 1) + ridge * np.eye(phi.shape[1])
         # Regressing on perturbed rewards, toward a prior draw, samples the posterior.
         perturbed = sums + noise * np.sqrt(counts) * rng.standard_normal(counts.shape)
         anchor = rng.normal(0, np.sqrt(self.variance), gram.shape[:2])

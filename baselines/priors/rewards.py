@@ -30,7 +30,7 @@ class BetaRewards(BanditPrior, ConjugateRewards):
         return "Beta(1, 1)"
 
     def posterior(self, tally: Tally) -> tuple[Means, Means]:
-        """Return each mean's Beta parameters, a and b."""
+        """Return each mean's Beta parameters: a = 1 + successes, and b = 1 + failures."""
         successes = tally.in_units(self.origin, self.scale).reward_sums
         # Noise can take a reward out of the range.
         successes = np.minimum(np.maximum(successes, 0), tally.counts)
@@ -122,7 +122,10 @@ class GaussianRewards(BanditPrior, ConjugateRewards):
         return self.noise
 
     def posterior(self, tally: Tally) -> tuple[Means, Means]:
-        """Return each mean's posterior mean and variance."""
+        """Return each mean's posterior mean μ and variance v, given the prior N(μ₀, v₀).
+
+        1/v = 1/v₀ + n/σ², and μ = v·(μ₀/v₀ + Σr/σ²).
+        """
         noise_variance = max(self.noise, MIN_NOISE) ** 2
         variance = 1 / (1 / self.variance + tally.counts / noise_variance)
         weighted = self.location / self.variance + tally.reward_sums / noise_variance
@@ -171,6 +174,10 @@ class NormalGammaRewards(ConjugateRewards):
         return (self.origin + self.scale + tally.reward_sums) / (1 + tally.counts)
 
     def sample(self, tally: Tally, rng: np.random.Generator) -> Means:
+        """Draw τ ~ Gamma(1 + n/2, β), and then the mean from N((1 + Σr)/(n + 1), 1/((n + 1)τ)).
+
+        The rate is β = 1 + Σ(r − r̄)²/2 + n·(r̄ − 1)²/(2(n + 1)).
+        """
         tally = tally.in_units(self.origin, self.scale)
         n = tally.counts
         mean = tally.mean_rewards()

@@ -40,8 +40,9 @@ def river_mdps(
     state = np.arange(states)
     up = np.minimum(state + 1, states - 1)
     down = np.maximum(state - 1, 0)
-    swim = task, state, upstream_action.astype(int)
-    drift = task, state, 1 - swim[-1]
+    upstream = upstream_action.astype(int)
+    swim = task, state, upstream
+    drift = task, state, 1 - upstream
     transitions = np.zeros((tasks, states, 2, states))
     rewards = np.zeros((tasks, states, 2))
     transitions[*swim, up] = advance
@@ -58,8 +59,9 @@ class RiverPrior(MDPPrior):
     """Bernoulli rewards, and a fair coin per state for which action swims upstream."""
 
     states: int
-    # Taken from the chance of advancing, and added to the reward downstream.
+    # Subtracted from the chance of advancing.
     drag: float = 0.0
+    # Added to the reward downstream.
     lure: float = 0.0
 
     def __str__(self) -> str:
@@ -75,9 +77,10 @@ class RiverPrior(MDPPrior):
 
     def allows(self, other: Prior) -> bool:
         """Whether the tasks of another prior are rivers that this one can read."""
-        if (listed := other.listed()) is None:
+        listed = other.listed()
+        if listed is None:
             return type(other) is RiverPrior
-        (moves, rewards) = listed
+        moves, rewards = listed
         states = np.arange(self.states)
         goes_down = moves[:, states, :, np.maximum(states - 1, 0)] == 1
         return rewards.shape[2] == 2 and rewards.max() <= 1 and goes_down.any(axis=-1).all()
@@ -86,7 +89,9 @@ class RiverPrior(MDPPrior):
         return next(self.samples(tally, rng))
 
     def samples(self, tally: Tally, rng: np.random.Generator) -> Iterator[MDPs]:
-        by_state = [_state_draws(tally, *place, rng) for place in enumerate(self.reaches())]
+        by_state = [
+            _state_draws(tally, state, reach, rng) for state, reach in enumerate(self.reaches())
+        ]
         for drawn in zip(*by_state, strict=True):
             yield river_mdps(*np.stack(drawn, axis=-1))
 

@@ -33,14 +33,15 @@ class Candidates(NamedTuple):
     # Log-likelihoods. The next to last axis is a reward of 0 or 1, or has one entry.
     outcomes: Float[np.ndarray, "state action next_state #reward candidate"]
     endings: Float[np.ndarray, "2 next_state candidate"]
-    # Of Gaussian rewards: the mean, and one over the standard deviation.
+    # The means of Gaussian rewards.
     means: Float[np.ndarray, "state action #next_state candidate"]
+    # One over their standard deviations.
     scales: Float[np.ndarray, "state action #next_state candidate"]
     # V* − Q*. Without resets: one step, of average-reward gaps.
     gaps: Float[np.ndarray, "step state action candidate"]
     # How often each was drawn.
     copies: Int[np.ndarray, " candidate"]
-    # Of their tables.
+    # A hash of each one's tables.
     keys: Int[np.ndarray, " candidate"]
 
 
@@ -69,7 +70,8 @@ def candidates_of(
     for tables, means, variances, may_end in batches:
         new = []
         for task, key in enumerate(keys_of([*tables, means, may_end]).tolist()):
-            new += [task] * (key not in copies)
+            if key not in copies:
+                new.append(task)
             copies[key] = copies.get(key, 0) + 1
         if not new:
             continue

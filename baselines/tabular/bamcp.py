@@ -19,8 +19,10 @@ from baselines.tabular.sparse import SparseLearner, SparseMDP
 
 # A simulation stops once its discount has fallen to this.
 PRECISION = 0.01
-# Of the Q-learning that guides the rollouts.
+# The learning rate of the Q-learning that guides the rollouts.
 RATE = 0.2
+# Stands for a node of the tree while a simulation is in its rollout.
+OFF_TREE = -1
 
 
 @options
@@ -32,13 +34,13 @@ class BAMCP(Baseline):
 
     tuned_by_default: ClassVar[bool] = False
 
-    # At every step.
+    # How many it runs before each action.
     simulations: PositiveInt = 1000
     # UCT's c, in units of the rewards' range.
     bonus: NonNegativeFloat = 3.0
-    # What the prior is worth, to moves (the Dirichlet total) and to rewards. The default is
-    # about as sparse as the paper's prior on grids (Friedman and Singer 1999): under either,
-    # a pair repeats its first move with a chance near 0.9.
+    # The prior's weight in visits, for transitions (the Dirichlet total) and for rewards.
+    # The default is about as sparse as the paper's prior on grids (Friedman and Singer 1999):
+    # under either, a pair repeats its first transition with a chance near 0.9.
     prior_visits: PositiveFloat = 0.1
     # The share of random actions in a rollout.
     epsilon: Share = 0.5
@@ -75,7 +77,7 @@ class TreeSearch(SparseLearner):
         """Return the normalised mean returns at the root."""
         problem = self.problem
         settings = self.settings
-        weight = self.settings.prior_visits
+        weight = settings.prior_visits
         depth = problem.episode_steps - situation.step
         if self.discount < 1:
             depth = min(depth, math.ceil(math.log(PRECISION, self.discount)))
@@ -118,7 +120,12 @@ def _search(
     epsilon: float,
     rng: np.random.Generator,
 ) -> Float[np.ndarray, " action"]:
-    """A simulation draws its moves from Pólya's urn: the same as drawing a model, for less."""
+    """Return the mean return of each action at the root.
+
+    In the tree, a simulation maximises Q(h, a) + c·√(ln N(h) / N(h, a)) at the history h.
+    Beyond it, the rollout is ε-greedy on `rollout_q`. Transitions are drawn from Pólya's urn,
+    which has the distribution of drawing a whole model, and costs less.
+    """
     states, actions = totals.shape
     visits = np.zeros((simulations + 1, actions))
     q = np.zeros((simulations + 1, actions))
@@ -131,6 +138,7 @@ def _search(
     path = np.full(depth + 1, root)
     taken = np.empty(depth, np.int64)
     nodes = np.empty(depth, np.int64)
+    # For each step, the previous step at which the simulation left the same pair.
     earlier = np.empty(depth, np.int64)
     for _ in range(simulations):
         node = 0
@@ -139,20 +147,13 @@ def _search(
         while steps < depth and not (steps and mdp.terminal[path[steps]]):
             s = path[steps]
             a = int(rng.random() * actions)
-            best = -np.inf
-            if node >= 0 and not is_new:
-                log = np.log(max(visits[node].sum(), 1))
-                first = a
-                for turn in range(actions):
-                    b = (first + turn) % actions
-                    n = visits[node, b]
-                    index = q[node, b] + bonus * np.sqrt(log / n) if n else np.inf
-                    if index > best:
-                        a = b
-                        best = index
+            in_tree = node != OFF_TREE and not is_new
+            if in_tree:
+                a = _uct_action(q[node], visits[node], bonus, a)
             elif rng.random() >= epsilon:
                 for b in range(actions):
-                    a = b if rollout_q[s, b] > rollout_q[s, a] else a
+                    if rollout_q[s, b] > rollout_q[s, a]:
+                        a = b
             # Below zero, it repeats one of this simulation's own moves.
             u = rng.random() * (totals[s, a] + extra[s, a]) - extra[s, a]
             if u < 0:
@@ -169,11 +170,11 @@ def _search(
             taken[steps] = a
             path[steps + 1] = s_next
             steps += 1
-            if node < 0 or is_new:
-                node = -1
-            else:
+            if in_tree:
                 is_new = (node, a, s_next) not in children
                 node = children.setdefault((node, a, s_next), len(children) + 1)
+            else:
+                node = OFF_TREE
         value = 0.0
         for step in range(steps - 1, -1, -1):
             node = nodes[step]
@@ -181,19 +182,41 @@ def _search(
             a = taken[step]
             value = mdp.rewards[s, a] + discount * value
             extra[s, a] = 0
-            if node >= 0:
+            if node != OFF_TREE:
                 visits[node, a] += 1
                 q[node, a] += (value - q[node, a]) / visits[node, a]
     return np.where(visits[0] > 0, q[0], -np.inf)
 
 
 @njit(inline="always")
+def _uct_action(
+    q: Float[np.ndarray, " action"],
+    visits: Float[np.ndarray, " action"],
+    bonus: float,
+    first: int,
+) -> int:
+    """The search starts at `first`, which therefore breaks ties."""
+    log_visits = np.log(max(visits.sum(), 1))
+    chosen = first
+    best = -np.inf
+    for turn in range(len(q)):
+        a = (first + turn) % len(q)
+        index = q[a] + bonus * np.sqrt(log_visits / visits[a]) if visits[a] else np.inf
+        if index > best:
+            chosen = a
+            best = index
+    return chosen
+
+
+@njit(inline="always")
 def _successor(mdp: SparseMDP, s: int, a: int, u: float) -> int:
+    """Turn a uniform number u into a draw from the pair's mean transition row."""
     states = len(mdp.terminal)
     if u < mdp.rest[s, a] or mdp.sizes[s, a] == 0:
         return min(int(u / mdp.rest[s, a] * states), states - 1)
     slot = 0
-    u = u - mdp.rest[s, a]
+    u -= mdp.rest[s, a]
     while slot + 1 < mdp.sizes[s, a] and u >= mdp.chances[s, a, slot]:
-        slot, u = slot + 1, u - mdp.chances[s, a, slot]
+        u -= mdp.chances[s, a, slot]
+        slot += 1
     return int(np.int64(mdp.successors[s, a, slot]))

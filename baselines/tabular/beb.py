@@ -17,7 +17,11 @@ from baselines.tally import Tally
 
 @options
 class BEB(ConjugateBaseline):
-    """Plan in the posterior-mean MDP, with a bonus of β/(1 + the Dirichlet total)."""
+    """Plan in the posterior-mean MDP, with a bonus of β/(1 + the Dirichlet total).
+
+    Q(s, a) = r̄(s, a) + β/(1 + α₀ + n(s, a)) + γ·Σ P̄(s′ | s, a)·max Q(s′, ·), where the prior
+    is worth α₀ visits.
+    """
 
     # β, in units of the rewards' range. The paper's analysis has 2H².
     bonus: NonNegativeFloat = 1.0
@@ -44,11 +48,11 @@ class BEB(ConjugateBaseline):
             conjugate = self.conjugate(problem)
             sharpness = self.sharpness or 1
 
-            def paid(tally: Tally) -> np.ndarray:
+            def rewards_with_bonus(tally: Tally) -> np.ndarray:
                 means = conjugate.rewards.mean(tally.scaled(sharpness))
                 return means + beta / (1 + prior_total + tally.counts)
 
-            sparse = BonusModel(paid, prior_total / sharpness)
+            sparse = BonusModel(rewards_with_bonus, prior_total / sharpness)
             planner = BonusPlanner(problem, tasks, rng, sparse, self.discount, self.each_step)
             planner.prior = problem.describe(belief)
             return planner

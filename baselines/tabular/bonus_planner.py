@@ -10,7 +10,7 @@ from baselines.choice import argmax
 from baselines.compiling import njit
 from baselines.protocol import Problem, Situation, Transition
 from baselines.tabular import sparse
-from baselines.tabular.planner import planning_discount
+from baselines.tabular.planner import describe_updates, planning_discount
 from baselines.tabular.sparse import SparseLearner, SparseMDP, backup, noticeable, solve
 from baselines.tally import Tally
 
@@ -18,7 +18,8 @@ from baselines.tally import Tally
 class BonusModel(NamedTuple):
     """The mean MDP under a Dirichlet prior, or else the optimistic one of R-max."""
 
-    # With the bonus, from each pair's own totals. The successors come in no fixed order.
+    # Gives each pair's reward plus bonus from its totals. It may not rely on the order of
+    # `next_counts`, whose last axis lists only the successors that were seen.
     rewards: Callable[[Tally], np.ndarray]
     # The Dirichlet prior's total.
     weight: float = 0.0
@@ -50,28 +51,34 @@ class BonusPlanner(SparseLearner):
         self.max_samples = max_samples
         self.discount = planning_discount(problem, discount)
         self.every_step = every_step or problem.spaces.horizon is None
-        is_stepwise = self.every_step or problem.spaces.horizon == 1
-        self.updates = "every step" if is_stepwise else "every episode"
+        self.updates = describe_updates(problem, self.every_step)
         self.values, _ = sparse.blank_plan(problem, tasks, self.discount)
         self.rewards = model.rewards(self.tally)
         self.rest = np.ones(self.sizes.shape)
         self.chances = np.zeros(self.successors.shape)
-        self.last = np.zeros(tasks, np.int64)
+        self.last_state = np.zeros(tasks, np.int64)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         is_start = situation.step == 0
         state = situation.observation
         if self.every_step or is_start:
-            rows = self.sizes, self.successors, self.chances
-            self.mdps: tuple[np.ndarray, ...] = self.rewards, self.rest, *rows, self.terminal
-        if not self.every_step and is_start:
-            self.mdps = tuple(table.copy() for table in self.mdps)
+            self.mdps = SparseMDP(
+                self.rewards,
+                self.rest,
+                self.sizes,
+                self.successors,
+                self.chances,
+                self.terminal,
+            )
+            if not self.every_step:
+                # The whole episode follows the model as it was at the start.
+                self.mdps = SparseMDP(*(table.copy() for table in self.mdps))
         left = self.problem.spaces.period - situation.step if self.discount == 1 else 0
         q = _action_values(
             self.mdps,
             self.values,
             state,
-            self.last,
+            self.last_state,
             situation.active,
             left,
             self.discount,
@@ -79,7 +86,7 @@ class BonusPlanner(SparseLearner):
             is_start,
             self.every_step,
         )
-        self.last[:] = state
+        self.last_state[:] = state
         return argmax(q, self.rng)
 
     def observe(self, transition: Transition) -> None:
@@ -91,11 +98,13 @@ class BonusPlanner(SparseLearner):
         if not transition.situation.active.any():
             return
         self.count(transition, kept)
-        pairs = (self.rows * self.rest.shape[1] + state) * self.rest.shape[2] + action
-        pairs = pairs[kept]
-        prior = self.model.weight, self.model.known_after
-        totals = _update_rows(*self.tally, self.rest, self.chances, pairs, *prior)
-        self.rewards.put(pairs, self.model.rewards(Tally(*totals)))
+        _, states, actions = self.rest.shape
+        pairs = ((self.rows * states + state) * actions + action)[kept]
+        model = self.model
+        totals = _update_rows(
+            *self.tally, self.rest, self.chances, pairs, model.weight, model.known_after
+        )
+        self.rewards.put(pairs, model.rewards(Tally(*totals)))
 
     def widen(self) -> None:
         super().widen()
@@ -130,7 +139,7 @@ def _update_rows(
 
 @njit()
 def _action_values(
-    tables: tuple[np.ndarray, ...],
+    mdps: SparseMDP,
     values: Float[np.ndarray, "task steps_left state"],
     state: Int[np.ndarray, " task"],
     last: Int[np.ndarray, " task"],
@@ -141,7 +150,8 @@ def _action_values(
     is_start: bool,
     every_step: bool,
 ) -> Float[np.ndarray, "task action"]:
-    rewards, rest, sizes, successors, chances, terminal = tables
+    """Replan where that is due, and back the plan up into each task's current state."""
+    rewards, rest, sizes, successors, chances, terminal = mdps
     tasks, states, actions = rewards.shape
     q = np.zeros((tasks, actions))
     policy = np.empty((left + 1, states), np.int32)
@@ -169,23 +179,24 @@ def _is_stale(
     last: int,
     discount: float,
 ) -> bool:
+    """Whether the plan has a noticeable Bellman error here, a step back or a step ahead."""
     left = len(plan) - 1
     now = plan[left]
-    then = plan[max(left - 1, 0)]
-    later = plan[max(left - 2, 0)]
+    after_one = plan[max(left - 1, 0)]
+    after_two = plan[max(left - 2, 0)]
     tolerance = noticeable(mdp, now)
-    best = _best(mdp, state, then, discount)
+    best = _best(mdp, state, after_one, discount)
     if abs(best - now[state]) > tolerance:
         return True
-    if _best(mdp, last, then, discount) > now[last] + tolerance:
+    if _best(mdp, last, after_one, discount) > now[last] + tolerance:
         return True
     if left == 1:
         return False
     for a in range(mdp.rewards.shape[1]):
-        if backup(mdp, state, a, then, discount) >= best - tolerance:
+        if backup(mdp, state, a, after_one, discount) >= best - tolerance:
             for slot in range(mdp.sizes[state, a]):
                 s = mdp.successors[state, a, slot]
-                error = abs(_best(mdp, s, later, discount) - then[s])
+                error = abs(_best(mdp, s, after_two, discount) - after_one[s])
                 if mdp.chances[state, a, slot] * error > tolerance:
                     return True
     return False
@@ -201,7 +212,10 @@ def _best(mdp: SparseMDP, s: int, later: sparse.Values, discount: float) -> floa
 
 @njit()
 def _by_distance(mdp: SparseMDP, start: int, whole: bool) -> Int[np.ndarray, " some"]:
-    """Return the states within reach, or all if `whole`: the farthest first, as values flow."""
+    """Return the states within reach, or all of them if `whole`.
+
+    The farthest come first, since value iteration carries values back toward the start.
+    """
     order = np.empty(len(mdp.terminal), np.uint32)
     is_listed = np.zeros_like(mdp.terminal)
     order[0] = start
@@ -213,7 +227,11 @@ def _by_distance(mdp: SparseMDP, start: int, whole: bool) -> Int[np.ndarray, " s
             for slot in range(mdp.sizes[order[done], a]):
                 s = mdp.successors[order[done], a, slot]
                 if not is_listed[s]:
-                    order[size], is_listed[s], size = s, True, size + 1
+                    order[size] = s
+                    is_listed[s] = True
+                    size += 1
         done += 1
-    order[size:] = np.flatnonzero(~is_listed)
-    return order[: len(order) if whole else size][::-1].copy()
+    if whole:
+        order[size:] = np.flatnonzero(~is_listed)
+        size = len(order)
+    return order[:size][::-1].copy()

@@ -20,9 +20,9 @@ class BOSS(Baseline):
     draws: PositiveInt = 5
     # B: it draws again whenever a pair's count reaches this.
     visits: PositiveInt = 1
-    # And at 2B, 4B, …. The paper does not, and a false draw can then hold it for ever.
+    # Also draw again at 2B, 4B, …. The paper does not, so it can follow a bad draw for ever.
     doubling: bool = True
-    # What the prior is worth, to moves (the Dirichlet total) and to rewards.
+    # The prior's weight in visits, for transitions (the Dirichlet total) and for rewards.
     prior_visits: PositiveFloat = 0.01
     # How many successors a draw may add to those that a pair has led to.
     atoms: PositiveInt = 8

@@ -19,10 +19,11 @@ class Widths(NamedTuple):
     """A bonus is `constant` plus these weights on three statistics of the next state."""
 
     constant: PerPair
-    # On the standard deviation of U.
+    # The weight on the standard deviation of U.
     spread: PerPair
-    # On the root mean square of U − L, and on its mean.
+    # The weight on the root mean square of U − L.
     root_mean_square_gap: PerPair
+    # The weight on the mean of U − L.
     mean_gap: PerPair
 
 
@@ -52,7 +53,7 @@ class BracketAgent(TallyLearner):
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         if situation.step == 0:
             problem = self.problem
-            tally = self.problem.in_unit_range(self.tally)
+            tally = problem.in_unit_range(self.tally)
             bounds = _plan(
                 tally.counts,
                 tally.mean_rewards(),
@@ -79,7 +80,11 @@ def _plan(
     tie_breaks: Float[np.ndarray, "task step state"],
     policy: Int[np.ndarray, "task step state"],
 ) -> Float[np.ndarray, "task 2 state"]:
-    """Fill `policy`, and return L and U at the first step."""
+    """Fill `policy`, and return L and U at the first step.
+
+    Uₕ(s) = maxₐ (r̂ + P̂·Uₕ₊₁ + bonus), and Lₕ(s) = r̂ + P̂·Lₕ₊₁ − bonus for that same action.
+    Both are clipped to lie between zero and the number of steps left.
+    """
     tasks, horizon, states = policy.shape
     actions = counts.shape[-1]
     bounds = np.zeros((tasks, 2, states))
@@ -98,10 +103,10 @@ def _plan(
                         p = transitions[task, s, a, y]
                         l_y = bounds[task, 0, y]
                         u_y = bounds[task, 1, y]
-                        lower = lower + p * l_y
-                        lower_square = lower_square + p * l_y**2
-                        upper = upper + p * u_y
-                        upper_square = upper_square + p * u_y**2
+                        lower += p * l_y
+                        lower_square += p * l_y**2
+                        upper += p * u_y
+                        upper_square += p * u_y**2
                         gap_square += p * (u_y - l_y) ** 2
                     shared = (
                         widths.constant[task, s, a]
@@ -121,11 +126,15 @@ def _plan(
                     best = max(best, high[a])
                 ties = 0
                 for a in range(actions):
-                    tied[ties] = a
-                    ties += high[a] == best
+                    if high[a] == best:
+                        tied[ties] = a
+                        ties += 1
                 chosen = tied[int(tie_breaks[task, step, s] * ties)]
                 # Both values are read at the chosen action, so L bounds this policy.
-                policy[task, step, s], now[0, s], now[1, s] = chosen, low[chosen], high[chosen]
+                policy[task, step, s] = chosen
+                now[0, s] = low[chosen]
+                now[1, s] = high[chosen]
             for s in range(states):
-                bounds[task, 0, s], bounds[task, 1, s] = now[0, s], now[1, s]
+                bounds[task, 0, s] = now[0, s]
+                bounds[task, 1, s] = now[1, s]
     return bounds

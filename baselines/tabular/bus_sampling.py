@@ -10,7 +10,10 @@ from baselines.tabular.room_sampling import UPDATES, Redraw
 
 
 class BusSampler:
-    """It understands the map, if it happens on it. Where no goal is shown, it draws one."""
+    """Draws a layout that is still possible, and takes a shortest way in it.
+
+    It reads the map if it happens to step on it. While no goal is shown, it draws one too.
+    """
 
     def __init__(
         self, problem: Problem, tasks: int, rng: np.random.Generator, redraw: Redraw
@@ -23,20 +26,21 @@ class BusSampler:
         self.updates = UPDATES[redraw]
         self.rows = np.arange(tasks)
         self.possible = np.ones((tasks, len(self.town.successor)))
-        self.layout, self.goal = np.zeros((2, tasks), int)
+        self.layout = np.zeros(tasks, int)
+        self.goal = np.zeros(tasks, int)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         seen = situation.observation
         if situation.step == 0:
             shown = seen[:, GOAL_AT:MAP_AT]
-            self.goal = categorical(shown + ~shown.any(axis=-1, keepdims=True), self.rng)
+            is_shown = shown.any(axis=-1, keepdims=True)
+            self.goal = categorical(np.where(is_shown, shown, 1), self.rng)
         due = np.full(len(seen), situation.step == 0 or self.redraw == "step")
         if self.redraw == "refuted":
             due |= self.possible[self.rows, self.layout] == 0
         self.layout[due] = categorical(self.possible[due], self.rng)
-        return categorical(
-            1.0 * self.town.toward(self.layout, cell_of(seen), self.goal), self.rng
-        )
+        shortest = self.town.toward(self.layout, cell_of(seen), self.goal)
+        return categorical(shortest.astype(float), self.rng)
 
     def observe(self, transition: Transition) -> None:
         rows = np.flatnonzero(transition.situation.active)
@@ -44,5 +48,6 @@ class BusSampler:
         arrival = transition.next_observation[rows]
         expected = self.town.successor[:, cell_of(seen), transition.action[rows]].T
         self.possible[rows] *= expected == cell_of(arrival)[:, None]
-        if (read := arrival[:, MAP_AT:].any(axis=-1)).any():
-            self.possible[rows[read]] = arrival[read, MAP_AT:]
+        sees_map = arrival[:, MAP_AT:].any(axis=-1)
+        if sees_map.any():
+            self.possible[rows[sees_map]] = arrival[sees_map, MAP_AT:]

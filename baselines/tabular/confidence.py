@@ -36,9 +36,8 @@ class EpisodicOptimist(TallyLearner):
         problem.require_mdp(episodic=True)
         super().__init__(problem, tasks, rng)
         self.horizon = problem.spaces.period
-        self.q = np.full(
-            (tasks, self.horizon, *self.tally.counts.shape[1:]), float(self.horizon)
-        )
+        shape = (tasks, self.horizon, problem.spaces.states, problem.spaces.actions)
+        self.q = np.full(shape, float(self.horizon))
 
     def plan(self) -> None:
         raise NotImplementedError

@@ -18,13 +18,13 @@ from baselines.tabular.sparse import FEW_STATES
 class ConjugateBaseline(Baseline):
     """Where the family's own prior is conjugate, that is the default."""
 
-    # Otherwise Beta if rewards are 0 or 1, and normal-gamma if not.
+    # For other families, the default is Beta if rewards are 0 or 1, and normal-gamma if not.
     rewards: Literal["beta", "gaussian", "normal_gamma"] | None = None
-    # Dirichlet weight per successor; otherwise 1/states. Below 0.01, draws underflow.
+    # The Dirichlet weight per successor, by default 1/states. Below 0.01, draws underflow.
     concentration: Annotated[float, Field(ge=0.01)] | None = None
     # Count every observation so many times.
     sharpness: Sharpness | None = None
-    # In place of the conjugate one.
+    # The user's own prior, in place of the conjugate one.
     prior: PriorFactory | None = None
 
     def __post_init__(self) -> None:
@@ -37,9 +37,8 @@ class ConjugateBaseline(Baseline):
     def is_large(self, problem: Problem) -> bool:
         """Whether sparse tables would serve: the prior is conjugate, and the states many."""
         spaces = problem.spaces
-        return (
-            not self.prior and spaces.observation_kind == "index" and spaces.states > FEW_STATES
-        )
+        is_finite = spaces.observation_kind == "index"
+        return not self.prior and is_finite and spaces.states > FEW_STATES
 
     def prior_ranges(self) -> Ranges:
         return {} if self.prior else {"concentration": CONCENTRATIONS}

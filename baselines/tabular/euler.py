@@ -18,7 +18,11 @@ class Euler(ConfidenceBaseline):
     strong: bool = False
 
     def widths(self, problem: Problem, tally: Tally) -> Widths:
-        (_, states, actions) = tally.counts.shape
+        """The bonus is √(2L/n)·(sd r + sd U + rms(U − L)), plus terms of order L/n.
+
+        L is the paper's log factor, and n is the pair's count.
+        """
+        _, states, actions = tally.counts.shape
         horizon = problem.spaces.period
         n = np.maximum(tally.counts, 1)
         n_less_one = np.maximum(tally.counts - 1, 1)
@@ -33,13 +37,20 @@ class Euler(ConfidenceBaseline):
             on_gap = rate + np.sqrt(states * log / n)
         else:
             log = np.log(4 * states * actions * problem.steps / (self.delta / 7))
-            rate = on_gap = np.sqrt(2 * log / n)
+            rate = np.sqrt(2 * log / n)
+            on_gap = rate
             reward = rate * reward_spread + 7 * log / (3 * n_less_one)
             transition = horizon * log / (3 * n_less_one)
             # (4J + Bp)/n, with J = H·log/3 and Bp = H·√(2·log).
             correction = horizon * (4 * log / 3 + np.sqrt(2 * log)) / n
-        return Widths(reward + transition + correction, rate, on_gap, np.zeros_like(n))
+        return Widths(
+            constant=reward + transition + correction,
+            spread=rate,
+            root_mean_square_gap=on_gap,
+            mean_gap=np.zeros_like(n),
+        )
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> BracketAgent:
-        own_spread = not self.strong
-        return BracketAgent(problem, tasks, rng, self.widths, self.bonus, own_spread)
+        return BracketAgent(
+            problem, tasks, rng, self.widths, self.bonus, lower_uses_own_spread=not self.strong
+        )

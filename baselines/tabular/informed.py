@@ -50,7 +50,9 @@ class SharpenedPSRL(InformedBaseline):
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp(episodic=not self.uses_sample(problem))
         if self.uses_sample(problem):
-            return SampleAgent(problem, tasks, rng, 1, self.sharpness, self.each_step)
+            return SampleAgent(
+                problem, tasks, rng, sharpness=self.sharpness, every_step=self.each_step
+            )
         belief = self.belief(problem)
 
         def model(tally: Tally) -> MDPs:

@@ -39,13 +39,16 @@ class MBIEEB(Baseline):
             low=0.03, high=0.75, mix=(0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.6)
         )
         origin = problem.reward_origin
-        unit = problem.max_reward - problem.reward_origin
+        unit = problem.max_reward - origin
         top = Range(low=0.25, high=1, origin=origin, unit=unit)
         if problem.ends_early:
             # An unexplored pair is then rarely worth Rmax at every step.
             bonus = Range(low=0.003, high=0.3, mix=(0, 0.003, 0.01, 0.03, 0.1, 0.3))
             top = replace(top, low=0.01, mix=(0.01, 0.1, None))
-        return {"bonus": bonus, **({"max_reward": top} if unit else {}), **problem.discounts()}
+        ranges: Ranges = {"bonus": bonus}
+        if unit:
+            ranges["max_reward"] = top
+        return ranges | problem.discounts()
 
     def beta(self, problem: Problem) -> float:
         """Return β. In theory it is Rmax/(1 − γ)·√(½ ln(2·S·A·m/δ)), with H for
@@ -70,5 +73,13 @@ class MBIEEB(Baseline):
                     "the family's Rmax; set max_reward to none"
                 )
             problem = replace(problem, max_reward=self.max_reward)
-        timing = self.discount, self.update == "step", self.max_samples
-        return optimistic_planner(problem, tasks, rng, self.beta(problem), 1, *timing)
+        return optimistic_planner(
+            problem,
+            tasks,
+            rng,
+            beta=self.beta(problem),
+            known_after=1,
+            discount=self.discount,
+            every_step=self.update == "step",
+            max_samples=self.max_samples,
+        )

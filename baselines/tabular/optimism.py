@@ -25,17 +25,16 @@ def optimistic_planner(
     max_samples: int | None,
 ) -> Agent:
     top = float(problem.max_reward)
-    timing = (discount, every_step, max_samples)
     if problem.spaces.states <= FEW_STATES:
         dense = partial(optimistic_mdps, beta=beta, max_reward=top, known_after=known_after)
-        return ModelPlanner(problem, tasks, rng, dense, *timing)
+        return ModelPlanner(problem, tasks, rng, dense, discount, every_step, max_samples)
 
     def rewards(tally: Tally) -> np.ndarray:
         n = tally.divisors()
         return np.where(tally.counts < known_after, top, tally.reward_sums / n + beta / n**0.5)
 
     model = BonusModel(rewards, max_reward=top, known_after=known_after)
-    return BonusPlanner(problem, tasks, rng, model, *timing)
+    return BonusPlanner(problem, tasks, rng, model, discount, every_step, max_samples)
 
 
 @njit()

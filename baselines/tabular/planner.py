@@ -20,8 +20,8 @@ from baselines.tally import Tally
 
 # For tasks without resets, as in Strehl and Littman (2008).
 DEFAULT_DISCOUNT = 0.95
-# An agent's option. By default, episodic tasks are planned to their horizon, and others with
-# the discount above.
+# The type of an agent's option `discount`. With None, episodic tasks are planned to their
+# horizon, and others with the default discount.
 Discount = Annotated[float, Field(ge=0, lt=1)] | None
 
 
@@ -47,8 +47,7 @@ class ModelPlanner(TallyLearner):
         self.max_samples = max_samples
         self.discount = planning_discount(problem, discount)
         self.every_step = every_step or problem.spaces.horizon is None
-        is_stepwise = self.every_step or problem.spaces.horizon == 1
-        self.updates = "every step" if is_stepwise else "every episode"
+        self.updates = describe_updates(problem, self.every_step)
         self.policy: Int[np.ndarray, "task state"] | None = None
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
@@ -82,11 +81,11 @@ class ModelPlanner(TallyLearner):
         self, situation: Situation, steps_left: int
     ) -> Int[np.ndarray, " task"]:
         """Planning for episodes that have ended would be most of the work."""
-        # A history's idle steps stay as varied as the others.
+        # Idle tasks act at random, so that stored histories do not favour one action.
         action = self.rng.integers(self.problem.spaces.actions, size=len(self.rows))
         active = situation.active
         if active.any():
-            q = self.plan(Tally(*(totals[active] for totals in self.tally)), steps_left)
+            q = self.plan(self.tally.of_tasks(active), steps_left)
             action[active] = best_action(q[:, 0], situation.observation[active], self.rng)
         return action
 
@@ -137,7 +136,7 @@ class DoublingPlanner(TallyLearner):
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         due = (self.tally.counts >= self.replan_at).any(axis=(1, 2))
         if due.any():
-            tally = Tally(*(totals[due] for totals in self.tally))
+            tally = self.tally.of_tasks(due)
             self.q[due] = self.solve(tally)
             self.replan_at[due] = np.maximum(2 * tally.counts, 1)
         return best_action(self.q, situation.observation, self.rng)
@@ -148,6 +147,10 @@ def planning_discount(problem: Problem, requested: float | None) -> float:
     if requested is None:
         return 1.0 if problem.spaces.horizon else DEFAULT_DISCOUNT
     return requested
+
+
+def describe_updates(problem: Problem, every_step: bool) -> str:
+    return "every step" if every_step or problem.spaces.horizon == 1 else "every episode"
 
 
 def posterior_sampler(

@@ -30,7 +30,10 @@ ELIMINATING: dict[type[Prior], type[BusSampler | RoomSampler]] = {
 
 @options
 class PSRL(ConjugateBaseline):
-    """Follow the optimal policy of one draw from a conjugate posterior."""
+    """Follow the optimal policy of one draw from a conjugate posterior.
+
+    Each episode draws M ~ P(M | history), and plays a = argmaxₐ Q*(s, a) of that M.
+    """
 
     tuned_by_default: ClassVar[bool] = False
 
@@ -52,17 +55,14 @@ class PSRL(ConjugateBaseline):
         if self.prior:
             raise InputError("atoms describes the conjugate prior; with prior, set it to none")
         belief = self.conjugate(problem)
-        sharpness = self.sharpness or 1
-        rewards = partial(belief.rewards.sample, rng=rng)
-        weight = belief.weight(problem.spaces.states)
         agent = SampledPlanner(
             problem,
             tasks,
             rng,
-            rewards,
-            weight,
-            self.atoms,
-            sharpness=sharpness,
+            rewards=partial(belief.rewards.sample, rng=rng),
+            weight=belief.weight(problem.spaces.states),
+            atoms=self.atoms,
+            sharpness=self.sharpness or 1,
             discount=self.discount,
         )
         agent.prior = f"{self.belief(problem)}, {self.atoms} atoms"

@@ -17,7 +17,10 @@ Table = Float[np.ndarray, "task state action"]
 
 @options
 class QLearning(Baseline):
-    """Move Q toward each one-step target. It explores by ε, an optimistic start, or both."""
+    """Move Q toward each one-step target. It explores by ε, an optimistic start, or both.
+
+    Q(s, a) += rate·(r + γ·max Q(s′, ·) − Q(s, a))
+    """
 
     epsilon: Share = 0.1
     # Q starts at this share of the largest possible value.
@@ -77,8 +80,18 @@ def q_update(
     """Move each `now`(s, a) toward r + γ·max `later`(s′, ·), with normalised rewards."""
     seen = step.situation
     reward = problem.normalise(step.reward)
-    outcome = reward, step.next_observation, step.terminated
-    _update(now, later, seen.active, seen.observation, step.action, *outcome, rate, discount)
+    _update(
+        now,
+        later,
+        seen.active,
+        seen.observation,
+        step.action,
+        reward,
+        step.next_observation,
+        step.terminated,
+        rate,
+        discount,
+    )
 
 
 @njit(boundscheck=True)

@@ -14,10 +14,15 @@ from baselines.tabular.sparse import SparseLearner, SparseMDP, blank_plan, solve
 
 @options
 class RLSVI(Baseline):
-    """Act greedily on Q drawn from a Gaussian regression on the targets r + max Q′."""
+    """Act greedily on Q drawn from a Gaussian regression on the targets r + max Q′.
 
-    # σ and √λ, the spreads of the targets and the prior, in units of the rewards' range.
+    Q(s, a) ~ N((Σ targets + w·Q₀)/(n + w), σ²/(n + w)), where the pair has n visits, the
+    prior's mean is Q₀, and its weight is w = σ²/λ.
+    """
+
+    # σ, the targets' standard deviation, in units of the rewards' range.
     noise: PositiveFloat = 0.1
+    # √λ, the prior's standard deviation, in the same units.
     prior_scale: PositiveFloat = 1.0
     # The prior's mean is this share of the largest possible value.
     optimism: NonNegativeFloat = 0.0
@@ -67,21 +72,21 @@ class RandomisedValues(SparseLearner):
         outside = problem.reward_origin
         outside += settings.optimism * (problem.max_reward - problem.reward_origin)
         total = self.tally.counts + weight
-        tables = (
-            (self.tally.reward_sums + weight * outside) / total,
-            weight / total,
-            self.sizes,
-            self.successors,
-            self.tally.next_counts / total[..., None],
-            self.terminal,
+        mdps = SparseMDP(
+            rewards=(self.tally.reward_sums + weight * outside) / total,
+            rest=weight / total,
+            sizes=self.sizes,
+            successors=self.successors,
+            chances=self.tally.next_counts / total[..., None],
+            terminal=self.terminal,
         )
         scales = problem.reward_span * settings.noise / np.sqrt(total)
-        _draw(tables, scales, self.values, self.policy, self.discount, outside, self.rng)
+        _draw(mdps, scales, self.values, self.policy, self.discount, outside, self.rng)
 
 
 @njit()
 def _draw(
-    tables: tuple[np.ndarray, ...],
+    mdps: SparseMDP,
     scales: Float[np.ndarray, "task state action"],
     values: Float[np.ndarray, "task steps_left state"],
     policy: Int[np.ndarray, "task steps_left state"],
@@ -89,13 +94,16 @@ def _draw(
     outside: float,
     rng: np.random.Generator,
 ) -> None:
-    means, rest, sizes, successors, chances, terminal = tables
+    """Fill `values` and `policy`, with fresh Gaussian noise on the rewards of each step."""
+    means, rest, sizes, successors, chances, terminal = mdps
+    # With a horizon, row 0 is for no steps left, and stays zero.
+    first = 1 if discount == 1 else 0
     tasks, states, actions = means.shape
     order = np.arange(states).astype(np.uint32)
     rewards = np.empty((states, actions))
     for t in range(tasks):
         mdp = SparseMDP(rewards, rest[t], sizes[t], successors[t], chances[t], terminal[t])
-        for left in range(int(discount == 1), values.shape[1]):
+        for left in range(first, values.shape[1]):
             for s in range(states):
                 for a in range(actions):
                     rewards[s, a] = means[t, s, a] + scales[t, s, a] * rng.standard_normal()

@@ -12,9 +12,12 @@ from baselines.tabular.planner import Discount
 
 @options
 class RMax(Baseline):
-    """Value a pair at the most it could be until it has m visits, then freeze its model."""
+    """Value a pair at the most it could be until it has m visits, then freeze its model.
 
-    # m.
+    Q(s, a) = Rmax/(1 − γ) while n(s, a) < m, and r̂ + γ·P̂·max Q from then on.
+    """
+
+    # m, the visits after which a pair is known.
     visits: PositiveInt = 16
     discount: Discount = None
     # Replan after every step of an episode. Without resets it always does.
@@ -26,5 +29,13 @@ class RMax(Baseline):
 
     def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
         problem.require_mdp()
-        timing = self.discount, self.each_step, self.visits
-        return optimistic_planner(problem, tasks, rng, 0.0, self.visits, *timing)
+        return optimistic_planner(
+            problem,
+            tasks,
+            rng,
+            beta=0.0,
+            known_after=self.visits,
+            discount=self.discount,
+            every_step=self.each_step,
+            max_samples=self.visits,
+        )

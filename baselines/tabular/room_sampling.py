@@ -1,4 +1,4 @@
-"""Exact posterior sampling in a room, where every step rules some hypotheses out."""
+"""Exact posterior sampling and systematic search in a room, by ruling hypotheses out."""
 
 from typing import Literal
 
@@ -6,8 +6,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from baselines.choice import categorical
+from baselines.options import options
 from baselines.priors.rooms import ORDERS, RoomPrior, room
-from baselines.protocol import Problem, Situation, Transition
+from baselines.protocol import Agent, Baseline, Problem, Situation, Transition
 
 Redraw = Literal["refuted", "step"] | None
 UPDATES = {None: "every episode", "refuted": "once refuted", "step": "every step"}
@@ -72,10 +73,12 @@ class RoomSampler:
         self.possible_cells[self.rows[paid], sought[paid]] = False
         tried = self.rows[searching], sought[searching], arrived[searching]
         self.possible_cells[tried] = paid[searching]
-        self.collected = (self.collected + paid * self.pays_once) * ~transition.truncated
+        if self.pays_once:
+            self.collected += paid
         reached = arrived == self.targets[self.rows, self.heading]
         self.heading = np.minimum(self.heading + reached, self.targets.shape[1] - 1)
-        self.heading *= ~transition.truncated
+        self.collected[transition.truncated] = 0
+        self.heading[transition.truncated] = 0
 
     def _toward(
         self, cells: Bool[np.ndarray, "task cell"], situation: Situation
@@ -89,9 +92,28 @@ class RoomSampler:
         return by_action / by_action.sum(axis=-1, keepdims=True)
 
     def _sought(self) -> Int[np.ndarray, " task"]:
+        """Return the number of the target that pays next."""
         return np.minimum(self.collected, self.targets.shape[1] - 1)
 
     def _draw(self, due: Bool[np.ndarray, " task"]) -> None:
         self.order[due] = categorical(self.possible_orders[due], self.rng)
         for target in range(self.targets.shape[1]):
             self.targets[due, target] = categorical(self.possible_cells[due, target], self.rng)
+
+
+@options
+class RoomSearch(Baseline):
+    """Walk to the nearest cell that may still hold the target."""
+
+    def build(self, problem: Problem, tasks: int, rng: np.random.Generator) -> Agent:
+        return _Searcher(problem, tasks, rng, redraw="step")
+
+
+class _Searcher(RoomSampler):
+    def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
+        return categorical(self.action_probabilities(situation), self.rng)
+
+    def action_probabilities(self, situation: Situation) -> Float[np.ndarray, "task action"]:
+        possible = self.possible_cells[self.rows, self._sought()]
+        distance = np.where(possible, self.room.distance[situation.observation], np.inf)
+        return self._toward(distance == distance.min(axis=-1, keepdims=True), situation)

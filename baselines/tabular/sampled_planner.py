@@ -50,9 +50,12 @@ class SampledPlanner(SparseLearner):
         self.every_step = every_step or problem.spaces.horizon is None
         self.values, self.policy = blank_plan(problem, tasks, self.discount)
         self.due = np.ones(tasks, bool)
-        usual = "every episode" if problem.spaces.horizon else "when a count doubles"
-        reached = f"when a count reaches {visits}{' or doubles' * doubling}"
-        self.updates = reached if visits else usual
+        if visits:
+            self.updates = f"when a count reaches {visits}"
+            if doubling:
+                self.updates += " or doubles"
+        else:
+            self.updates = "every episode" if problem.spaces.horizon else "when a count doubles"
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
         if situation.step == 0 and not self.visits:
@@ -68,21 +71,24 @@ class SampledPlanner(SparseLearner):
         super().observe(transition)
         seen = transition.situation
         n = self.tally.counts[self.rows, seen.observation, transition.action].astype(int)
-        times, over = np.divmod(n, self.visits or 1)
-        is_reached = (times & (times - 1) == 0) if self.doubling else times == 1
-        self.due |= seen.active & (over == 0) & is_reached
+        multiple, remainder = np.divmod(n, self.visits or 1)
+        is_power_of_two = multiple & (multiple - 1) == 0
+        is_reached = is_power_of_two if self.doubling else multiple == 1
+        self.due |= seen.active & (remainder == 0) & is_reached
 
     def plan(self, task: int) -> None:
-        # With each action repeated, one draw is the merged MDP.
-        *totals, successors, sizes = (
-            table[task].repeat(self.draws, axis=1)
-            for table in (*self.tally, self.successors, self.sizes)
-        )
-        tally = Tally(*totals).scaled(self.sharpness)
-        rows = draw_rows(
+        def repeated(table: np.ndarray) -> np.ndarray:
+            """With each action repeated, one draw is the merged MDP."""
+            return table[task].repeat(self.draws, axis=1)
+
+        tally = Tally(*map(repeated, self.tally)).scaled(self.sharpness)
+        successors = repeated(self.successors)
+        sizes = repeated(self.sizes)
+        rest, sizes, successors, chances = draw_rows(
             tally.next_counts, successors, sizes, self.weight, self.atoms, self.rng
         )
-        mdp = SparseMDP(self.rewards(tally), *rows, self.terminal[task])
+        rewards = self.rewards(tally)
+        mdp = SparseMDP(rewards, rest, sizes, successors, chances, self.terminal[task])
         states = np.arange(len(sizes), dtype=np.uint32)[::-1].copy()
         solve(mdp, states, self.values[task], self.policy[task], self.discount, None)
         self.due[task] = False
@@ -110,7 +116,9 @@ def draw_rows(
     for s in range(states):
         for a in range(actions):
             size = np.int64(known[s, a])
-            total = left = rng.standard_gamma(weight) if size else 1.0
+            # The part of the prior's share that has no atom yet.
+            left = rng.standard_gamma(weight) if size else 1.0
+            total = left
             for slot in range(size):
                 successors[s, a, slot] = seen[s, a, slot]
                 chances[s, a, slot] = rng.standard_gamma(hits[s, a, slot])
@@ -118,7 +126,9 @@ def draw_rows(
             while size < known[s, a] + atoms and left > NEGLIGIBLE * total:
                 kept = left * np.exp(-rng.standard_exponential() / weight)
                 successors[s, a, size] = int(rng.random() * states)
-                chances[s, a, size], left, size = left - kept, kept, size + 1
+                chances[s, a, size] = left - kept
+                left = kept
+                size += 1
             for slot in range(size):
                 chances[s, a, slot] /= total
             rest[s, a] = left / total

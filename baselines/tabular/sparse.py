@@ -6,14 +6,16 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from baselines.compiling import njit
+from baselines.learner import TallyLearner
 from baselines.protocol import Problem, Transition
 from baselines.tally import Tally
 
-# Up to here, dense tables are solved exactly and as fast.
+# Up to this many states, dense tables are as fast as sparse ones, and are solved exactly.
 FEW_STATES = 20
 # Differences of value below this share of the values' spread go unnoticed.
 TOLERANCE = 1e-3
-# Only a discount very near one needs more. The next plan goes on from where this one stops.
+# The limit on value iteration, which only a discount very near one reaches. The next plan
+# goes on from where this one stops.
 MAX_SWEEPS = 1000
 # Value iteration extrapolates if that should leave at most this share of a sweep's step.
 STEADY = 0.5
@@ -32,31 +34,38 @@ class SparseMDP(NamedTuple):
     terminal: Bool[np.ndarray, "*task state"]
 
 
-class SparseLearner:
-    """Keeps a tally whose last axis counts each pair's `successors`. Subclasses add `act`."""
-
-    prior = "none"
-    updates = "every step"
+class SparseLearner(TallyLearner):
+    """The last axis of its tally's `next_counts` follows each pair's `successors`."""
 
     def __init__(self, problem: Problem, tasks: int, rng: np.random.Generator) -> None:
-        self.problem = problem
-        self.rng = rng
-        self.rows = np.arange(tasks)
-        shape = (tasks, problem.spaces.states, problem.spaces.actions)
-        counts, sums, squares = np.zeros((3, *shape))
-        self.tally = Tally(counts, sums, squares, np.zeros((*shape, 1)))
+        super().__init__(problem, tasks, rng)
+        shape = self.tally.counts.shape
         # Unsigned indices spare compiled code its test for negative ones.
         self.successors = np.zeros((*shape, 1), np.uint32)
         self.sizes = np.zeros(shape, np.uint32)
         self.terminal = np.zeros(shape[:2], bool)
 
+    def empty_tally(self, tasks: int, states: int, actions: int) -> Tally:
+        shape = (tasks, states, actions)
+        return Tally(np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros((*shape, 1)))
+
     def observe(self, transition: Transition) -> None:
         self.count(transition, transition.situation.active)
 
     def count(self, transition: Transition, where: Bool[np.ndarray, " task"]) -> None:
-        t = transition
-        step = t.situation.observation, t.action, t.reward, t.next_observation, t.terminated
-        if _count(*self.tally, self.successors, self.sizes, self.terminal, *step, where):
+        is_full = _count(
+            *self.tally,
+            self.successors,
+            self.sizes,
+            self.terminal,
+            transition.situation.observation,
+            transition.action,
+            transition.reward,
+            transition.next_observation,
+            transition.terminated,
+            where,
+        )
+        if is_full:
             self.widen()
 
     def widen(self) -> None:
@@ -66,9 +75,14 @@ class SparseLearner:
     def seen(self, task: int, rewards: np.ndarray, weight: float) -> SparseMDP:
         """Return one task's model, with a prior worth `weight` visits that lead elsewhere."""
         total = self.tally.counts[task] + weight
-        chances = self.tally.next_counts[task] / total[..., None]
-        rows = self.sizes[task], self.successors[task], chances
-        return SparseMDP(rewards, weight / total, *rows, self.terminal[task])
+        return SparseMDP(
+            rewards=rewards,
+            rest=weight / total,
+            sizes=self.sizes[task],
+            successors=self.successors[task],
+            chances=self.tally.next_counts[task] / total[..., None],
+            terminal=self.terminal[task],
+        )
 
 
 def widened(rows: np.ndarray) -> np.ndarray:
@@ -106,7 +120,8 @@ def _count(
         while slot < sizes[task, s, a] and successors[task, s, a, slot] != next_state[task]:
             slot += 1
         successors[task, s, a, slot] = next_state[task]
-        sizes[task, s, a] += slot == sizes[task, s, a]
+        if slot == sizes[task, s, a]:
+            sizes[task, s, a] += 1
         next_counts[task, s, a, slot] += 1
         counts[task, s, a] += 1
         reward_sums[task, s, a] += reward[task]
@@ -117,7 +132,7 @@ def _count(
 
 @njit(inline="always")
 def backup(mdp: SparseMDP, s: int, a: int, values: Values, discount: float) -> float:
-    """Return Q(s, a). The last of the `values` is that of elsewhere."""
+    """Return Q(s, a) = r + γ·(rest·V(elsewhere) + Σ p·V(s′)). V(elsewhere) is `values[-1]`."""
     future = mdp.rest[s, a] * values[-1]
     for slot in range(mdp.sizes[s, a]):
         future += mdp.chances[s, a, slot] * values[mdp.successors[s, a, slot]]
@@ -208,7 +223,10 @@ def _steady_ratio(step: Values, last_step: Values, discount: float) -> float:
 
 @njit()
 def noticeable(mdp: SparseMDP, values: Values) -> float:
-    """States that nobody can reach stay optimistic for ever, so only tried ones count."""
+    """Return the smallest difference of value that is worth replanning for.
+
+    States that nobody can reach stay optimistic for ever, so only tried ones count.
+    """
     low = np.inf
     high = -np.inf
     for s in range(len(mdp.terminal)):

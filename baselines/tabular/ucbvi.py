@@ -42,11 +42,17 @@ class _UCBVIAgent(EpisodicOptimist):
     def plan(self) -> None:
         tally = self.tally
         settings = self.settings
-        log_term = math.log(5 * tally.counts[0].size * self.problem.steps / settings.delta)
-        rewards = self.problem.in_unit_range(tally).mean_rewards()
-        bernstein = settings.form == "bernstein"
-        model = tally.counts, rewards, tally.frequencies(), self.arrivals
-        _tighten(self.q, *model, log_term, settings.bonus, bernstein)
+        pairs = tally.counts[0].size
+        _tighten(
+            self.q,
+            tally.counts,
+            self.problem.in_unit_range(tally).mean_rewards(),
+            tally.frequencies(),
+            self.arrivals,
+            log_term=math.log(5 * pairs * self.problem.steps / settings.delta),
+            multiplier=settings.bonus,
+            bernstein=settings.form == "bernstein",
+        )
 
 
 @njit()
@@ -60,15 +66,20 @@ def _tighten(
     multiplier: float,
     bernstein: bool,
 ) -> None:
-    """Q = min(Q, r̂ + P̂·V + bonus), from the last step back."""
+    """Q = min(Q, r̂ + P̂·V + bonus), from the last step back.
+
+    Hoeffding's bonus is 7·H·L/√n, with the log term L = ln(5·S·A·T/δ). Bernstein's is
+    √(8·L·Var V/n) + 14·H·L/(3n) + √(8·P̂·c/n), with the correction
+    c(s′) = min(100²·H³·S²·A·L²/N′(s′), H²).
+    """
     tasks, horizon, states, actions = q.shape
     numerator = 100**2 * horizon**3 * states**2 * actions * log_term**2
-    doubt = np.empty(states)
+    correction = np.empty(states)
     for task in range(tasks):
         values = np.zeros(states)
         for step in range(horizon - 1, -1, -1):
             for y in range(states):
-                doubt[y] = min(numerator / max(arrivals[task, step, y], 1), horizon**2)
+                correction[y] = min(numerator / max(arrivals[task, step, y], 1), horizon**2)
             for s in range(states):
                 for a in range(actions):
                     n = counts[task, s, a]
@@ -76,17 +87,17 @@ def _tighten(
                         continue
                     mean = 0.0
                     square = 0.0
-                    mean_doubt = 0.0
+                    mean_correction = 0.0
                     for y in range(states):
                         p = transitions[task, s, a, y]
                         mean += p * values[y]
                         square += p * values[y] ** 2
-                        mean_doubt += p * doubt[y]
+                        mean_correction += p * correction[y]
                     if bernstein:
                         bonus = (
                             math.sqrt(8 * log_term * max(square - mean**2, 0) / n)
                             + 14 * horizon * log_term / (3 * n)
-                            + math.sqrt(8 * mean_doubt / n)
+                            + math.sqrt(8 * mean_correction / n)
                         )
                     else:
                         bonus = 7 * horizon * log_term / math.sqrt(n)

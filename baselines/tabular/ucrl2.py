@@ -14,6 +14,7 @@ from baselines.tabular.confidence import ConfidenceBaseline, EpisodicOptimist
 from baselines.tabular.planner import DoublingPlanner
 from baselines.tally import CERTAIN, Tally
 
+# The limit on extended value iteration.
 MAX_SWEEPS = 10_000
 
 
@@ -37,13 +38,18 @@ class UCRL2(ConfidenceBaseline):
         return {"bonus": Range(low=0.002, high=0.2, mix=mix), "untried": ("optimistic", "zero")}
 
     def plausible(self, tally: Tally, problem: Problem) -> Plausible:
+        """Return the confidence sets after t steps, for pairs with n visits.
+
+        |r − r̂| ≤ √(7·ln(2·S·A·t/δ)/(2n)), and ‖P − P̂‖₁ ≤ √(14·S·ln(2·A·t/δ)/n).
+        """
         _, states, actions = tally.counts.shape
         time = _time(tally)[:, None, None]
         n = np.maximum(tally.counts, 1)
         reward_radius = np.sqrt(3.5 * np.log(2 * states * actions * time / self.delta) / n)
         radius = np.sqrt(14 * states * np.log(2 * actions * time / self.delta) / n)
         means = problem.in_unit_range(tally).mean_rewards()
-        means = np.where(tally.counts == 0, self.untried == "optimistic", means)
+        untried_mean = 1 if self.untried == "optimistic" else 0
+        means = np.where(tally.counts == 0, untried_mean, means)
         rewards = np.minimum(means + self.bonus * reward_radius, 1)
         return Plausible(tally.frequencies(), self.bonus * radius, rewards)
 
@@ -56,13 +62,15 @@ class UCRL2(ConfidenceBaseline):
 
         if problem.spaces.horizon is None:
             return DoublingPlanner(problem, tasks, rng, solve)
-        agent = _Episodic(problem, tasks, rng)
-        agent.settings = self
-        return agent
+        return _Episodic(problem, tasks, rng, self)
 
 
 class _Episodic(EpisodicOptimist):
-    settings: UCRL2
+    def __init__(
+        self, problem: Problem, tasks: int, rng: np.random.Generator, settings: UCRL2
+    ) -> None:
+        super().__init__(problem, tasks, rng)
+        self.settings = settings
 
     def plan(self) -> None:
         _plan_episode(self.settings.plausible(self.tally, self.problem), self.q)

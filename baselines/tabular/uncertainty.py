@@ -1,4 +1,4 @@
-"""A posterior whose prior has one option, and the agents that are paid for its variance."""
+"""VBRB and EUBRL, whose bonuses grow with the posterior's variance, and that posterior."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -35,9 +35,8 @@ class Posterior:
 
     def rewards(self, tally: Tally) -> tuple[Pairs, Pairs]:
         """Return each mean reward's location and scale, which is one for an untried pair."""
-        n, sums, squares, _ = tally.in_units(
-            self.problem.reward_origin, self.problem.reward_span
-        )
+        normalised = tally.in_units(self.problem.reward_origin, self.problem.reward_span)
+        n, sums, squares, _ = normalised
         return sums / (n + self.weight), _reward_scale(n, sums, squares, self.weight)
 
     def moves(self, tally: Tally) -> Pairs:
@@ -51,6 +50,7 @@ class Posterior:
 
 @vectorize()
 def _reward_scale(n: float, sums: float, squares: float, weight: float) -> float:
+    """√(β/(κ·α)), where the normal-gamma posterior has κ = n + w, α = 1 + n/2 and rate β."""
     rate = weight + max(squares - sums**2 / (n + weight), 0) / 2
     return np.sqrt(rate / ((n + weight) * (1 + n / 2)))
 
@@ -69,7 +69,7 @@ class UncertaintyBaseline(Baseline):
 
     # In units of the rewards' range.
     bonus: NonNegativeFloat = 1.0
-    # What the prior is worth, to moves (the Dirichlet total) and to rewards.
+    # The prior's weight in visits, for transitions (the Dirichlet total) and for rewards.
     prior_visits: PositiveFloat = 0.1
     # The weight of √v_R beside √v_P.
     reward_share: NonNegativeFloat = 1.0
@@ -101,21 +101,25 @@ class UncertaintyBaseline(Baseline):
 
         def dense(tally: Tally) -> MDPs:
             moves = (tally.next_counts + weight / states) / (tally.counts + weight)[..., None]
-            return MDPs(moves, rewards(tally) * (tally.counts < CERTAIN))
+            is_terminal = tally.counts >= CERTAIN
+            return MDPs(moves, np.where(is_terminal, 0, rewards(tally)))
 
-        timing = self.discount, self.each_step
         agent: Agent
         if states <= FEW_STATES:
-            agent = ModelPlanner(problem, tasks, rng, dense, *timing)
+            agent = ModelPlanner(problem, tasks, rng, dense, self.discount, self.each_step)
         else:
-            agent = BonusPlanner(problem, tasks, rng, BonusModel(rewards, weight), *timing)
+            sparse = BonusModel(rewards, weight)
+            agent = BonusPlanner(problem, tasks, rng, sparse, self.discount, self.each_step)
         agent.prior = str(belief)
         return agent
 
 
 @options
 class VBRB(UncertaintyBaseline):
-    """The variance-based reward bonus (Sorg, Singh and Lewis 2010)."""
+    """The variance-based reward bonus (Sorg, Singh and Lewis 2010).
+
+    It plans with r̄ + β·u, where β is the `bonus` and u = √v_P + √v_R.
+    """
 
     def reward(self, mean: Pairs, uncertainty: Pairs, largest: float) -> Pairs:
         return mean + self.bonus * uncertainty
@@ -123,7 +127,10 @@ class VBRB(UncertaintyBaseline):
 
 @options
 class EUBRL(UncertaintyBaseline):
-    """Trust a mean reward only as far as its pair is known (Ma and Lee 2026)."""
+    """Trust a mean reward only as far as its pair is known (Ma and Lee 2026).
+
+    It plans with (1 − p)·r̄ + p·β·u, where p is the uncertainty u over an untried pair's.
+    """
 
     def reward(self, mean: Pairs, uncertainty: Pairs, largest: float) -> Pairs:
         # Only noise beyond the rewards' range makes a pair less certain than an untried one.

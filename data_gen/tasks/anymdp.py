@@ -43,7 +43,8 @@ class AnyMDP(Family):
         seeds = rng.integers(2**32, size=count).tolist()
         drawn = [_draw(self.states, self.actions, seed) for seed in seeds]
         transitions, paid, noise, start, terminal = map(np.stack, zip(*drawn, strict=True))
-        rewards, variances = ((transitions * x).sum(axis=-1) for x in (paid, noise**2))
+        rewards = (transitions * paid).sum(axis=-1)
+        variances = (transitions * noise**2).sum(axis=-1)
         listing = Listing(transitions, rewards, paid, start, terminal, np.sqrt(variances))
         return ListedMDPs(listing, self.problem().spaces.period, 0.0, noise_by_arrival=noise)
 
@@ -66,6 +67,7 @@ def _draw(states: int, actions: int, seed: int) -> tuple[np.ndarray, ...]:
     )
     terminal = np.isin(inner, task["s_e"])
     transitions[terminal] = np.eye(states)[terminal, None]
-    paid[terminal] = noise[terminal] = 0
+    paid[terminal] = 0
+    noise[terminal] = 0
     start = np.bincount(task["s_0"], task["s_0_prob"], states)[inner]
     return transitions, paid, noise, start, terminal

@@ -9,8 +9,9 @@ from baselines.planning import MDPs
 
 # After 2⁴⁰ steps, a chain has reached its limit.
 SQUARINGS = 40
-# Shares of a task's span of rewards, below which gains and gaps differ only by rounding.
+# Gains that differ by less than this share of a task's span of rewards are equal.
 SAME_GAIN = 1e-6
+# A gap below this share of the span is only rounding.
 NO_GAP = 1e-9
 
 
@@ -40,7 +41,7 @@ def average_reward_gaps(
     """
     transitions, rewards = mdps
     tasks, states, _ = rewards.shape
-    # The nearly undiscounted planner has no digits to spare for an origin.
+    # With a discount so near one, an offset in the rewards would use up the planner's digits.
     span = np.ptp(rewards, axis=(1, 2), keepdims=True)
     rewards = (rewards - rewards.min(axis=(1, 2), keepdims=True)) / np.where(span, span, 1)
     q = planning.discounted(MDPs(transitions, rewards), planning.BLACKWELL_DISCOUNT)
@@ -55,7 +56,9 @@ def average_reward_gaps(
         limit /= limit.sum(axis=-1, keepdims=True)
     gain = limit @ paid
     met = np.where(reachable(transitions, starts, None), gain[..., 0], np.nan)
-    for task in np.flatnonzero(np.nanmax(met, axis=1) - np.nanmin(met, axis=1) > SAME_GAIN):
+    has_trap = np.nanmax(met, axis=1) - np.nanmin(met, axis=1) > SAME_GAIN
+    if has_trap.any():
+        task = has_trap.argmax()
         raise InputError(
             "without resets, a task has no regret if a run can be trapped: in one, the best "
             f"average reward from state {np.nanargmin(met[task])} is below that from state "

@@ -14,14 +14,18 @@ from baselines.errors import InputError
 # x and z in metres, and the heading in degrees.
 Pose = tuple[float, float, float]
 
+# The room's side, in metres.
 SIZE = 6.0
+# One step forward, in metres.
 STRIDE = 0.7
+# One turn, in degrees.
 TURN = 15.0
 CORNERS = np.array([(0.5, 0.5), (0.5, 5.5), (5.5, 0.5), (5.5, 5.5)])
 COLOURS = ("red", "green", "blue", "yellow")
 START: Pose = (3.0, 3.0, 0.0)
 # The view, under one row whose colour is the heading.
 FRAME = (26, 25, 3)
+# How many frames and moves are cached, since rendering is slow.
 REMEMBERED = 50_000
 
 

@@ -61,8 +61,12 @@ class BipolarChain(Family):
         successor = np.arange(size)[:, None] + np.array([-1, 1])
         rewards = np.full((3, size, 2), -1.0)
         # The ends absorb.
-        successor[0], successor[-1], rewards[:, [0, -1]] = 0, size - 1, 0
-        rewards[:, 1, 0], rewards[:, -2, 1] = (size, -size, size), (-size, size, size)
+        successor[0] = 0
+        successor[-1] = size - 1
+        rewards[:, [0, -1]] = 0
+        # The three MDPs pay at the left end, at the right end, and at both.
+        rewards[:, 1, 0] = size, -size, size
+        rewards[:, -2, 1] = -size, size, size
         return TwoPoles(MDPs(np.stack([np.eye(size)[successor]] * 3), rewards))
 
     def problem(self, episodes: int | None = None) -> Problem:

@@ -14,7 +14,7 @@ from data_gen.tasks.base import Family, Split
 from data_gen.tasks.rooms import RoomTasks
 
 ROOM = room(10)
-# As in the authors' code.
+# The test goals of the authors' code.
 HELD_OUT_GOALS = ROOM.cells(
     *[(2, 5), (3, 7), (8, 1), (4, 6), (3, 9), (6, 5), (5, 8), (1, 2), (8, 8), (7, 0)],
     *[(8, 7), (3, 6), (2, 1), (8, 3), (0, 9), (9, 6), (6, 7), (6, 4), (4, 7), (4, 4)],
@@ -54,7 +54,8 @@ class RoomFamily(Family):
     def sample_split(self, split: Split, count: int, rng: np.random.Generator) -> RoomTasks:
         variants = self.variants()[split]
         # Spread evenly, as in the paper.
-        tasks = self.build(chosen := np.resize(rng.permutation(variants), count))
+        chosen = np.resize(rng.permutation(variants), count)
+        tasks = self.build(chosen)
         # A split of one room is the task itself, and no sample of others.
         tasks.cluster = chosen if len(variants) > 1 else None
         return tasks

@@ -29,15 +29,17 @@ class MixedTasks(TabularTasks):
         return type(self)(World(*(x.repeat(copies, axis=0) for x in self.world)), self.horizon)
 
     def reset(self, rng: np.random.Generator) -> None:
-        self.state = categorical(self.world.start[self.rows], rng)
+        self.state = categorical(self.world.start, rng)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         world = self.world
         rows = self.rows
-        pair = rows, self.state, action
+        state = self.state
+        pair = rows, state, action
         self.state = categorical(world.moves[pair], rng)
-        mean = world.by_pair[pair] + world.by_move[*pair[:2], self.state]
+        mean = world.by_pair[pair] + world.by_move[rows, state, self.state]
         noisy = mean + world.deviations[pair] * rng.standard_normal(len(self))
+        # A deviation of NaN marks rewards of 0 or 1.
         reward = np.where(np.isnan(noisy), rng.random(len(self)) < mean, noisy)
         return self.state, reward, world.terminal[rows, self.state]
 
@@ -94,7 +96,7 @@ class MixedMDP(Family):
         return Draft(rng, self.states, self.actions, self.horizon, self.ends_early).world()
 
     def _endless_world(self, rng: np.random.Generator) -> World:
-        """Regret needs a start from which no mistake is final, nor as good as final."""
+        """Draw until no run can be trapped, since otherwise regret is not defined."""
         while True:
             world = self._world(rng)._replace(start=np.eye(self.states)[0])
             with suppress(InputError):

@@ -1,5 +1,7 @@
 """The moves of `mixed_mdp`: a skeleton of intended successors, and the ways that it slips."""
 
+import math
+
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -14,14 +16,18 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 def draw_moves(
     rng: np.random.Generator, states: int, actions: int, horizon: int | None
 ) -> Moves:
-    kind = rng.choice(5, p=[0.27, 0.33, 0.12, 0.2, 0.08])
-    if kind == 3 or states < 3:
+    kinds = ("branches", "grid", "graph", "scattered", "descent")
+    kind = kinds[rng.choice(5, p=[0.27, 0.33, 0.12, 0.2, 0.08])]
+    if kind == "scattered" or states < 3:
         return _scattered(rng, states, actions)
-    if kind == 4 and horizon and horizon > 1:
+    if kind == "descent" and horizon and horizon > 1:
         skeleton = _descent(rng, states, actions, horizon)
+    elif kind == "grid" and states > 5:
+        skeleton = _grid(rng, states, actions)
+    elif kind == "graph":
+        skeleton = _graph(rng, states, actions)
     else:
-        draw = _grid if kind == 1 and states > 5 else _graph if kind == 2 else _branches
-        skeleton = draw(rng, states, actions)
+        skeleton = _branches(rng, states, actions)
     return _slipping(rng, skeleton)
 
 
@@ -33,9 +39,11 @@ def _branches(rng: np.random.Generator, states: int, actions: int) -> Skeleton:
     onward = state + 1
     back = np.maximum(state - 1, 0)
     tips = np.append(firsts[1:] - 1, states - 1)
-    onward[tips] = tips * (rng.random() < 0.6)
+    # Going on from a chain's tip either stays there or returns to the hub.
+    onward[tips] = tips if rng.random() < 0.6 else 0
     back[firsts] = 0
-    choices = np.stack([onward, back, 0 * state, state], axis=-1)
+    hub = np.zeros_like(state)
+    choices = np.stack([onward, back, hub, state], axis=-1)
     skeleton = choices[:, [0, *rng.choice(4, actions - 1, p=[0.05, 0.4, 0.4, 0.15])]]
     for first, tip in zip(firsts, tips, strict=True):
         if count > 1 and rng.random() < 0.3:
@@ -51,17 +59,20 @@ def _grid(rng: np.random.Generator, states: int, actions: int) -> Skeleton:
     width = max(round(cells**0.5 * log_uniform(rng, 0.7, 1.8)), 2)
     cell = np.arange(cells)
     steps = np.array([[0, 1], [1, 0], [0, -1], [-1, 0], *[[0, 0]] * actions])[:actions]
-    row, column = (x[:, None] + d for x, d in zip(divmod(cell, width), steps.T, strict=True))
+    row = cell[:, None] // width + steps[:, 0]
+    column = cell[:, None] % width + steps[:, 1]
     if actions < 4:
-        row = row % -(-cells // width)
-        column = column % width
+        # Some directions are missing, so the edges wrap around.
+        row %= math.ceil(cells / width)
+        column %= width
     target = row * width + column
     is_open = (row >= 0) & (column >= 0) & (column < width) & (target < cells)
     walls = np.triu(rng.random((cells, cells)) < rng.uniform(-0.3, 0.35))
     is_open &= ~(walls | walls.T)[cell[:, None], target.clip(0, cells - 1)]
     plan = np.where(is_open, target, cell[:, None])
     # The first state need not lie in a corner.
-    names = np.roll(cell, rng.integers(cells) * (rng.random() < 0.35))
+    shift = rng.integers(cells)
+    names = np.roll(cell, shift) if rng.random() < 0.35 else cell
     plan = names[plan][names.argsort()]
     skeleton = np.zeros((states, actions), int)
     for floor in range(floors):
@@ -84,11 +95,12 @@ def _graph(rng: np.random.Generator, states: int, actions: int) -> Skeleton:
 
 def _descent(rng: np.random.Generator, states: int, actions: int, horizon: int) -> Skeleton:
     """Every move goes down a row, and an action shifts the column."""
-    width = -(-states // min(horizon, max(round(states**0.5 * rng.uniform(1, 2)), 2)))
+    rows = min(horizon, max(round(states**0.5 * rng.uniform(1, 2)), 2))
+    width = math.ceil(states / rows)
     row, column = np.divmod(np.arange(states), width)
     shifts = np.append([1, -1], rng.integers(-1, 2, actions - 2))
     target = (row[:, None] + 1) * width + (column[:, None] + shifts).clip(0, width - 1)
-    return target * (target < states)
+    return np.where(target < states, target, 0)
 
 
 def _scattered(rng: np.random.Generator, states: int, actions: int) -> Moves:
@@ -111,14 +123,19 @@ def _slipping(rng: np.random.Generator, skeleton: Skeleton) -> Moves:
     states, actions = skeleton.shape
     meant = np.eye(states)[skeleton]
     stay = np.eye(states)[:, None]
+    # Where a slip leads.
     others = [
+        # Where a random action would.
         meant.mean(axis=1, keepdims=True),
+        # To either side.
         (np.roll(meant, 1, axis=1) + np.roll(meant, -1, axis=1)) / 2,
-        stay + 0 * meant,
+        stay,
         0.8 * stay + 0.2 * np.roll(meant, -1, axis=1),
-        np.eye(states)[0] + 0 * meant,
+        # Back to the first state.
+        np.eye(states)[0],
     ]
     other = others[rng.choice(5, p=[0.2, 0.33, 0.25, 0.12, 0.1])]
+    # The chance of a slip.
     slips = [
         np.zeros((1, 1)),
         rng.uniform(0.02, 0.7, (1, 1)),

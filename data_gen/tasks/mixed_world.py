@@ -1,6 +1,6 @@
 """One task of `mixed_mdp`: moves, and then traps, rewards and noise."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -18,7 +18,7 @@ class World(NamedTuple):
     moves: Float[np.ndarray, "*task state action next_state"]
     by_pair: Float[np.ndarray, "*task state action"]
     by_move: Float[np.ndarray, "*task state next_state"]
-    # Of Gaussian noise. NaN marks rewards of 0 or 1.
+    # The standard deviations of Gaussian noise. NaN marks rewards of 0 or 1.
     deviations: Float[np.ndarray, "*task state action"]
     start: Float[np.ndarray, "*task state"]
     terminal: Bool[np.ndarray, "*task state"]
@@ -92,21 +92,26 @@ class Draft:
     def _chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
+    def _sometimes(self, value: Any, probability: float) -> Any:
+        """Return the value with this probability, and otherwise zero."""
+        return value if self._chance(probability) else 0
+
     def _leave(self, which: np.ndarray, ends: bool) -> None:
         """These states end the episode, or else lead to a start."""
         onward = np.eye(self.states)[which] if ends else self.start[None] / self.start.sum()
-        self.terminal[which], self.moves[which] = ends, onward[:, None]
+        self.terminal[which] = ends
+        self.moves[which] = onward[:, None]
 
     def _add_traps(self) -> None:
         share = self.rng.uniform(0.03, 0.3)
-        spreads = self.rng.integers(8) * self._chance(0.4)
+        spreads = self._sometimes(self.rng.integers(8), 0.4)
         traps = self.rng.random(self.states) < share / (1 + spreads)
         # They may lie in lines.
         onward = self.moves[:, self.rng.integers(self.actions)].argmax(axis=-1)
         for _ in range(spreads):
             traps[onward[traps]] = True
         traps &= ~self.start
-        penalty = log_uniform(self.rng, 0.05, 30) * self._chance(0.6)
+        penalty = self._sometimes(log_uniform(self.rng, 0.05, 30), 0.6)
         if self.ends_early and self._chance(0.7):
             self._leave(traps, ends=True)
             self.by_move[:, traps] -= penalty
@@ -120,7 +125,7 @@ class Draft:
     def _add_goals(self, progress: Float[np.ndarray, " state"], has_costs: bool) -> None:
         """They are mostly far away, and the furthest pays the most."""
         rng = self.rng
-        count = 1 if self._chance(0.6) else self.rng.integers(2, 7)
+        count = 1 if self._chance(0.6) else rng.integers(2, 7)
         rank = progress + log_uniform(rng, 0.03, 1) * rng.standard_normal(self.states)
         goals = np.flatnonzero((progress > 0) & ~self.terminal)
         goals = goals[np.argsort(-rank[goals])][:count]
@@ -129,17 +134,24 @@ class Draft:
         way = 0 if ends and self._chance(0.8) else rng.integers(4)
         paid_for = ("arriving", "any action", "one action", "one move")[way]
         if paid_for == "arriving":
-            self.by_move[:, goals] += prizes * (not (ends and has_costs and self._chance(0.5)))
+            # Where every step costs something, ending the episode can be the only prize.
+            ending_is_prize = ends and has_costs and self._chance(0.5)
+            if not ending_is_prize:
+                self.by_move[:, goals] += prizes
         elif ends:
             # An action takes the prize, and the last state stands for the end.
             pairs = goals, rng.integers(self.actions)
-            self.by_pair[pairs], self.moves[pairs] = prizes, np.eye(self.states)[-1]
+            self.by_pair[pairs] = prizes
+            self.moves[pairs] = np.eye(self.states)[-1]
             goals = np.array([self.states - 1])
         elif paid_for == "one move":
             self.by_move[goals, categorical(self.moves[goals, 0], rng)] += prizes
         else:
-            chosen = np.arange(self.actions) == rng.integers(self.actions) * self._chance(0.3)
-            self.by_pair[goals] += prizes[:, None] * (chosen | (paid_for == "any action"))
+            action = self._sometimes(rng.integers(self.actions), 0.3)
+            if paid_for == "any action":
+                self.by_pair[goals] += prizes[:, None]
+            else:
+                self.by_pair[goals, action] += prizes
         if ends or (not paid_for.startswith("one") and self._chance(0.55)):
             self._leave(goals, ends)
 
@@ -150,7 +162,8 @@ class Draft:
             if self._chance(0.4):
                 self.by_move[:, 0] += lure
             else:
-                self.by_pair[: 1 if self._chance(0.6) else self.states, -1] += lure
+                luring_states = 1 if self._chance(0.6) else self.states
+                self.by_pair[:luring_states, -1] += lure
 
     def _add_dense_rewards(self, progress: Float[np.ndarray, " state"]) -> None:
         rng = self.rng
@@ -179,12 +192,15 @@ class Draft:
 
     def _scale(self, reachable: Marks) -> Float[np.ndarray, "2"]:
         """Make the largest reward or cost 1, and return the bounds."""
-        self.by_pair[self.terminal] = self.by_move[self.terminal] = 0
+        self.by_pair[self.terminal] = 0
+        self.by_move[self.terminal] = 0
         possible = (self.moves > 0) & (reachable & ~self.terminal)[:, None, None]
         paid = (self.by_pair[..., None] + self.by_move[:, None])[possible]
-        paid = np.append(paid, [0] * self.ends_early)
+        if self.ends_early:
+            paid = np.append(paid, 0)
         scale = np.abs(paid).max() or 1.0
-        self.by_pair, self.by_move = self.by_pair / scale, self.by_move / scale
+        self.by_pair /= scale
+        self.by_move /= scale
         return np.array([paid.min(), paid.max()]) / scale
 
     def _add_noise(
@@ -195,14 +211,18 @@ class Draft:
         shape = self.by_pair.shape
         chances = [0.6, 0.25, 0.15] if self.states > 1 else [0.05, 0.4, 0.55]
         noise = ("none", "gaussian", "binary")[rng.choice(3, p=chances)]
-        deviations = np.full(shape, log_uniform(rng, 0.01, 0.7) * (noise == "gaussian"))
+        deviation = log_uniform(rng, 0.01, 0.7)
+        deviations = np.full(shape, deviation if noise == "gaussian" else 0.0)
         if self._chance(0.3):
             deviations *= (self.by_pair != 0) * rng.uniform(0.3, 1.5, shape)
-        if noise == "binary" and min(self.by_pair.min(), self.by_move.min()) >= 0 < bounds[1]:
+        has_costs = min(self.by_pair.min(), self.by_move.min()) < 0
+        if noise == "binary" and not has_costs and bounds[1] > 0:
             rate = log_uniform(rng, 0.1, 1) ** rng.random()
             rate /= self.by_pair.max() + self.by_move.max()
-            self.by_pair, self.by_move = self.by_pair * rate, self.by_move * rate
-            deviations[:], bounds = np.nan, np.array([0.0, 1.0])
+            self.by_pair *= rate
+            self.by_move *= rate
+            deviations[:] = np.nan
+            bounds = np.array([0.0, 1.0])
         deviations[self.terminal] = 0
         return deviations, bounds
 
@@ -210,17 +230,22 @@ class Draft:
 def _dense_rewards(
     rng: np.random.Generator, states: int, actions: int
 ) -> Float[np.ndarray, "state action"]:
+    kind = rng.choice(3, p=[0.45, 0.3, 0.25])
+
     def draw(*shape: int) -> np.ndarray:
+        """Uniform, normal or skewed values."""
         return [rng.random(shape), rng.standard_normal(shape), rng.random(shape) ** 4][kind]
 
-    kind = rng.choice(3, p=[0.45, 0.3, 0.25])
     rewards = draw(states, actions)
+    # A state, or an action, may have an effect of its own.
     for shape in ((states, 1), (1, actions)):
-        rewards = rewards + draw(*shape) * log_uniform(rng, 0.3, 5) * (rng.random() < 0.25)
+        effect = draw(*shape) * log_uniform(rng, 0.3, 5)
+        if rng.random() < 0.25:
+            rewards += effect
     is_sparse = states > 1 and rng.random() < 0.35
-    return rewards * (
-        rng.random(rewards.shape) < (log_uniform(rng, 0.05, 0.6) if is_sparse else 1)
-    )
+    uniforms = rng.random(rewards.shape)
+    paying_share = log_uniform(rng, 0.05, 0.6) if is_sparse else 1
+    return np.where(uniforms < paying_share, rewards, 0)
 
 
 def _depths(moves: Moves, start: Marks, tries: bool = False) -> Float[np.ndarray, " state"]:

@@ -20,8 +20,9 @@ class River(Family):
 
     states: Annotated[int, Field(ge=2)] = 6
     horizon: PositiveInt | None = 20
-    # Taken from the chance of advancing, and added to the reward downstream.
+    # Subtracted from the chance of advancing.
     drag: Annotated[float, Field(ge=-0.2, le=0.3)] = 0.0
+    # Added to the reward downstream.
     lure: Annotated[float, Field(ge=0, le=0.8)] = 0.0
 
     def prior(self) -> RiverPrior:

@@ -25,7 +25,8 @@ class RoomTasks(Tasks):
     labelled: Bool[np.ndarray, "task cell"] | None = None
 
     def __post_init__(self) -> None:
-        self.rows, self.pays_once = np.arange(len(self.targets)), self.targets.shape[1] > 1
+        self.rows = np.arange(len(self.targets))
+        self.pays_once = self.targets.shape[1] > 1
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -35,7 +36,7 @@ class RoomTasks(Tasks):
         if self.start is None:
             self.scatter(rng)
         else:
-            self.cell = self.start[self.rows]
+            self.cell = self.start.copy()
 
     def scatter(self, rng: np.random.Generator) -> None:
         self.cell = rng.integers(self.room.size**2, size=len(self))
@@ -48,7 +49,8 @@ class RoomTasks(Tasks):
         self.cell = self.room.successor[self.cell, self.moves[self.rows, action]]
         sought, remaining = self._sought(self.collected)
         paid = (self.cell == sought) & (remaining > 0)
-        self.collected = self.collected + paid * self.pays_once
+        if self.pays_once:
+            self.collected = self.collected + paid
         return self.cell, paid.astype(float), np.zeros(len(self), bool)
 
     def gaps_at(self, situation: Situation) -> Float[np.ndarray, "task action"]:
@@ -59,9 +61,9 @@ class RoomTasks(Tasks):
         if self.pays_once:
             # A door in the key's own cell still takes a step.
             onward = np.maximum(self.room.distance[*self.targets.T], 1)
-            first = spare >= 0
-            second = spare >= onward[:, None]
-            q = 1.0 * first * (remaining[:, None] > 0) + second * (remaining[:, None] > 1)
+            gets_first = (remaining[:, None] > 0) & (spare >= 0)
+            gets_second = (remaining[:, None] > 1) & (spare >= onward[:, None])
+            q = gets_first.astype(float) + gets_second
         else:
             q = np.maximum(spare + 1.0, 0)
         return q.max(axis=-1, keepdims=True) - q
@@ -83,7 +85,7 @@ class RoomTasks(Tasks):
         if self.pays_once:
             return None
         reached = self.room.successor[:, self.moves].transpose(1, 0, 2)
-        rewards = 1.0 * (reached == self.targets[..., None])
+        rewards = (reached == self.targets[..., None]).astype(float)
         return Tables(np.eye(self.room.size**2)[reached], rewards, np.zeros_like(rewards))
 
     def _sought(

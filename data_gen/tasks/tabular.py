@@ -32,13 +32,12 @@ class TabularTasks(Tasks):
 
     @cached_property
     def rows(self) -> Int[np.ndarray, " task"]:
-        """Which of the MDPs each task is."""
         return np.arange(len(self.mdps.rewards))
 
     def reset(self, rng: np.random.Generator) -> None:
         starts = np.array(self.start_states)
         count = len(self.rows)
-        # A draw among one uses no random number, and takes as long as a step.
+        # With one start, `rng.choice` would draw no random number, and only cost time.
         is_fixed = len(starts) == 1
         self.state = starts.repeat(count) if is_fixed else rng.choice(starts, count)
 
@@ -49,7 +48,7 @@ class TabularTasks(Tasks):
         return Situation(self.state, step, active, self.action_features)
 
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
-        # The draws do not depend on the action, so all agents meet the same luck.
+        # The random numbers do not depend on the action, so all agents meet the same noise.
         state = self.state
         shape = self.mdps.rewards.shape
         count = len(self.rows)

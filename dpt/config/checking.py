@@ -12,11 +12,11 @@ from baselines.errors import InputError
 from data_gen.io.own_code import is_import_path
 from data_gen.io.spelling import appearance
 from data_gen.io.storage import kind_of
+from data_gen.io.tables.numerals import parse_count
 from data_gen.io.text import printable
 from dpt.config.limits import within_limits
 
 T = TypeVar("T")
-GROUPED = re.compile(r"[1-9]\d{0,2}([, ']\d{3})+")
 
 
 def suggest(word: str, known: Collection[str], prefix: str = "") -> str:
@@ -57,9 +57,7 @@ def construct(cls: type[T], settings: Any, section: str, is_own: bool = False) -
             raise InputError(printable(f"unknown setting {prefix}{key}; {hint}"))
         is_verbatim = is_own or key in getattr(cls, "verbatim", ())
         if isinstance(value, str) and not is_verbatim and not is_import_path(value):
-            values[key] = _as_count(value.replace("−", "-").lower())
-        elif isinstance(value, list) and not is_verbatim:
-            values[key] = [_as_count(each) for each in value]
+            values[key] = value.replace("−", "-").lower()
     try:
         made = cls(**values) if is_own else within_limits(cls(**values), section)
     except pydantic.ValidationError as error:
@@ -73,11 +71,13 @@ def construct(cls: type[T], settings: Any, section: str, is_own: bool = False) -
             raise InputError(f"{prefix}{key}: {cause}") from None
         # A union fails once for each of its members.
         needs = [first, *(other for other in others if other["loc"][:1] == (key,))]
-        text = appearance(values[key]) if isinstance(values[key], str) else ""
         # Only in a count is 1,500 sure to be 1500.
-        if GROUPED.fullmatch(text) and any(need["type"] == "int_parsing" for need in needs):
-            return construct(cls, values | {key: re.sub(r"\D", "", text)}, section)
+        wants_count = any(need["type"] == "int_parsing" for need in needs)
+        as_counts = _as_counts(values[key])
+        if wants_count and as_counts != values[key]:
+            return construct(cls, values | {key: as_counts}, section, is_own)
         wanted = ", or ".join(dict.fromkeys(need["msg"].lower() for need in needs))
+        text = appearance(values[key]) if isinstance(values[key], str) else ""
         if re.fullmatch(r"-?\d*,\d+", text):
             wanted = "write decimals with a point, and a list in brackets"
         shown = printable(str(first["input"]))
@@ -91,7 +91,9 @@ def construct(cls: type[T], settings: Any, section: str, is_own: bool = False) -
     return made
 
 
-def _as_count(value: Any) -> Any:
-    """A count may be written as 1e5."""
-    is_power = isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", value)
-    return float(value) if is_power else value
+def _as_counts(value: Any) -> Any:
+    """Convert the text that spells a count, such as 1e5, whether alone or in a list."""
+    if isinstance(value, list):
+        return [_as_counts(each) for each in value]
+    count = parse_count(value) if isinstance(value, str) else None
+    return value if count is None else count

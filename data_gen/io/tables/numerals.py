@@ -47,9 +47,11 @@ def parse(text: str) -> Numeral | None:
     # Accountants put a loss in brackets.
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
-    if not (found := NUMERAL.fullmatch(text)) or (found["before"] and found["after"]):
+    found = NUMERAL.fullmatch(text)
+    if not found or (found["before"] and found["after"]):
         return None
-    if len(sign := found["sign"] + found["inner_sign"]) > 1:
+    sign = found["sign"] + found["inner_sign"]
+    if len(sign) > 1:
         return None
     values = {}
     for mark, allowed in DIGITS.items():
@@ -66,6 +68,20 @@ def parse(text: str) -> Numeral | None:
         # Nobody writes $1,250 for a dollar and a quarter.
         values.pop(",", None)
     return Numeral(values, found["before"] or found["after"] or "") if values else None
+
+
+def parse_count(text: str) -> int | None:
+    """Read a count in a flag or a setting, such as 50000, 50,000, 50_000 or 5e4.
+
+    Return None for anything else, and for 1.000, which may be one or a thousand.
+    """
+    numeral = parse(text.replace("_", ""))
+    if numeral is None or numeral.unit or ("." in text and numeral.is_ambiguous):
+        return None
+    value = numeral.values.get(".")
+    if value is None or value < 0 or not value.is_integer():
+        return None
+    return int(value)
 
 
 def proven_marks(numerals: Iterable[Numeral | None]) -> set[str]:
