@@ -55,7 +55,7 @@ class Tally(NamedTuple):
         """Count every observation `factor` times."""
         return self if factor == 1 else type(self)(*(factor * totals for totals in self))
 
-    def of_tasks(self, tasks: Bool[np.ndarray, " task"]) -> Self:
+    def of_tasks(self, tasks: Bool[np.ndarray, " task"] | Int[np.ndarray, " row"]) -> Self:
         return type(self)(*(totals[tasks] for totals in self))
 
     def in_units(self, origin: float, unit: float) -> Self:

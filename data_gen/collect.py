@@ -39,8 +39,8 @@ class Source:
     def __post_init__(self) -> None:
         if self.stride > 1 and self.problem.spaces.horizon is None:
             raise InputError("data.stride skips episodes, and this task has none")
-        seers = (c.name for c in self.collectors if isinstance(c.player, Demonstrator))
-        plan = Plan(self.family, self.problem, self.stride, next(seers, None))
+        demonstrators = (c.name for c in self.collectors if isinstance(c.player, Demonstrator))
+        plan = Plan(self.family, self.problem, self.stride, next(demonstrators, None))
         if plan.demonstrator:
             require_optimum(self.family)
         self.labels.check(plan)

@@ -20,7 +20,8 @@ class History(NamedTuple):
     def blank(cls, tasks: int, spaces: Spaces, steps: int) -> Self:
         """Return room for a run, in the smallest types that hold it."""
         shape = (tasks, steps)
-        finite, image = (spaces.observation_kind == kind for kind in ("index", "image"))
+        finite = spaces.observation_kind == "index"
+        image = spaces.observation_kind == "image"
         index = np.min_scalar_type(max(spaces.states if finite else 0, spaces.actions))
         state = (
             np.zeros(shape, index)

@@ -32,9 +32,11 @@ def rollout(
             action = agent.act(situation)
             observation, reward, terminated = tasks.step(action, rng)
             terminated = active & terminated
-            # On a few tasks, each operation here takes a twentieth of a step.
-            truncated = active = active ^ terminated
-            if step < length - 1:
+            # Only active tasks terminate or are truncated, so ^ removes them.
+            active = active ^ terminated
+            if step == length - 1:
+                truncated = active
+            else:
                 truncated = active & tasks.truncated
                 active = active ^ truncated
             transition = Transition(

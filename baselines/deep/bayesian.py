@@ -32,7 +32,8 @@ class BayesianLearner(DeepLearner):
         super().__init__(problem, tasks, rng, settings, device)
         self.prior = f"last layer ~ N(0, {settings.prior_variance:g}·I)"
         shape = tasks, problem.spaces.actions, settings.width
-        self.mean, self.drawn = (torch.zeros(shape, device=device) for _ in range(2))
+        self.mean = torch.zeros(shape, device=device)
+        self.drawn = torch.zeros(shape, device=device)
         # L, where L·Lᵀ is the posterior's precision.
         identity = torch.eye(settings.width, device=device).repeat(*shape[:2], 1, 1)
         self.root: Matrices = identity / settings.prior_variance**0.5
@@ -40,7 +41,8 @@ class BayesianLearner(DeepLearner):
 
     def observe(self, transition: Transition) -> None:
         super().observe(transition)
-        if (due := self.starts_episode(transition)).any():
+        due = self.starts_episode(transition)
+        if due.any():
             self.redraw(due)
 
     def values(self, weights: Weights, seen: Observations) -> Values:
@@ -58,7 +60,8 @@ class BayesianLearner(DeepLearner):
         """The mean changes only here, so it is the target's last layer too."""
         mean, root = self.posterior()
         chosen = self.tensor(which)
-        self.mean[chosen], self.root[chosen] = mean[chosen], root[chosen]
+        self.mean[chosen] = mean[chosen]
+        self.root[chosen] = root[chosen]
         super().copy_to_target(which)
         self.redraw(which)
 

@@ -29,7 +29,8 @@ class Counts:
         spaces = problem.spaces
         finite = spaces.observation_kind == "index"
         room = 2 * (spaces.states if finite else problem.steps) + 1
-        self.keys, self.counts = (np.zeros((tasks, room), np.int64) for _ in range(2))
+        self.keys = np.zeros((tasks, room), np.int64)
+        self.counts = np.zeros((tasks, room), np.int64)
         # Two different observations get one code with a chance of about 2⁻³² at most.
         size = 1 if finite else math.prod(spaces.observation_shape)
         self.mixer = rng.integers(2**63, size=size) | 1

@@ -45,7 +45,10 @@ class Alphabet:
             share = seen[:, :, ::2, ::2].mean(-1) / 256 if is_image else (np.tanh(seen) + 1) / 2
             binned = np.minimum(share * self.levels, self.levels - 1).astype(int)
             symbols = binned.reshape(*seen.shape[:2], -1)
-        first, second = (symbols[..., np.maximum(n, 0)] * (n >= 0) for n in self.neighbours)
+        first, second = (
+            np.where(positions >= 0, symbols[..., np.maximum(positions, 0)], 0)
+            for positions in self.neighbours
+        )
         return symbols, first, second
 
 
@@ -76,7 +79,8 @@ class PseudoCounts:
         place = self._place(seen)
         count = self.counts[place] + self.smoothing
         total = self.totals[place[:-1]] + self.smoothing * self.alphabet.levels
-        before, after = (np.log((count + n) / (total + n)).sum(axis=-1) for n in (0, 1))
+        before = np.log(count / total).sum(axis=-1)
+        after = np.log((count + 1) / (total + 1)).sum(axis=-1)
         return pseudo_count(before, after)
 
     def __call__(self, seen: Observations) -> Float[np.ndarray, "task batch"]:

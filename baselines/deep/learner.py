@@ -58,7 +58,8 @@ class DeepLearner:
         seen = self.tensor(self.replay.view(situation.observation, situation.step))
         greedy = argmax(self.acting_values(seen).double().cpu().numpy(), self.rng)
         annealed = np.minimum((self.steps + 1) / max(settings.anneal, 1), 1)
-        dithers = self.rng.random(tasks) < 1 + annealed * (settings.epsilon - 1)
+        epsilon = 1 + annealed * (settings.epsilon - 1)
+        dithers = self.rng.random(tasks) < epsilon
         random = self.rng.integers(self.problem.spaces.actions, size=tasks)
         return np.where(dithers, random, greedy)
 
@@ -75,7 +76,8 @@ class DeepLearner:
         if due.any():
             self.fit(self.draw_sample(), due)
             self.fits += due
-            if (copying := due & (self.fits % settings.target_period == 0)).any():
+            copying = due & (self.fits % settings.target_period == 0)
+            if copying.any():
                 self.copy_to_target(copying)
 
     def fit(self, sample: Sample, due: Bool[np.ndarray, " task"]) -> None:
@@ -88,8 +90,10 @@ class DeepLearner:
 
     @torch.no_grad()
     def targets(self, sample: Sample) -> Float[Tensor, "task member batch"]:
+        """y = r + γ·max Q⁻(s′, ·) with the target network Q⁻, or y = r at a terminal state."""
         later = self.next_values(self.tensor(sample.next_seen))
-        reward, continues = (self.tensor(x)[:, None] for x in (sample.reward, sample.continues))
+        reward = self.tensor(sample.reward)[:, None]
+        continues = self.tensor(sample.continues)[:, None]
         return reward + self.settings.discount * continues * later
 
     def values(self, weights: Weights, seen: Observations) -> Values:

@@ -26,7 +26,8 @@ class OptimisticLearner(DeepLearner):
         self.novelty = settings.novelty(problem, tasks, rng, device)
 
     def observe(self, transition: Transition) -> None:
-        if (active := transition.situation.active).any():
+        active = transition.situation.active
+        if active.any():
             self.novelty.update(self._arrival(transition), active)
         super().observe(transition)
 

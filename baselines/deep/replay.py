@@ -61,8 +61,10 @@ class Replay:
         self._append(np.flatnonzero(fresh), situation.observation, follows=False)
         rows = np.flatnonzero(situation.active)
         start = rows, (self.written[rows] - 1) % self.slots
-        self.action[start], self.reward[start] = transition.action[rows], reward[rows]
-        self.continues[start], self.mask[start] = continues[rows], mask[rows]
+        self.action[start] = transition.action[rows]
+        self.reward[start] = reward[rows]
+        self.continues[start] = continues[rows]
+        self.mask[start] = mask[rows]
         self._append(rows, transition.next_observation, follows=True)
         self.usable[start] = True
 

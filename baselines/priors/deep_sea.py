@@ -29,8 +29,10 @@ class Sea:
         below = np.minimum(((row + 1) * (row + 2) // 2)[:, None] + columns, self.end)
         self.successor: Int[np.ndarray, "state move"] = np.vstack([below, [self.end] * 2])
         self.reward: Float[np.ndarray, "state move"] = np.zeros((self.end + 1, 2))
-        self.reward[:-1, 1] = (column == size - 1) - TOTAL_COST / size
-        value = np.append((row == column) * (1 - TOTAL_COST * (size - row) / size), 0)
+        self.reward[:-1, 1] = np.where(column == size - 1, 1, 0) - TOTAL_COST / size
+        # The treasure can be reached only from the diagonal.
+        on_diagonal = 1 - TOTAL_COST * (size - row) / size
+        value = np.append(np.where(row == column, on_diagonal, 0), 0)
         q = self.reward + value[self.successor]
         self.gaps: Float[np.ndarray, "state move"] = q.max(axis=-1, keepdims=True) - q
 

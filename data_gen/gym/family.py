@@ -77,7 +77,7 @@ class Environments(SplitFamily):
 
     def problem(self, episodes: int | None = None) -> Problem:
         probe = self.probe
-        spaces = self.probe.spaces
+        spaces = probe.spaces
         steps = spaces.period * (episodes or (100 if spaces.is_bandit else 50))
         # Once an episode has ended, it earns nothing.
         rewards = np.append(probe.rewards, 0) if probe.ends_early else probe.rewards
@@ -105,13 +105,17 @@ class Environments(SplitFamily):
         if probe.exact and not probe.noisy:
             # Other tasks may pay twice as much as those of the probe.
             origin = problem.reward_origin
-            low, high = (2 * x - origin for x in (problem.min_reward, problem.max_reward))
-            facts["reward_range"] = [low - problem.reward_span * (not probe.ends_early), high]
+            low = 2 * problem.min_reward - origin
+            high = 2 * problem.max_reward - origin
+            if not probe.ends_early:
+                low -= problem.reward_span
+            facts["reward_range"] = [low, high]
         if isinstance(probe.view, Cells) and probe.view.centres is not None:
             facts["cells"] = fingerprint(probe.view.centres)
         if not (probe.exact or probe.spaces.is_bandit):
             facts["own_states"] = True
-            if isinstance(space := probe.view.space, Discrete) and space.start == 0:
+            space = probe.view.space
+            if isinstance(space, Discrete) and space.start == 0:
                 facts["end_state"] = True
         return facts
 
@@ -175,7 +179,8 @@ class Environments(SplitFamily):
             if probe.spaces.is_bandit:
                 return LiveBandits(envs, probe.view, probe.binary)
             return LiveTasks(envs, probe.view)
-        _, first, which = np.unique(list(map(keys.verbatim_key, tasks)), True, True)
+        task_keys = [keys.verbatim_key(arguments) for arguments in tasks]
+        _, first, which = np.unique(task_keys, return_index=True, return_inverse=True)
         verdicts = [self._table(tasks[task]) for task in first]
         tables = stack([each.table for each in verdicts])
         horizon = probe.spaces.period
@@ -199,7 +204,7 @@ class Environments(SplitFamily):
     def _table(self, arguments: Arguments) -> Verdict:
         """Every task must be as the agents were told that the probe's are."""
         probe = self.probe
-        spaces = self.probe.spaces
+        spaces = probe.spaces
         try:
             verdict = trusted_table(self._make(arguments), spaces.period, spaces.is_bandit)
             if verdict.table.chance.shape[:2] != (spaces.states, spaces.actions):
@@ -219,7 +224,8 @@ class Environments(SplitFamily):
         return verdict
 
     def _make(self, arguments: Arguments) -> Checked:
-        with blaming(name := self.env_id()):
+        name = self.env_id()
+        with blaming(name):
             env = gymnasium.make(name, self.horizon, disable_env_checker=True, **arguments)
             return Checked(env, name)
 

@@ -31,7 +31,8 @@ class LiveTasks(Tasks):
         return len(self.envs)
 
     def reset(self, rng: np.random.Generator) -> None:
-        self.state, self.live = self.view.show(_reset(self.envs, rng)), np.arange(len(self))
+        self.state = self.view.show(_reset(self.envs, rng))
+        self.live = np.arange(len(self))
         self.blank = self.view.ended(len(self))
 
     def situation(self, step: int, active: Bool[np.ndarray, " task"]) -> Situation:
@@ -40,16 +41,19 @@ class LiveTasks(Tasks):
     def step(self, action: Int[np.ndarray, " task"], rng: np.random.Generator) -> Outcome:
         live = self.live
         count = len(self.envs)
-        self.state = arrival = self.blank.copy()
+        arrival = self.blank.copy()
         reward = np.zeros(count)
         terminated = np.zeros(count, bool)
-        self.truncated = truncated = terminated.copy()
+        truncated = np.zeros(count, bool)
+        self.state = arrival
+        self.truncated = truncated
         if not len(live):
             return arrival, reward, terminated
         envs = [self.envs[task] for task in live.tolist()]
         seen, reward[live], terminated[live], truncated[live] = _step(envs, action[live])
         arrival[live] = self.view.show(seen)
-        if np.count_nonzero(ended := terminated | truncated):
+        ended = terminated | truncated
+        if np.count_nonzero(ended):
             self.live = live[~ended[live]]
             self.state = arrival.copy()
             self.state[ended] = self.blank[0]
@@ -125,7 +129,7 @@ class NoisyTasks(TableTasks):
 
     def _numbered(self, seen: Sequence[int]) -> Int[np.ndarray, " task"]:
         # A bandit's table keeps only its one state.
-        return np.array(seen) * (not self._is_bandit)
+        return np.zeros(len(seen), int) if self._is_bandit else np.array(seen)
 
 
 def _reset(envs: Sequence[Checked], rng: np.random.Generator | None) -> list[Any]:
@@ -138,7 +142,8 @@ def _step(
 ) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
     actions: Any = envs[0].action_space
     outcome = step_all(envs, (actions.start + action).tolist())
-    if binary and (others := set(outcome[1].tolist()) - {0, 1}):
+    others = set(outcome[1].tolist()) - {0, 1} if binary else set()
+    if others:
         raise InputError(
             f"{envs[0].name} seemed to pay only 0 or 1, and then paid {min(others):g}; "
             f"{ANY_REWARDS}"

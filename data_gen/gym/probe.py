@@ -18,8 +18,9 @@ from data_gen.gym.views import Cells, View, choose_view
 from data_gen.gym.walk import STEPS, random_walk, time_limit
 from data_gen.io.own_code import fingerprint
 
-# The first few tasks' tables are tried for so many steps, which shows a slight departure.
+# This many tasks are played for long enough to show a slight departure from their tables.
 THOROUGH_TASKS = 4
+# The steps that those tasks share.
 THOROUGH_STEPS = 24_000
 # Pulls that must all pay 0 or 1 before a bandit without a table is taken to pay only those.
 BINARY_PULLS = 40_000
@@ -86,31 +87,48 @@ def probe_tasks(
     try:
         if black_box:
             raise NoTable("task.black_box is set")
-        each_steps = THOROUGH_STEPS // min(len(distinct), THOROUGH_TASKS)
-        verdicts = [
-            trusted_table(make(each), horizon, is_bandit, each_steps * (task < THOROUGH_TASKS))
-            for task, each in enumerate(distinct)
-        ]
+        thorough_steps = THOROUGH_STEPS // min(len(distinct), THOROUGH_TASKS)
+        verdicts = []
+        for task, arguments in enumerate(distinct):
+            trial_steps = thorough_steps if task < THOROUGH_TASKS else 0
+            verdicts.append(trusted_table(make(arguments), horizon, is_bandit, trial_steps))
     except NoTable as error:
         binary = is_bandit and not any_rewards and is_binary(paid) and np.ptp(paid) > 0
         if binary:
             pulls = max(BINARY_PULLS // len(distinct), STEPS)
             more = [s.reward for each in distinct for s in random_walk(make(each), rng, pulls)]
-            binary = is_binary(paid := np.append(paid, more))
+            paid = np.append(paid, more)
+            binary = is_binary(paid)
         remarks.append(f"There is no regret, since no transition table can be used: {error}.")
         if isinstance(view, Cells) and view.centres is not None:
             remarks.append(f"Agents see which of {len(view)} cells an observation is in.")
-        found = np.unique(paid), False, bool(binary), not is_bandit
-        return Probe(view, spaces, False, *found, identity, " ".join(remarks))
+        return Probe(
+            view,
+            spaces,
+            exact=False,
+            rewards=np.unique(paid),
+            noisy=False,
+            binary=bool(binary),
+            ends_early=not is_bandit,
+            fingerprint=identity,
+            remark=" ".join(remarks),
+        )
 
     tables = [verdict.table for verdict in verdicts]
     # A table has its own terminal states.
     spaces = replace(spaces, observation_shape=tables[0].start.shape)
     listed = np.unique(np.concatenate([table.reward[table.possible()] for table in tables]))
-    noisy = any(verdict.noisy is not None for verdict in verdicts)
-    ends_early = any(table.terminal.any() for table in tables)
-    found = listed, noisy, not any_rewards and all(map(pays_binary, verdicts)), ends_early
-    return Probe(view, spaces, True, *found, identity, " ".join(remarks))
+    return Probe(
+        view,
+        spaces,
+        exact=True,
+        rewards=listed,
+        noisy=any(verdict.noisy is not None for verdict in verdicts),
+        binary=not any_rewards and all(map(pays_binary, verdicts)),
+        ends_early=any(table.terminal.any() for table in tables),
+        fingerprint=identity,
+        remark=" ".join(remarks),
+    )
 
 
 def is_binary(rewards: np.ndarray) -> bool:

@@ -74,7 +74,8 @@ def read_dynamics(env: Checked, is_bandit: bool) -> Dynamics:
 
     terminal = np.zeros_like(live)
     terminal[successor[live][(chance[live] > 0) & ends[live]]] = True
-    for state in np.flatnonzero(terminal & live):
+    if (terminal & live).any():
+        state = (terminal & live).argmax()
         raise NoTable(f"some episodes end in state {state}, and others go on from it")
     successor[terminal] = np.flatnonzero(terminal)[:, None, None]
     reward[terminal] = 0
@@ -86,9 +87,11 @@ def _reached(
 ) -> Bool[np.ndarray, " state"]:
     """Mark the states in which an agent may have to choose."""
     live = start > 0
-    while not live[onward := successor[live][(chance[live] > 0) & ~ends[live]]].all():
+    while True:
+        onward = successor[live][(chance[live] > 0) & ~ends[live]]
+        if live[onward].all():
+            return live
         live[onward] = True
-    return live
 
 
 @dataclass

@@ -13,6 +13,7 @@ from data_gen.gym.checked import Checked
 from data_gen.gym.table import Dynamics, NoTable, read_dynamics
 from data_gen.gym.walk import STEPS, Step, random_walk
 
+# Wrappers that change no transition and no reward.
 INERT = (
     wrappers.TimeLimit,
     wrappers.OrderEnforcing,
@@ -23,6 +24,7 @@ INERT = (
 TOY_TEXT = (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv)
 # More tries of a state and action, for as long as its outcomes are surprising.
 RETRIES = (1000, 4000, 16_000)
+# How many surprising pairs are tried again at once.
 MOST_SUSPECTS = 10
 # The most random play, where an environment cannot be put in a state.
 LONGEST_WALK = 20_000
@@ -81,11 +83,13 @@ class _Trial:
         outcomes = self.table.chance.shape[-1]
         self._try(self.pairs, max(steps // len(self.pairs), 4 * outcomes - 2))
         for times in RETRIES:
-            if not (suspects := list(self._surprises(beyond_doubt=False))):
+            suspects = list(self._surprises(beyond_doubt=False))
+            if not suspects:
                 break
             self._try(np.array(suspects[:MOST_SUSPECTS]), times)
-            for cause in self._surprises(beyond_doubt=True).values():
-                raise NoTable(cause)
+            causes = list(self._surprises(beyond_doubt=True).values())
+            if causes:
+                raise NoTable(causes[0])
 
         state, action, arrival, reward = self._columns()
         listed = self._chances(state, action, arrival) > 0
@@ -115,17 +119,18 @@ class _Trial:
         for state, action in self.rng.permutation(np.repeat(pairs, times, axis=0)).tolist():
             if time == 0:
                 self.env.reset()
-            vars(self.env.unwrapped).update(
-                dict.fromkeys(self.holders * (not self.is_bandit), state)
-            )
-            self.steps.append(step := Step(time, state, action, *self.env.step(action)[:4]))
-            time = 0 if step.terminated or step.truncated else time + 1
+            if not self.is_bandit:
+                vars(self.env.unwrapped).update(dict.fromkeys(self.holders, state))
+            arrival, reward, terminated, truncated, _ = self.env.step(action)
+            self.steps.append(Step(time, state, action, arrival, reward, terminated, truncated))
+            time = 0 if terminated or truncated else time + 1
 
     def _wander(self, steps: int) -> None:
         untried = set(map(tuple, self.pairs.tolist()))
         for _ in range(max(LONGEST_WALK // steps, 1)):
             self.steps += random_walk(self.env, self.rng, steps)
-            if not (untried := untried - {(step.seen, step.action) for step in self.steps}):
+            untried -= {(step.seen, step.action) for step in self.steps}
+            if not untried:
                 return
         # A departure is the better reason, if there was one.
         self._columns()
@@ -139,7 +144,9 @@ class _Trial:
             return
         start = self.table.start
         found = np.bincount([self.env.reset()[0] for _ in range(count)], minlength=len(start))
-        for state in np.flatnonzero(_tail(found, count, start) < 1e-12):
+        is_unlikely = _tail(found, count, start) < 1e-12
+        if is_unlikely.any():
+            state = is_unlikely.argmax()
             raise NoTable(
                 f"{found[state]} of {count} episodes started in state {state}, "
                 f"whose listed chance is {start[state]:.3g}"
@@ -166,7 +173,8 @@ class _Trial:
             "and cut the episode short": truncated & ~ends & (time < self.horizon - 1),
         }
         for fault, wrong in faults.items():
-            for at in np.flatnonzero(wrong):
+            if wrong.any():
+                at = wrong.argmax()
                 raise NoTable(f"{_move(state[at], action[at], arrival[at])}, {fault}")
         return state, action, arrival, reward
 
@@ -188,19 +196,22 @@ class _Trial:
         # A few tries may all be alike, so they are taken to be as noisy as the rest.
         own = np.bincount(move, noise**2) / count
         pooled = (noise**2).mean()
-        variance = np.where(count < 100, np.maximum(pooled, own * beyond_doubt), own)
+        if_few = np.maximum(pooled, own) if beyond_doubt else pooled
+        variance = np.where(count < 100, if_few, own)
         tolerance = errors * np.sqrt(variance / count) + 1e-6 * np.abs(listed)
         # A large reward may be too rare to have turned up yet.
         largest = np.abs((rewards - listed[:, None]) * (chances > 0)).max(axis=-1)
         unseen = 10 * np.maximum(largest, np.abs(noise).max())
-        tolerance += beyond_doubt * unseen / count
+        if beyond_doubt:
+            tolerance += unseen / count
         # All tries together show a bias that is too slight to show in any one move.
-        bias = excess @ count / len(reward)
         total = len(reward)
+        bias = excess @ count / total
         margin = 7 * (reward - listed[move]).std() / total**0.5 + unseen.max() / total
         is_biased = abs(bias) > margin + 1e-6 * np.abs(listed).max()
 
-        tries = np.bincount(pair := moves // shape[2], count)[pair].astype(int)
+        pair = moves // shape[2]
+        tries = np.bincount(pair, count)[pair].astype(int)
         is_odd = _tail(count, tries, likely) < chance
         distance = np.abs(excess) / tolerance.clip(1e-30)
         order = np.argsort(-distance, kind="stable")

@@ -47,9 +47,8 @@ def check_output(
         # A default may follow an input, as `eval.window` follows the checkpoint's.
         here = json.loads(json.dumps(settings))
         cause = first_difference(now | owner["settings"], now | here)
-    if not cause and (
-        changed := [name for name in now if then.get(name, now[name]) != now[name]]
-    ):
+    changed = [name for name in now if then.get(name, now[name]) != now[name]]
+    if changed and not cause:
         cause = f"{changed[0]} has changed since"
     if cause:
         raise InputError(f"{folder} holds a different run: {cause}; choose another --out")

@@ -36,8 +36,10 @@ class FinalPolicy:
 
 def _check(plan: Plan) -> None:
     spaces = plan.problem.spaces
-    misfits = bool(spaces.action_features or spaces.actors)
-    require_learners(plan, "learner", "it needs one actor and no action features" * misfits)
+    cause = ""
+    if spaces.action_features or spaces.actors:
+        cause = "it needs one actor and no action features"
+    require_learners(plan, "learner", cause)
 
 
 # A learner's final policy is the one for an episode after its last.

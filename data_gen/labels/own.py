@@ -20,7 +20,8 @@ def own_labels(path: str) -> Labels:
 
 
 def _check(path: str, plan: Plan) -> None:
-    if isinstance(found := resolve(path), type):
+    found = resolve(path)
+    if isinstance(found, type):
         require_methods(found, path, "label", "observe")
 
 
@@ -42,14 +43,16 @@ class _Checked:
         with blaming(self.path):
             targets = np.array(self.label(transition.situation), np.float32)
             self.observe(transition)
-        if targets.shape != (shape := (len(active), self.run.problem.spaces.actions)):
+        shape = (len(active), self.run.problem.spaces.actions)
+        if targets.shape != shape:
             raise InputError(
                 f"{self.path} must return a target per task and action, in shape {shape}, "
                 f"and gave {targets.shape}"
             )
         # An idle task's row may hold anything.
         targets[~active] = 0
-        if len(wrong := targets[~np.isfinite(targets).all(axis=1)]):
+        wrong = targets[~np.isfinite(targets).all(axis=1)]
+        if len(wrong):
             raise InputError(f"{self.path} gave the targets {wrong[0]}, which must be finite")
         self.run.by_step["step_targets"].append(targets)
 

@@ -41,9 +41,11 @@ class _WithOptimal(OptimalActions):
 
 def _check(plan: Plan) -> None:
     require_optimum(plan.family)
-    cause = "data.stride hides pulls that the collector learned from" * (plan.stride > 1)
+    cause = ""
     if not posterior_for(plan.problem):
         cause = "it needs independent arms, a Gaussian linear bandit or key_to_door"
+    elif plan.stride > 1:
+        cause = "data.stride hides pulls that the collector learned from"
     require_learners(plan, "posterior", cause)
 
 
@@ -94,7 +96,7 @@ class _IndependentArms(_AfterPrefixes):
     def best_arm(
         self, task: Int[np.ndarray, " row"], situation: Situation
     ) -> Float[np.ndarray, "row arm"]:
-        return self.prior.best_arm(Tally(*(totals[task] for totals in self.tally)))
+        return self.prior.best_arm(self.tally.of_tasks(task))
 
     def update(self, transition: Transition) -> None:
         # Rounded as the history stores them, so that labels follow from the data exactly.

@@ -51,7 +51,8 @@ class _Checked:
                 f"{self.path} must return one integer per task from act, in shape "
                 f"({self.tasks},), and gave {action.dtype} in shape {action.shape}"
             )
-        if len(wrong := action[(action < 0) | (action >= self.actions)]):
+        wrong = action[(action < 0) | (action >= self.actions)]
+        if len(wrong):
             raise InputError(
                 f"{self.path} chose action {wrong[0]}, and they are 0 to {self.actions - 1}"
             )
@@ -72,7 +73,8 @@ class _CheckedPolicy(_Checked):
                 f"action_probabilities, and gave {policy.shape}"
             )
         sound = (policy >= 0).all(axis=1) & (abs(policy.sum(axis=1) - 1) < 1e-3)
-        if len(wrong := policy[situation.active & ~sound]):
+        wrong = policy[situation.active & ~sound]
+        if len(wrong):
             raise InputError(
                 f"{self.path} gave the action_probabilities {wrong[0]}, which must be at "
                 "least zero and sum to one"

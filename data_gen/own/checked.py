@@ -63,7 +63,10 @@ def numbers(returned: Any, name: str, finite: bool = True) -> np.ndarray:
 def check_rewards(actions: int, rewards: np.ndarray, binary: bool) -> None:
     if actions < 2:
         raise InputError("there must be at least two actions")
-    if binary and len(wrong := rewards[(rewards < 0) | (rewards > 1)]):
+    if not binary:
+        return
+    wrong = rewards[(rewards < 0) | (rewards > 1)]
+    if len(wrong):
         raise InputError(
             f"a mean reward of {wrong[0]:g} is no probability; "
             "for Gaussian rewards, set task.noise to their standard deviation"

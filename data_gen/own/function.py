@@ -23,13 +23,16 @@ from data_gen.tasks.base import Facts, Noise, Split, Tasks
 from data_gen.tasks.listed import Listing, listed_tasks, require_pulls
 from data_gen.tasks.tabular import nominal_range
 
-# Unlike any likely number of arms or states, so that a misplaced axis shows.
+# How many tasks are drawn to check a function. It is unlike any likely number of arms or
+# states, so that a misplaced axis shows.
 PROBE_TASKS = 509
-# Checking and surveying them holds so many copies of their arrays at once.
+# Checking and surveying them holds this many copies of their arrays at once.
 PROBE_COPIES = 4
+# The default horizon of an MDP.
 HORIZON = 20
-# A survey of so many tasks meets a repeat among ten million. Large tasks get a shorter one.
+# How many tasks are searched for repeats. That finds one even among ten million distinct tasks.
 SURVEY_TASKS = 16 * PROBE_TASKS
+# The most numbers in that survey, so that large tasks get a shorter one.
 SURVEY_VALUES = 4_000_000
 # Values are hashed in steps of about a millionth. No round number lies between two steps.
 STEPS_PER_UNIT = 1e6 / math.sqrt(2)
@@ -168,9 +171,11 @@ class OwnFamily(SplitFamily):
 
     @cached_property
     def _range(self) -> tuple[float, float]:
-        # Once an episode has ended, it earns nothing.
-        nothing = [0] * (self._probe.terminal is not None)
-        return nominal_range(np.append(self._probe.payable(), nothing))
+        rewards = self._probe.payable()
+        if self._probe.terminal is not None:
+            # Once an episode has ended, it earns nothing.
+            rewards = np.append(rewards, 0)
+        return nominal_range(rewards)
 
     @cached_property
     def _spaces(self) -> Spaces:
@@ -187,9 +192,8 @@ class OwnFamily(SplitFamily):
         features = 0 if probe.features is None else probe.features.shape[-1]
         if probe.contexts is not None:
             return Spaces(probe.contexts.shape[-1:], actions, 1, "vector", features)
-        return Spaces(
-            (1 if probe.drifts or features else states,), actions, 1, "index", features
-        )
+        contexts = 1 if probe.drifts or features else states
+        return Spaces((contexts,), actions, 1, "index", features)
 
     @cached_property
     def _probe(self) -> Listing:
@@ -205,9 +209,9 @@ class OwnFamily(SplitFamily):
         except InputError:
             # The probe reports any fault.
             return
-        parts = (
-            one.values() if isinstance(one, Mapping) else one if type(one) is tuple else [one]
-        )
+        if isinstance(one, Mapping):
+            one = tuple(one.values())
+        parts = one if type(one) is tuple else [one]
         values = sum(part.size for part in parts if isinstance(part, np.ndarray))
         needed = 8 * values * PROBE_TASKS * PROBE_COPIES
         total = psutil.virtual_memory().total

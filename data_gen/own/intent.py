@@ -39,13 +39,16 @@ def doubts(listing: Listing, horizon: int | None) -> list[str]:
     if listing.transitions is not None and listing.start is None:
         unmet = np.flatnonzero(_met(listing, horizon)[1]).tolist()
         if unmet:
-            shown = ", ".join(map(str, unmet[:8])) + ", …" * (len(unmet) > 8)
+            shown = ", ".join(map(str, unmet[:8]))
+            if len(unmet) > 8:
+                shown += ", …"
             found.append(
                 f"episodes start in state 0, and never reach state {shown}; "
                 "return a dict with start to choose where they start"
             )
     for name, vectors in (("contexts", listing.contexts), ("arm_features", listing.features)):
-        if vectors is not None and (size := vectors.std()) > LARGE_FEATURE:
+        size = 0 if vectors is None else vectors.std()
+        if size > LARGE_FEATURE:
             found.append(f"its {name} vary by {size:.3g}; agents learn best from about ±1")
     return found
 
@@ -53,7 +56,7 @@ def doubts(listing: Listing, horizon: int | None) -> list[str]:
 def reading(listing: Listing) -> str:
     """Say how its arrays were read, under every table."""
     rows = listing.rewards.shape[1]
-    said = ["Rewards are minus the costs."] * listing.negated
+    said = ["Rewards are minus the costs."] if listing.negated else []
     if listing.drifts:
         said.append("The means drift, and regret is against the best arm at each pull.")
     elif listing.transitions is None and rows > 1:
@@ -73,4 +76,6 @@ def _met(
     starts = starts_of(listing)
     live = np.ones_like(starts) if listing.terminal is None else ~listing.terminal
     reached = reachable(listing.transitions, starts, horizon)
-    return (reached & live).sum(axis=0) > 0, (live.sum(axis=0) > 0) & (reached.sum(axis=0) == 0)
+    met = np.any(reached & live, axis=0)
+    unmet = np.any(live, axis=0) & ~np.any(reached, axis=0)
+    return met, unmet

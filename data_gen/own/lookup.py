@@ -120,7 +120,8 @@ def played_rows(tasks: Tasks, actions: int, pulls: int, rng: np.random.Generator
         shown = np.hstack([x.reshape(len(tasks), -1) for x in parts if x is not None])
         action = rng.integers(actions, size=len(tasks))
         _, reward, _ = tasks.step(action, rng)
-        if np.isfinite(gaps := tasks.gaps_at(situation)).all():
+        gaps = tasks.gaps_at(situation)
+        if np.isfinite(gaps).all():
             rows.append(Rows.of(shown, gaps))
         else:
             rows.append(Rows.of(np.column_stack([shown, action]), reward[:, None]))

@@ -149,11 +149,12 @@ def _fits(values: np.ndarray, *shape: int) -> bool:
 
 
 def _mdps(given: _Given) -> Listing:
-    transitions = given.get("transitions", False)
-    rewards = given.payoffs(False)
+    transitions = given.get("transitions", finite=False)
+    rewards = given.payoffs(finite=False)
     if transitions.ndim != 4 or transitions.shape[1] != transitions.shape[3]:
         raise given.misfit("transitions", "(states, actions, states)")
-    shape = states, actions, _ = transitions.shape[1:]
+    shape = transitions.shape[1:]
+    states, actions, _ = shape
     if not (_fits(rewards, states, actions) or _fits(rewards, *shape)):
         raise given.misfit(given.payoff, f"{shape[:2]}, or {shape} by next state")
     by_arrival = rewards.ndim == 4
@@ -194,8 +195,9 @@ def _states(given: _Given, name: str, states: int) -> Float[np.ndarray, "#task s
             )
         marked = values
     elif kind != "b" and values.ndim <= 2 and (values % 1 == 0).all():
-        for wrong in values[(values < 0) | (values >= states)]:
-            raise InputError(f"{name} names state {wrong:g}, and they are 0 to {states - 1}")
+        wrong = values[(values < 0) | (values >= states)]
+        if len(wrong):
+            raise InputError(f"{name} names state {wrong[0]:g}, and they are 0 to {states - 1}")
         listed = values[:, None] if values.ndim == 1 else values
         marked = (listed[..., None] == np.arange(states)).sum(axis=1)
         if name == "start" and has_all and marked.max() > 1:
@@ -231,7 +233,7 @@ def _noise(given: _Given, states: int, actions: int) -> Float[np.ndarray, "task 
     elif noise.ndim < 3:
         noise = noise.reshape(len(noise), 1, -1)
     if not _fits(noise, states, actions):
-        by_pair = f" or ({states}, {actions})" * (states > 1)
+        by_pair = f" or ({states}, {actions})" if states > 1 else ""
         raise given.misfit("noise", f"() or ({actions},){by_pair}")
     return given.spread(noise, states, actions)
 
@@ -260,7 +262,8 @@ def _bandits(given: _Given) -> Listing:
     if "context_probabilities" in names:
         if drifts:
             raise InputError("with drifts, rows are pulls, and have no context_probabilities")
-        if (chances := given.get("context_probabilities")).shape[1:] != (rows,):
+        chances = given.get("context_probabilities")
+        if chances.shape[1:] != (rows,):
             raise given.misfit("context_probabilities", f"({rows},)")
         chances = _probabilities(chances, "context_probabilities")
         listing = listing._replace(start=given.spread(chances))
@@ -270,13 +273,16 @@ def _bandits(given: _Given) -> Listing:
 
 
 def _vectors(given: _Given, rows: int, arms: int, drifts: bool) -> list[np.ndarray | None]:
-    """Return contexts and arms' features. One gains a 1: linear agents have no intercept."""
+    """Return the contexts and the arms' features.
+
+    A constant 1 is appended to one of them, since linear agents fit no intercept.
+    """
     contexts = features = None
     if "arm_features" in given.entries:
         features = given.get("arm_features")
         features = features[:, None] if features.ndim == 3 else features
         if features.shape[1:-1] not in ((1, arms), (rows, arms)) or not features.size:
-            by_row = f" or ({rows}, {arms}, features)" * (rows > 1)
+            by_row = f" or ({rows}, {arms}, features)" if rows > 1 else ""
             raise given.misfit("arm_features", f"({arms}, features){by_row}")
     if "contexts" in given.entries:
         contexts = given.get("contexts")

@@ -188,7 +188,8 @@ class OwnClass(Family):
         """Say so under every table if its test tasks turn up in training."""
         rng = np.random.default_rng(0)
         splits = []
-        if not isinstance(one := self.sample(1, rng), TabularTasks):
+        one = self.sample(1, rng)
+        if not isinstance(one, TabularTasks):
             return Facts()
         count = min(max(SURVEY_VALUES // one.mdps.transitions.size, 2), PROBE_TASKS)
         for split in ("train", "test"):

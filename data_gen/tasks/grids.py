@@ -76,13 +76,16 @@ class DeardenMaze(FixedInstance):
 
     def instance(self) -> TabularTasks:
         """A state is the number of a cell, plus 33 times the flags held, which are bits."""
-        kinds, moved = MAZE[MAZE != "#"], neighbours(MAZE != "#")
+        is_open = MAZE != "#"
+        kinds = MAZE[is_open]
+        moved = neighbours(is_open)
         flag = np.zeros(len(kinds), int)
         flag[kinds == "F"] = 1, 2, 4
         held = np.arange(8)[:, None, None]
         successors = (held | flag[moved]) * len(kinds) + moved
         rewards = np.zeros(successors.shape)
-        successors[:, kinds == "G"], rewards[:, kinds == "G"] = 0, np.bitwise_count(held)
+        successors[:, kinds == "G"] = 0
+        rewards[:, kinds == "G"] = np.bitwise_count(held)
         mdps = MDPs(_slippery(successors.reshape(-1, 4), 0.05), rewards.reshape(1, -1, 4))
         return TabularTasks(mdps, self.horizon, 0.0)
 

@@ -10,6 +10,7 @@ import pytest
 
 from baselines.errors import InputError
 from data_gen.io.tables import read_table
+from data_gen.io.tables.numerals import parse_count
 
 WANTED = {"action": ["action", "arm"], "reward": ["reward"]}
 CLEAN = "action,reward\ncafé,0.5\nb,-1.25\n"
@@ -219,3 +220,15 @@ def test_a_column_settles_what_its_marks_mean(cells, whole, expected, tmp_path):
 def test_unclear_files_are_refused(content, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         read(content, tmp_path)
+
+
+@pytest.mark.parametrize("text", ["50000", "50,000", "50 000", "50_000", "5e4", "0.5E+5"])
+def test_a_count_may_be_grouped_or_have_an_exponent(text):
+    assert parse_count(text) == 50_000
+
+
+@pytest.mark.parametrize(
+    "text", ["", "1.000", "1.500", "2.5", "0,5", "-3", "$5", "500%", "inf"]
+)
+def test_what_may_be_no_count_is_not_read_as_one(text):
+    assert parse_count(text) is None

@@ -92,7 +92,7 @@ class Wanted:
         ]
         missing += [h for each in self.given.values() for h in each if not _own(header, h)]
         if missing:
-            seen = f"; its header has {', '.join(filter(None, header))[:200]}" * bool(found)
+            seen = f"; its header has {', '.join(filter(None, header))[:200]}" if found else ""
             cause = f"{path} has no column named {', nor '.join(missing)}{seen}"
             unnamed = [name for name in self.required if name not in {*found, *self.given}]
             hint = f"; name yours as in --task.columns.{unnamed[0]}=NAME" if unnamed else ""

@@ -57,8 +57,9 @@ def read_table(
     wanted = Wanted.named(required, optional or {}, columns)
     if not isinstance(source, str | os.PathLike):
         return _read_memory(Path(f"<{type(source).__name__}>"), source, wanted)
+    path = Path(source)
     try:
-        return _read_file(path := Path(source), wanted)
+        return _read_file(path, wanted)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} cannot be read as gzip: {error}") from None
     except csv.Error as error:
@@ -67,7 +68,8 @@ def read_table(
 
 def _read_file(path: Path, wanted: Wanted) -> Table:
     # Unlike pathlib's, these take a name that is too long, or Excel's ~$ files, as any other.
-    if not os.path.isfile(found := os.path.expanduser(path)):  # noqa: PTH111, PTH113
+    found = os.path.expanduser(path)  # noqa: PTH111
+    if not os.path.isfile(found):  # noqa: PTH113
         raise InputError(printable(f"{path} is not a file"))
     content = Path(found).read_bytes()
     if content.startswith(b"\x1f\x8b"):
@@ -161,7 +163,8 @@ def _read_workbook(path: Path, content: bytes, wanted: Wanted) -> Table:
     }
     fit = [name for name in sheets if max(counts[name])[0] == len(wanted.required)]
     # Where one column is required, its heading alone does not make a sheet a table.
-    if len(fit := [name for name in fit if max(counts[name])[1] > 1]) > 1:
+    fit = [name for name in fit if max(counts[name])[1] > 1]
+    if len(fit) > 1:
         both = printable(" and ".join(f"'{name}'" for name in fit))
         raise InputError(f"in {path}, the sheets {both} could each be the table; keep one")
     best = max(sheets, key=lambda name: max(counts[name]))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
-from typing import NoReturn, Self, cast
+from typing import NoReturn, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -125,14 +125,17 @@ class Table:
 
     def _parse(self, text: str) -> Numeral | None:
         numeral = parse(text)
-        if self.separator is None and numeral and str(value := numeral.values.get(".")) == text:
+        value = numeral.values.get(".") if numeral else None
+        if self.separator is None and value is not None and str(value) == text:
             # A stored number says nothing about how the cells of text are written.
-            return Numeral(dict.fromkeys(OTHER_MARK, cast(float, value)))
+            return Numeral(dict.fromkeys(OTHER_MARK, value))
         return numeral
 
     def _require_read(self, is_read: Bool[np.ndarray, " row"], column: str, kind: str) -> None:
-        if not is_read.all() and not self.columns[column][index := int(is_read.argmin())]:
-            self.refuse(index, f"{column} is missing")
+        if not is_read.all():
+            index = int(is_read.argmin())
+            if not self.columns[column][index]:
+                self.refuse(index, f"{column} is missing")
         self.require(is_read, column, f"is not {kind}")
 
     def _require_one_unit(self, column: str, numerals: dict[str, Numeral], whole: bool) -> None:
