@@ -202,6 +202,12 @@ def _list() -> None:
     from data_gen.demonstrations import DEMONSTRATORS
     from data_gen.tasks.registry import FAMILIES
     from dpt.config.checking import field_names
+    from dpt.methods.registry import method_classes
+
+    print("Methods (--model.kind=KIND, or dpt compare RECIPE --vary model.kind=A,B)")
+    for method in method_classes():
+        print(f"  {method.kind:<24}{method.name}. {(method.__doc__ or '').splitlines()[0]}")
+    print()
 
     registries: dict[str, dict[str, Any]] = {
         "Recipes and their families (options: --task.OPTION=VALUE)": FAMILIES,
@@ -218,4 +224,4 @@ def _list() -> None:
             if fields := field_names(cls):
                 print(f"  {'':<24}options: {', '.join(fields)}")
         print()
-    print("Your own family or agent is my_file:name, and a Gymnasium environment is gym:ID.")
+    print("Your own family, agent or method is my_file:name, and a Gymnasium environment is gym:ID.")

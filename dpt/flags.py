@@ -193,7 +193,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--task", type=_count, metavar="N", help="the test task's number (default: 0)")
     add("--after", type=_count, metavar="N", help="also write the beliefs after so many steps")
     add = commands.choices["compare"].add_argument
-    what = "a model.*, train.* or data.* setting and its values; repeat it for their product"
+    what = "a setting of the model, its training or its data, and its values; repeatable"
     add("--vary", action="append", required=True, metavar="KEY=A,B", help=what)
     add("--seeds", type=int, metavar="N", help="trainings of each variant (default: 1)")
     add("--seconds", type=float, metavar="S", help="train each for this long, not train.steps")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import math
 import os
 import re
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from baselines.errors import InputError
 from data_gen.io import own_modules
 from data_gen.io.defaults import MEMORY, in_full
-from data_gen.io.jobs import JobFolder
+from data_gen.io.jobs import Job, JobFolder
 from data_gen.io.own_code import is_import_path
 from data_gen.io.ownership import check_output, claim_output
 from data_gen.io.parallel import in_parallel
@@ -32,8 +33,8 @@ from dpt.commands.report import write_report
 from dpt.commands.run import check_run, reads_dataset, run_settings
 from dpt.commands.train import carry_out, prepare
 from dpt.config.recipe import Recipe
-from dpt.config.variants import Variant, read_variants
-from dpt.evaluation.merging import merge
+from dpt.config.variants import Variant, Variants, read_variants
+from dpt.evaluation.merging import MISFITS, merge
 from dpt.evaluation.results import RESULTS, Results
 from dpt.evaluation.summary import Summary
 from dpt.model.folder import read_record
@@ -60,7 +61,8 @@ def compare(
     """Train every combination of the values in `vary`, and put them all in one table.
 
     `source` and `overrides` are as for `load_recipe`, since a setting's default may follow one
-    that varies. With `seconds`, each variant takes as many steps as fit in that time.
+    that varies. With `seconds`, each variant trains for about that time. If `model.kind` varies,
+    a method that does not fit the family is left out, with a note.
     """
     out = as_path(out, "out")
     if isinstance(source, Recipe):
@@ -75,8 +77,11 @@ def compare(
         own_modules.folders_for(as_path(source, "a recipe's name or file"))
     ):
         variants = read_variants(source, overrides, vary, check=_check)
-        if seconds and "train.steps" in variants[0].values:
-            raise InputError("--seconds decides train.steps, so that cannot vary too")
+        for variant in variants.trained:
+            if seconds and (effort := variant.recipe.model.effort) in variant.values:
+                raise InputError(f"--seconds decides {effort}, so that cannot vary too")
+        for name, cause in variants.misfits.items():
+            logging.getLogger("dpt").warning("%s is left out: %s.", name, cause)
         return _compare(variants, out, int(seeds), seconds and float(seconds))
 
 
@@ -107,6 +112,16 @@ class Training(NamedTuple):
         given = (*self.recipe.given_train, *settings)
         return self._replace(recipe=replace(self.recipe, train=train, given_train=given))
 
+    def with_effort(self, amount: float) -> "Training":
+        """Give a value to the setting that decides how long its method trains."""
+        recipe = self.recipe
+        section, key = recipe.model.effort.split(".")
+        if section == "train":
+            return self.with_train(**{key: max(round(amount), 1)})
+        sections = {**recipe.sections, section: replace(recipe.sections[section], **{key: amount})}
+        given = tuple(name for name in recipe.given_train if name != "steps")
+        return self._replace(recipe=replace(recipe, sections=sections, given_train=given))
+
 
 def _check(recipe: Recipe) -> None:
     refuse_sharing(recipe, "compare")
@@ -121,12 +136,11 @@ def _check(recipe: Recipe) -> None:
                 own_modules.current().note(value.rpartition(":")[0])
 
 
-def _compare(
-    variants: Sequence[Variant], out: Path, seeds: int, seconds: float | None
-) -> Summary:
+def _compare(planned: Variants, out: Path, seeds: int, seconds: float | None) -> Summary:
+    variants = planned.trained
     first = variants[0].recipe
     # Variants and seeds are no part of it, so that a later call can add some.
-    identity = first.settings("eval") | {"vary": list(variants[0].values), "seconds": seconds}
+    identity = first.settings("eval") | {"vary": planned.keys, "seconds": seconds}
     trainings = [Training.of(v, number, out) for number in range(seeds) for v in variants]
     claims = [(_folder(v, out), "compare", run_settings(v.recipe)) for v in variants]
     check_output(out, "compare", identity)
@@ -145,26 +159,24 @@ def _compare(
                 evaluate_into(first, out / "baselines", {}, reports=False)
         with _side_by_side(trainings) as (workers, on_threads):
             if seconds:
-                # One at a time, or the last to be timed would have the machine to itself.
-                trials = {
-                    _name(t.variant): partial(on_threads, _trial, t, seconds)
-                    for t in trainings[: len(variants)]
-                }
-                (kept := JobFolder(out / "steps", workers=1)).run(trials, "Timing")
-                trainings = [
-                    t.with_train(steps=int(kept.read(_name(t.variant)))) for t in trainings
-                ]
+                trainings = _timed(trainings, seconds, out / "steps", on_threads)
             jobs = [partial(on_threads, _train_and_evaluate, t, group) for t in trainings]
             parts = list(in_parallel(jobs, workers, "Variants"))
-        baselines = [Results.read(out / "baselines" / RESULTS)] if first.eval.agents else []
-        (results := merge(parts + baselines)).write(out / RESULTS)
+        if first.eval.agents:
+            parts.append(Results.read(out / "baselines" / RESULTS))
+        results = merge(parts)
+        if planned.misfits:
+            results = replace(results, protocol=results.protocol | {MISFITS: planned.misfits})
+        results.write(out / RESULTS)
         return write_report([results], out)
 
 
 def _keep_all(trainings: Sequence[Training], out: Path) -> None:
     """Refuse to replace a finished table by one that lacks some of it."""
+    if not (out / RESULTS).exists():
+        return
     planned = {(training.variant.name, training.recipe.seed) for training in trainings}
-    for entry in Results.read(out / RESULTS).entries if (out / RESULTS).exists() else ():
+    for entry in Results.read(out / RESULTS).entries:
         if entry.is_untuned_model and (entry.agent, entry.details["seed"]) not in planned:
             raise InputError(
                 f"{out} holds a different run: it has seed {entry.details['seed']} of "
@@ -220,24 +232,51 @@ def _train_and_evaluate(training: Training, group: str) -> Results:
     return Results(results.protocol, marked)
 
 
-def _trial(training: Training, seconds: float) -> bytes:
-    """Return the steps that fit in `seconds`, by the trainer's own clock."""
-    enough = min(TRIAL_SHARE * seconds, LONGEST_TRIAL)
+def _timed(
+    trainings: Sequence[Training], seconds: float, folder: Path, on_threads: Callable[..., Any]
+) -> list[Training]:
+    """Time each variant's first seed, and give all its seeds the effort that fills `seconds`."""
+    trials: dict[str, Job] = {}
+    for training in trainings:
+        trials.setdefault(_name(training.variant), partial(on_threads, _trial, training, seconds))
+    # One at a time, or the last to be timed would have the machine to itself.
+    kept = JobFolder(folder, workers=1)
+    kept.run(trials, "Timing")
+    return [t.with_effort(float(kept.read(_name(t.variant)))) for t in trainings]
 
-    def rate(steps: int) -> float:
+
+def _trial(training: Training, seconds: float) -> bytes:
+    """Return the effort that fills `seconds`, by the trainer's own clock."""
+    recipe = training.recipe
+    schedule = recipe.model.plan(recipe).schedule
+    enough = min(TRIAL_SHARE * seconds, LONGEST_TRIAL)
+    section, key = recipe.model.effort.split(".")
+    is_in_steps = section == "train"
+    per_step = 1 if is_in_steps else getattr(recipe.sections[section], key) / schedule.steps
+
+    def in_whole_rounds(effort: float) -> float:
+        """A round begins with its play, so a part of one would seem too slow."""
+        if not is_in_steps:
+            return effort
+        round_steps = getattr(schedule, "round_steps", 1)
+        # The loop makes one pass more than it has steps.
+        return math.ceil((effort + 1) / round_steps) * round_steps - 1
+
+    def seconds_of(effort: float) -> float:
         # What it validates at its end is not timed, so that may as well be short.
-        short = training.with_train(steps=steps, validation_tasks=2)
+        short = training.with_effort(effort).with_train(validation_tasks=2)
         with TemporaryDirectory() as scratch, _environment(WANDB_MODE="disabled"):
             carry_out(prepare(short.recipe, short.data), Path(scratch))
-            return steps / read_record(Path(scratch)).training["seconds"]
+            return read_record(Path(scratch)).training["seconds"]
 
     # The first trial only warms up, and guesses the length of the next.
-    steps = 0
-    per_second = rate(3)
-    while steps < enough * per_second / 2:
-        steps = max(math.ceil(enough * per_second), 10)
-        per_second = rate(steps)
-    return str(max(round(seconds * per_second), 1)).encode()
+    effort = in_whole_rounds(3 * per_step)
+    taken = seconds_of(effort)
+    while True:
+        effort = in_whole_rounds(max(effort * enough / taken, 10 * per_step))
+        taken = seconds_of(effort)
+        if taken >= enough / 2:
+            return str(effort * seconds / taken).encode()
 
 
 @contextmanager

@@ -223,7 +223,8 @@ def _build(
     sections = _sections(settings, everybody)
 
     sections |= read_methods(usual, own)
-    sections["given_train"] = tuple(as_section(own.get("train"), "train"))
+    for name in ("train", "finetune"):
+        sections[f"given_{name}"] = tuple(as_section(own.get(name), name))
     evaluation = sections["eval"] = _with_defaults(sections["eval"], task, family)
     for name in ("data", "finetune"):
         length = sections[name].episodes or evaluation.episodes or evaluation.steps

@@ -57,6 +57,7 @@ class Recipe:
     # The keys of `train` that the user set. They beat any method's own schedule.
     given_train: tuple[str, ...]
     finetune: FinetuneSettings
+    given_finetune: tuple[str, ...]
     learn: LearnSettings
     eval: EvalSettings
     offline: OfflineSettings

@@ -23,6 +23,8 @@ FILE_NAME = re.compile(r"[/\\]|\.[A-Za-z]\w*$")
 TELLING = ("finetune.signal", "model.backbone", "model.encoding", "model.", "train.", "data.")
 # The detail that holds the name that an entry had before a merge.
 GIVEN_NAME = "given_name"
+# The key of a protocol that says which methods were left out of a comparison, and why.
+MISFITS = "misfits"
 
 
 def merge(parts: Sequence[Results]) -> Results:
@@ -30,13 +32,15 @@ def merge(parts: Sequence[Results]) -> Results:
 
     Every result is kept. Copies of one, such as a baseline that runs share, count once.
     """
-    for part in parts:
-        _require_same(parts[0].protocol, part.protocol, "the evaluations")
+    misfits = {k: v for part in parts for k, v in part.protocol.get(MISFITS, {}).items()}
+    protocols = [part.protocol | ({MISFITS: misfits} if misfits else {}) for part in parts]
+    for protocol in protocols:
+        _require_same(protocols[0], protocol, "the evaluations")
     entries: list[Entry] = []
     for entry in _named_apart([_as_given(e) for part in parts for e in part.entries]):
         if not any(_is_copy(entry, kept) for kept in entries):
             entries.append(entry)
-    merged = Results(parts[0].protocol, entries)
+    merged = Results(protocols[0], entries)
 
     everyone = {(e.eval_seed, len(e.scores.returns)) for e in entries}
     # More tasks under one seed are neither the same ones nor all new.
@@ -92,9 +96,11 @@ def _distinction(own: dict[str, Any], namesakes: Sequence[dict[str, Any]]) -> st
 
     telling: list[str] = []
     for key in keys:
-        telling += [key] * (count([*telling, key]) > count(telling))
+        if count([*telling, key]) > count(telling):
+            telling.append(key)
     values = next(f for f, k in zip(flat, kinds, strict=True) if not first_difference(own, k))
-    return f"[{', '.join(f'{key}={values.get(key)}' for key in telling)}]" if telling else ""
+    shown = [f"{key}={values[key]}" for key in telling if values.get(key) is not None]
+    return f"[{', '.join(shown)}]" if shown else ""
 
 
 def _is_copy(one: Entry, other: Entry) -> bool:

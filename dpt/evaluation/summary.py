@@ -73,8 +73,7 @@ def summarise(results: Results, network_of: NetworkOf) -> Summary:
     agents = shown(results)
     left_out = {n: sample_of(entries) for n, entries in everyone.items() if n not in agents}
     models = [name for name, entries in agents.items() if entries[0].is_untuned_model]
-    # Unless the user has named them, DREAM is a DPT's baseline.
-    reference = MODEL if {*models} <= {MODEL, "dream"} else models[0]
+    reference = models[0] if models else MODEL
     clusters = pooled(next(iter(everyone.values()))).cluster
     varied = list(
         dict.fromkeys(k for e in results.entries for k in e.details.get("variant", ()))
@@ -96,16 +95,19 @@ def summarise(results: Results, network_of: NetworkOf) -> Summary:
         )
         found |= _more(entries, others)
         found |= {key: entries[0].details[key] for key in ("prior", "updates")}
-        found |= {SAMPLE: sample} if (sample := sample_of(entries)) else {}
+        if sample := sample_of(entries):
+            found[SAMPLE] = sample
         if has_collapsed(sample):
             found["prior"] += " (collapsed)"
-        found |= {"network": network_of(entries[0].definition)} if entries[0].is_model else {}
-        found |= _costs(entries) if varied and entries[0].is_model else {}
-        found |= {"definition": entries[0].definition}
-        found |= {"runs": [_run(entry, protocol) for entry in entries]}
-        return found | (
-            {"interval": _intervals(found, entries, others)} if has_intervals else {}
-        )
+        if entries[0].is_model:
+            found["network"] = network_of(entries[0].definition)
+        if entries[0].is_model and varied:
+            found |= _costs(entries)
+        found["definition"] = entries[0].definition
+        found["runs"] = [_run(entry, protocol) for entry in entries]
+        if has_intervals:
+            found["interval"] = _intervals(found, entries, others)
+        return found
 
     return {
         "format_version": FORMAT_VERSION,
@@ -164,7 +166,8 @@ def _more(entries: Sequence[Entry], reference: Sequence[Entry]) -> dict[str, Any
     found = {}
     clusters = pooled(entries).cluster
     for key in entries[0].more:
-        found[key] = estimate(own := values(entries, key), clusters)
+        own = values(entries, key)
+        found[key] = estimate(own, clusters)
         if reference:
             found[f"{key}_minus_dpt"] = estimate(own - values(reference, key), clusters)
     return found
@@ -220,11 +223,14 @@ def _pairs(entries: Sequence[Entry], reference: Sequence[Entry]) -> list[tuple[E
     pairs = [(e, r) for e in entries for r in reference if e.eval_seed == r.eval_seed]
     if not entries[0].is_model:
         return pairs
-    by_checkpoint, by_seed = (
-        [(e, r) for e, r in pairs if e.details[key] == r.details[key]]
-        for key in ("checkpoint", "seed")
-    )
-    return by_checkpoint or by_seed * (len(by_seed) == len(entries) == len(reference))
+
+    def matched_by(key: str) -> list[tuple[Entry, Entry]]:
+        return [(e, r) for e, r in pairs if e.details[key] == r.details[key]]
+
+    if by_checkpoint := matched_by("checkpoint"):
+        return by_checkpoint
+    by_seed = matched_by("seed")
+    return by_seed if len(by_seed) == len(entries) == len(reference) else []
 
 
 def _by_size(scores: Scores, model: Scores | None, sizes: Sequence[int]) -> dict[str, Any]:

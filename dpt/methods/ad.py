@@ -1,8 +1,14 @@
 """Algorithm Distillation (Laskin et al. 2022)."""
 
+from baselines.errors import InputError
 from data_gen.demonstrations import DEMONSTRATORS
 from dpt.config.reading import Settings, nest
+from dpt.config.recipe import Recipe
+from dpt.methods.protocol import Plan
 from dpt.predictors.method import Pretrained
+
+# The collectors whose actions do not depend on what they have seen.
+NEVER_LEARN = {"random", "dirichlet_mixture", *DEMONSTRATORS}
 
 
 class AlgorithmDistillation(Pretrained):
@@ -18,17 +24,31 @@ class AlgorithmDistillation(Pretrained):
 
     @classmethod
     def defaults(cls, usual: Settings) -> Settings:
-        # The order of a history shows how far its collector has learned.
-        reads_order = {"encoding": "transitions", "positions": True}
-        reads_all = {"distinct": False, "each_step": False}
-        changes: Settings = {"model": {"predicts": "collector"} | reads_order | reads_all}
-        if learners := _learners(usual["data"]["collectors"]):
-            changes["data.collectors"] = learners
+        """It has the network and the schedule of the family's DPT, and so costs as much."""
+        # The order of transitions shows how far their collector has learned. A network that
+        # drops repeats has no order to read.
+        has_order = not usual.get("model", {}).get("distinct")
+        changes: Settings = {"model.predicts": "collector", "model.positions": has_order}
+        changes["data.collectors"] = _learners(usual)
+        if usual["data"].get("labels") == "posterior":
+            # It reads no labels, and these are slow to compute.
+            changes["data.labels"] = "optimal"
         return nest(changes)
 
+    def plan(self, recipe: Recipe) -> Plan:
+        if self.network.predicts != "collector":
+            raise InputError(
+                f"{self.name} predicts its collectors' actions; leave out model.predicts"
+            )
+        return super().plan(recipe)
 
-def _learners(collectors: Settings | list[str]) -> Settings:
-    """Leave out the collectors that never learn, since it would imitate them too."""
-    weights = collectors if isinstance(collectors, dict) else dict.fromkeys(collectors, 1)
-    fixed = {"random", *DEMONSTRATORS}
-    return {label: weight for label, weight in weights.items() if label not in fixed}
+
+def _learners(usual: Settings) -> Settings:
+    """Return the recipe's collectors that learn, since it would imitate the others too.
+
+    If none does, its first baseline that learns collects, or else a DQN, which fits any task.
+    """
+    weights = usual["data"]["collectors"]
+    learners = {label: weights[label] for label in weights if label not in NEVER_LEARN}
+    baselines = [label for label in usual["eval"]["agents"] if label not in NEVER_LEARN]
+    return learners or {baselines[0] if baselines else "dqn": 1}

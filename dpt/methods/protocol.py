@@ -91,6 +91,8 @@ class Method(ABC):
     section_type: ClassVar[type | None] = None
     # The section of its checkpoint's recipe that holds the schedule.
     schedule_section: ClassVar[str] = "train"
+    # The setting that its training time is about proportional to. `--seconds` chooses it.
+    effort: ClassVar[str] = "train.steps"
 
     # If not, it learns from its own runs.
     needs_dataset: ClassVar[bool] = False

@@ -25,6 +25,7 @@ class PlanningMethod(Method):
     section = SECTION
     section_type = ExplorerSettings
     schedule_section = SECTION
+    effort = f"{SECTION}.minutes"
 
     @classmethod
     def setting_names(cls) -> set[str]:

@@ -11,6 +11,7 @@ from dpt.evaluation.standings import LEAST_RATIO, NO_REGRET
 from dpt.evaluation.summary import Summary
 from dpt.reporting.exports import markdown
 from dpt.reporting.report import Page
+from dpt.reporting.styles import model_colours
 from dpt.reporting.table import Cells, Section, with_error
 
 AGAINST = {"tuned": "Best tuned rival", "one_setting": "Best one-setting rival"}
@@ -84,7 +85,8 @@ def _agent(rows: dict[str, Any], agent: str) -> Section:
         if (own := row["agents"].get(agent)) is None:
             notes.append(f"Skipped {name}: {row['skipped'][agent]}")
             continue
-        priors.add(own["prior"] + ", and tuned on each benchmark" * ("tuned" in own))
+        tuning = ", and tuned on each benchmark" if "tuned" in own else ""
+        priors.add(own["prior"] + tuning)
         cells.append([name, with_error(own["regret"])])
         for key in AGAINST:
             ratio = own["ratio"].get(key)
@@ -161,7 +163,7 @@ def _grid(rows: dict[str, Any], kind: str, corner: str) -> Cells:
 
     def cell(runs: dict[str, Any] | None) -> str:
         is_picked = runs is not None and runs.get("searched") is False
-        return with_error(runs and runs["regret"]) + " †" * is_picked
+        return with_error(runs and runs["regret"]) + (" †" if is_picked else "")
 
     cells = [[name, *(cell(each.get(r)) for r in rivals)] for name, each in found.items()]
     return [corner, *rivals], cells
@@ -174,6 +176,7 @@ def figure(summary: Summary) -> bytes:
     series[single] = [row["best"].get("one_setting") for row in rows.values()]
     drawn = Figure((7.5, 1.8 + 0.3 * len(rows)), dpi=150, layout="constrained")
     axes = drawn.subplots()
+    colours = model_colours(dict.fromkeys(_agents(summary)))
     lines: list[Any] = []
     for number, (label, column) in enumerate(series.items()):
         offset = 0.5 * ((number + 0.5) / len(series) - 0.5)
@@ -184,7 +187,7 @@ def figure(summary: Summary) -> bytes:
                 mean, error = (runs["regret"][key] / unit for key in ("mean", "stderr"))
                 points.append((max(mean, 0.01), place + offset, error))
         x, y, errors = zip(*points, strict=True) if points else ((), (), None)
-        style: Any = {"fmt": "s", "color": "0.55"} if label == single else {"fmt": "o"}
+        style: Any = {"fmt": "s", "color": "0.55"} if label == single else {"fmt": "o", "color": colours[label]}
         lines.append(axes.errorbar(x, y, xerr=errors, markersize=5, **style))
     axes.axvline(1, color="black", linewidth=1)
     axes.set(xscale="log", xlabel="Regret ÷ the best tuned rival's (lower is better)")
@@ -197,5 +200,6 @@ def figure(summary: Summary) -> bytes:
     legend = drawn.legend(lines, list(series), loc="outside upper center", ncols=3)
     for text in legend.get_texts():
         text.set_parse_math(False)
-    drawn.savefig(png := io.BytesIO(), format="png")
+    png = io.BytesIO()
+    drawn.savefig(png, format="png")
     return png.getvalue()

@@ -2,7 +2,6 @@
 
 import io
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,12 +14,10 @@ from matplotlib.lines import Line2D
 
 from dpt.evaluation.curves import Band, Curves
 from dpt.evaluation.summary import Summary, cases_of, has_regret, reference_of
-from dpt.reporting.styles import BLACK, MODEL_COLOUR, proper_name, style
-from dpt.reporting.table import length_unit, models_of, ranking, title, with_error
+from dpt.reporting.styles import BLACK, MODEL_COLOUR, Style, distinct_styles, proper_names
+from dpt.reporting.table import length_unit, main_statistic, models_of, ranking, title, with_error
 
 MOST_BASELINES = 10
-# For labels of the user's own whose lines would look alike.
-MARKERS = "sD^vPX"
 
 # Draws on the axes, and returns its lines by agent.
 Plot = Callable[[Axes, Curves, Summary], dict[str, Line2D]]
@@ -42,11 +39,12 @@ def figures(curves: Sequence[Curves], summary: Summary) -> dict[str, dict[str, b
     if "varied" in summary:
         return {"compare": _saved(_comparison(first, curves[0], summary))}
     drawn = {name: _panels(plot, curves, cases) for name, plot in plots.items()}
-    drawn |= {"fit": _fit(summary["batches"]["check"])} if "batches" in summary else {}
+    if "batches" in summary:
+        drawn["fit"] = _fit(summary["batches"]["check"])
     return {name: _saved(figure) for name, figure in drawn.items()}
 
 
-def band(axes: Axes, x: Sequence[int], values: Band, options: dict[str, Any]) -> Line2D:
+def band(axes: Axes, x: Sequence[int], values: Band, options: Style) -> Line2D:
     """Draw a mean, within one standard error."""
     low = values.mean - values.stderr
     high = values.mean + values.stderr
@@ -62,7 +60,11 @@ def _regret(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
         lines[name] = band(axes, episodes, from_zero, options)
     # Far worse agents would flatten the others, so they may leave the frame.
     totals = [summary["agents"][name]["regret"]["mean"] for name in lines]
-    top = max(total for total in totals if total <= 3 * np.median(totals)) or max(totals) or 1
+    framed = [total for total in totals if total <= 3 * np.median(totals)]
+    # But the methods under comparison are what the reader came to see.
+    if "varied" in summary:
+        framed += [summary["agents"][name]["regret"]["mean"] for name in models_of(summary)]
+    top = max(framed) or max(totals) or 1
     axes.set(xlabel=length_unit(summary).capitalize(), ylabel="Cumulative regret")
     axes.set(xlim=(0, episodes[-1]), ylim=(0, 1.08 * top))
     axes.locator_params(axis="x", integer=True)
@@ -117,7 +119,8 @@ def _tail(axes: Axes, curves: Curves, summary: Summary) -> dict[str, Line2D]:
 
 def _differences(axes: Axes, summary: Summary) -> None:
     """Draw each model's paired interval, the best on top."""
-    total = "regret" if has_regret(summary) else "return"
+    total = main_statistic(summary)
+    labels = proper_names(summary)
     styles = _styles(summary)
     names = [n for n in styles if n in models_of(summary)]
     key = f"{total}_minus_dpt"
@@ -128,36 +131,23 @@ def _differences(axes: Axes, summary: Summary) -> None:
             bounds = agent["interval"][key]
             axes.hlines(row, *bounds, color=options["color"], linewidth=options["linewidth"])
         mean = agent[key]["mean"] if agent.get(key) else 0
-        axes.plot(mean, row, color=options["color"], marker=options.get("marker", "o"))
+        axes.plot(mean, row, color=options["color"], marker="o")
     axes.axvline(0, color="grey", linewidth=0.8, linestyle=":")
-    axes.set_yticks(range(len(names)), [_label(summary, n) for n in names], parse_math=False)
-    reference = _label(summary, reference_of(summary))
+    axes.set_yticks(range(len(names)), [labels[name] for name in names], parse_math=False)
+    reference = labels[reference_of(summary)]
     axes.set_xlabel(f"{total.capitalize()} minus {reference}, 95%", parse_math=False)
     axes.set(ylim=(len(names) - 0.5, -0.5))
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _styles(summary: Summary) -> dict[str, dict[str, Any]]:
+def _styles(summary: Summary) -> dict[str, Style]:
     """Return those to draw, in rank. A long table's figures keep to the best baselines."""
     models = models_of(summary)
-    styles = {}
-    others = [name for name in ranking(summary) if name not in models]
+    baselines = [name for name in ranking(summary) if name not in models]
     # An even split is what an A/B test would otherwise do.
-    best = [name for rank, name in enumerate(others) if rank < MOST_BASELINES or name == "even"]
-    seen: Counter[str] = Counter()
-    for name in sorted([*models, *best]):
-        styles[name] = style(name, name in models)
-        if earlier := seen[look := repr(styles[name])]:
-            marker = MARKERS[(earlier - 1) % len(MARKERS)]
-            styles[name] |= {"marker": marker, "markersize": 5, "markevery": 0.12}
-        seen[look] += 1
-    return {name: styles[name] for name in ranking(summary) if name in styles}
-
-
-def _label(summary: Summary, name: str) -> str:
-    if "batches" in summary:
-        return name
-    return proper_name(name, summary["agents"][name]["definition"].get("kind", "a model"))
+    drawn = {*models, *baselines[:MOST_BASELINES], "even"}
+    styles = distinct_styles({n: agent for n, agent in summary["agents"].items() if n in drawn})
+    return {name: styles[name] for name in ranking(summary) if name in drawn}
 
 
 def _panel(axes: Axes, plot: Plot, curves: Curves, summary: Summary) -> None:
@@ -165,20 +155,20 @@ def _panel(axes: Axes, plot: Plot, curves: Curves, summary: Summary) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     lines = plot(axes, curves, summary)
-    labels = [
-        _label(summary, n)
-        + f": {with_error(summary['agents'][n]['regret'])}" * (plot is _regret)
-        for n in lines
-    ]
-    place: dict[str, Any] = {
-        "loc": "upper left",
-        "bbox_to_anchor": (1.01, 1),
-        "handlelength": 3.2,
-    }
-    size = "medium" if len(lines) < 14 else "small"
-    for text in axes.legend(
-        lines.values(), labels, frameon=False, fontsize=size, **place
-    ).texts:
+    labels = proper_names(summary)
+    if plot is _regret:
+        for name in lines:
+            labels[name] += f": {with_error(summary['agents'][name]['regret'])}"
+    legend = axes.legend(
+        lines.values(),
+        [labels[name] for name in lines],
+        frameon=False,
+        fontsize="medium" if len(lines) < 14 else "small",
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        handlelength=3.2,
+    )
+    for text in legend.texts:
         text.set_parse_math(False)
 
 

@@ -4,7 +4,9 @@ from typing import Any
 
 from dpt.config.agents import FACTS
 from dpt.config.names import TUNED
+from dpt.config.variants import KIND
 from dpt.evaluation.collapse import FEWEST, SAMPLE, has_collapsed
+from dpt.evaluation.merging import MISFITS
 from dpt.evaluation.summary import Summary, reference_of
 from dpt.methods.registry import stored_method
 from dpt.model.folder import planned_steps
@@ -37,8 +39,11 @@ def notes(summary: Summary) -> list[str]:
         lines.append(f"Every agent assumes, and was tuned on: {_pairs(summary['assumed'])}.")
     if summary["spaces"]["actors"]:
         lines.append("Regret, return and mistakes are per actor.")
-    if varied := summary.get("varied"):
+    varied = summary.get("varied")
+    if varied and varied != [KIND]:
         lines.append(f"Variants are named by their {', '.join(varied)}.")
+    for name, cause in summary.get(MISFITS, {}).items():
+        lines.append(f"{name} is left out, because it does not fit: {cause}.")
     offline = "sizes" in summary
     reference = reference_of(summary)
     if any(agent.get("return_minus_dpt") for agent in agents.values()):
@@ -59,17 +64,22 @@ def notes(summary: Summary) -> list[str]:
 def _tuning_notes(agents: dict[str, Any]) -> list[str]:
     lines = []
     for name, agent in agents.items():
-        if chosen := dict.fromkeys(_pairs(r["tuned"]) for r in agent["runs"] if "tuned" in r):
-            tasks = agent["definition"]["tuning_tasks"]
-            model = f"{name} is {name.removesuffix(TUNED)} at another temperature, and"
-            subject = model if "network" in agent else name
-            again = [
-                f"for gain, {_pairs(t)}"
-                for r in agent["runs"]
-                if (t := r.get("tuned_for_gain"))
-            ]
-            values = "; ".join(dict.fromkeys([*chosen, *again]))
-            lines.append(f"{subject} was tuned on {tasks:,} validation tasks: {values}.")
+        runs = agent["runs"]
+        chosen = [_pairs(run["tuned"]) for run in runs if "tuned" in run]
+        if not chosen:
+            continue
+        chosen += [
+            f"for gain, {_pairs(run['tuned_for_gain'])}"
+            for run in runs
+            if run.get("tuned_for_gain")
+        ]
+        subject = name
+        if "network" in agent:
+            untuned = name.removesuffix(TUNED).removesuffix(", tuned")
+            subject = f"{name} is {untuned} at another temperature, and"
+        tasks = agent["definition"]["tuning_tasks"]
+        values = "; ".join(dict.fromkeys(chosen))
+        lines.append(f"{subject} was tuned on {tasks:,} validation tasks: {values}.")
     return lines
 
 
@@ -79,7 +89,9 @@ def _sample_notes(summary: Summary) -> list[str]:
         for name, agent in summary["agents"].items()
         if SAMPLE in agent
     ]
-    lines = [f"Median effective sample size at a run's end: {', '.join(sizes)}."] * bool(sizes)
+    lines = []
+    if sizes:
+        lines.append(f"Median effective sample size at a run's end: {', '.join(sizes)}.")
     for name, agent in summary["agents"].items():
         if has_collapsed(agent.get(SAMPLE, {})):
             lines.append(
@@ -92,12 +104,13 @@ def _sample_notes(summary: Summary) -> list[str]:
                 f"effective sample size is {size:,.0f}."
             )
     for name, sample in summary.get("left_out", {}).items():
-        ruled_out = f", and {sample['ruled_out']:.1%} ruled out every sampled task"
-        lines.append(
+        note = (
             f"{name} is left out, because its sample of training tasks collapsed: "
             f"{sample['collapsed']:.1%} of runs ended with an effective size below {FEWEST}"
-            f"{ruled_out * (sample['ruled_out'] > 0)}."
         )
+        if sample["ruled_out"]:
+            note += f", and {sample['ruled_out']:.1%} ruled out every sampled task"
+        lines.append(f"{note}.")
     return lines
 
 
@@ -121,7 +134,7 @@ def _model_notes(name: str, model: dict[str, Any], offline: bool) -> list[str]:
     lines = []
     if predicted := definition["model"].get("predicts"):
         what = "its collectors' actions" if predicted == "collector" else "rewards"
-        lines.append(f"{name} is a learned baseline here: it predicts {what}, not a*.")
+        lines.append(f"{name} predicts {what}, not a*.")
 
     note = f"{name} is a {model['network']}"
     if "temperature" in definition and offline:
@@ -137,11 +150,12 @@ def _model_notes(name: str, model: dict[str, Any], offline: bool) -> list[str]:
 def _training_notes(model: dict[str, Any], offline: bool) -> list[str]:
     lines = []
     statistic = "regret" if model["regret"] else "return"
+    where = " at the largest size," if offline else ""
     for run in model["runs"]:
         cost = run["training"]
         lines.append(
             f"Training seed {run['seed']}: {statistic} {with_error(run[statistic])}"
-            f"{' at the largest size,' * offline} after "
+            f"{where} after "
             f"{cost['step']:,} of {planned_steps(model['definition']):,} steps ({_cost(cost)})."
         )
     return lines

@@ -10,10 +10,11 @@ from jinja2 import Environment, PackageLoader
 
 from data_gen.io.storage import write_atomically, write_json
 from dpt.evaluation.curves import Curves
-from dpt.evaluation.summary import Summary, cases_of
+from dpt.evaluation.summary import Summary, cases_of, reference_of
 from dpt.reporting.exports import exports, records
 from dpt.reporting.figures import figures
 from dpt.reporting.notes import notes
+from dpt.reporting.styles import proper_names
 from dpt.reporting.table import Section, tables, title
 from dpt.reporting.terminal import print_section
 
@@ -73,7 +74,8 @@ class Report(Page):
         self._figures = figures(curves, self) if curves else {}
 
     def sections(self) -> list[Section]:
-        return [Section(title(c), tables(c), notes(c), c["agents"]) for c in cases_of(self)]
+        cases = [_properly_named(self)] if "varied" in self else cases_of(self)
+        return [Section(title(c), tables(c), notes(c), c["agents"]) for c in cases]
 
     def images(self) -> dict[str, bytes]:
         return {CAPTIONS[name]: formats["png"] for name, formats in self._figures.items()}
@@ -89,3 +91,10 @@ class Report(Page):
         import pandas
 
         return pandas.DataFrame(records(self))
+
+
+def _properly_named(summary: Summary) -> Summary:
+    """Other tables keep the labels, since those are what a user types to choose agents."""
+    names = proper_names(summary)
+    agents = {names[label]: agent for label, agent in summary["agents"].items()}
+    return summary | {"agents": agents, "reference": names[reference_of(summary)]}

@@ -1,18 +1,35 @@
-"""An agent's line and its name in a legend. Both follow from its label, in every figure."""
+"""An agent's line in a figure, and its proper name."""
 
+import colorsys
+import itertools
 import zlib
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from dpt.config.names import TUNED
 from dpt.config.rivals import VARIANTS
-from dpt.methods.registry import method_classes
+from dpt.config.variants import KIND, is_unset
+from dpt.evaluation.summary import Summary
+from dpt.methods.registry import DEFAULT, method_classes
+
+# The options of a line, for Matplotlib.
+Style = dict[str, Any]
 
 # Okabe and Ito's colours, and then some of Tol's, which colour-blind readers can tell apart.
 MODEL_COLOUR = "#D55E00"
-BLUE, GREEN, PINK, ORANGE, SKY = "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
-BLACK, GREY, WINE, INDIGO, OLIVE = "#000000", "#999999", "#882255", "#332288", "#999933"
+BLUE = "#0072B2"
+GREEN = "#009E73"
+PINK = "#CC79A7"
+ORANGE = "#E69F00"
+SKY = "#56B4E9"
+BLACK = "#000000"
+GREY = "#999999"
+WINE = "#882255"
+INDIGO = "#332288"
+OLIVE = "#999933"
 COLOURS = (BLUE, GREEN, PINK, ORANGE, SKY, BLACK, GREY, WINE, INDIGO, OLIVE)
-# Only models are solid.
+# Only models are solid. At its tuned temperature, a model has long dashes.
+TUNED_DASH = (12, 1.5)
 DASHES = (
     (4, 2),
     (1, 1.5),
@@ -121,24 +138,26 @@ BASELINES = {
         "sliding_thompson": "Sliding-window Thompson",
     },
 }
-MODELS = {
-    **{cls.kind: (cls.name, cls.colour) for cls in method_classes() if cls.colour},
+# The rules that decide in batches, by their labels.
+RULE_NAMES = {
+    "even": "Even split",
+    "explorer": "A/B explorer",
+    "thompson": "Thompson sampling",
+    "greedy": "Greedy",
+    "top_two": "Top-two Thompson",
+    "epsilon_greedy": "ε-greedy",
+}
+BACKBONE = "model.backbone"
+# Names and colours.
+METHODS = {cls.kind: (cls.name, cls.colour) for cls in method_classes()}
+BACKBONES = {
     "hf:gpt2": ("GPT-2", BLUE),
     "hf:llama": ("Llama", GREEN),
     "hf:mamba": ("Mamba", PINK),
 }
+MODELS = METHODS | BACKBONES
 # For any other model.
-SPARE_COLOURS = (
-    ORANGE,
-    SKY,
-    INDIGO,
-    OLIVE,
-    "#44AA99",
-    "#AA4499",
-    "#117733",
-    "#CC6677",
-    "#664400",
-)
+SPARE_COLOURS = (ORANGE, SKY, INDIGO, OLIVE, "#CC6677", "#EE3377", "#33BBEE", "#6699CC")
 # What the built-in recipes' own labels stand for.
 KINDS = {label: variant["kind"] for label, variant in VARIANTS.items()} | {
     "thompson_paper": "thompson",
@@ -148,14 +167,16 @@ KINDS = {label: variant["kind"] for label, variant in VARIANTS.items()} | {
 }
 
 
-def style(name: str, is_model: bool = False) -> dict[str, Any]:
-    """Return the options of an agent's line, for Matplotlib."""
+def style(name: str, is_model: bool = False) -> Style:
+    """Return the options of an agent's line, for Matplotlib. They follow from its label."""
     base = name.removesuffix(TUNED)
     if is_model or base in MODELS:
-        colour = MODELS[base][1] if base in MODELS else _pick(SPARE_COLOURS, base)
+        colour = MODELS[base][1] if base in MODELS else None
         # Beneath the others, so that a baseline it matches still shows.
-        width = 2.6 if name == base else 1.2
-        return {"color": colour, "linestyle": "-", "linewidth": width, "zorder": 1.9}
+        line = {"color": colour or _pick(SPARE_COLOURS, base), "zorder": 1.9}
+        if name == base:
+            return line | {"linestyle": "-", "linewidth": 2.6}
+        return line | {"linestyle": (0, TUNED_DASH), "linewidth": 1.2}
     colour = _pick(COLOURS, name)
     dash = _pick(DASHES, f"{name} dash")
     for row, (each, names) in enumerate(BASELINES.items()):
@@ -165,12 +186,153 @@ def style(name: str, is_model: bool = False) -> dict[str, Any]:
     return {"color": colour, "linestyle": (0, dash), "linewidth": 1.6}
 
 
+def distinct_styles(agents: Mapping[str, Any]) -> dict[str, Style]:
+    """Return the lines of a summary's agents, no two of which share a colour and a dash.
+
+    Each keeps its usual line if that is free. Our own agents choose before the user's.
+    """
+    colours = _colours_by_label(agents)
+    styles: dict[str, Style] = {}
+    taken = set()
+    for name in sorted(agents, key=lambda name: proper_name(name) == name):
+        line = style(name, is_model=name in colours)
+        line["color"] = colours.get(name, line["color"])
+        dashes = _every_dash()
+        while (line["color"], line["linestyle"]) in taken:
+            line["linestyle"] = (0, next(dashes))
+        taken.add((line["color"], line["linestyle"]))
+        styles[name] = line
+    return {name: styles[name] for name in agents}
+
+
+def _colours_by_label(agents: Mapping[str, Any]) -> dict[str, str]:
+    """Where methods are compared, each has a colour. Elsewhere, each model has one."""
+    owners = {}
+    wanted: dict[str, str | None] = {}
+    for name, agent in agents.items():
+        if "network" in agent:
+            kind = _variant(agent).get(KIND)
+            owners[name] = kind or name.removesuffix(TUNED)
+            wanted[owners[name]] = _method(agent)[1] if kind else None
+    of_baselines = {style(name)["color"] for name in agents.keys() - owners.keys()}
+    colours = model_colours(wanted, avoiding=of_baselines)
+    return {name: colours[owner] for name, owner in owners.items()}
+
+
+def model_colours(wanted: Mapping[str, str | None], avoiding: Set[str] = frozenset()) -> dict[str, str]:
+    """Give each model another colour: its usual one or the one it wants, or else a spare."""
+    first_choice = {name: MODELS[name][1] if name in MODELS else wanted[name] for name in wanted}
+    colours: dict[str, str] = {}
+    for name in sorted(wanted, key=lambda name: name not in MODELS):
+        colour = first_choice[name]
+        if colour is None or colour in colours.values():
+            used = {*colours.values(), *first_choice.values(), *avoiding}
+            colour = next(spare for spare in _every_colour(name) if spare not in used)
+        colours[name] = colour
+    return colours
+
+
+def _every_colour(name: str) -> Iterator[str]:
+    yield _pick(SPARE_COLOURS, name)
+    yield from SPARE_COLOURS
+    # Steps of the golden ratio leave each hue far from the earlier ones.
+    for step in itertools.count(1):
+        lightness = 0.3 + 0.1 * (step % 4)
+        rgb = colorsys.hls_to_rgb(step * 0.618034 % 1, lightness, 0.7)
+        yield "#" + bytes(round(255 * part) for part in rgb).hex().upper()
+
+
+def _every_dash() -> Iterator[tuple[float, ...]]:
+    yield from DASHES
+    for dots in itertools.count(3):
+        yield (6, 1.5) + (1, 1.5) * dots
+
+
 def proper_name(name: str, kind: str | None = None) -> str:
     """A user's own label stays as typed, and so does one of ours given to another `kind`."""
-    if (base := name.removesuffix(TUNED)) in MODELS:
-        return MODELS[base][0] + ", tuned" * (name != base)
+    base = name.removesuffix(TUNED)
+    if base in MODELS:
+        return MODELS[base][0] if name == base else f"{MODELS[base][0]}, tuned"
     known = (names[name] for names in BASELINES.values() if name in names)
     return next(known, name) if kind in (None, KINDS.get(name, name)) else name
+
+
+def proper_names(summary: Summary) -> dict[str, str]:
+    """Return every agent's. Two that would share a name keep their labels."""
+    names = {}
+    for label, agent in summary["agents"].items():
+        if "batches" in summary:
+            names[label] = _rule_name(label, agent)
+        elif "network" in agent:
+            names[label] = _model_name(label, agent)
+        else:
+            names[label] = proper_name(label, agent["definition"].get("kind"))
+    wanted = list(names.values())
+    return {
+        label: label if wanted.count(name) > 1 or name in names else name
+        for label, name in names.items()
+    }
+
+
+def _rule_name(label: str, agent: Mapping[str, Any]) -> str:
+    if agent["definition"].get("kind", label) != label:
+        return label
+    rule = label.removesuffix("_fitted")
+    if rule in RULE_NAMES:
+        name = RULE_NAMES[rule]
+    elif "network" in agent:
+        return label
+    else:
+        name = rule.replace("_", " ").capitalize()
+    return name if rule == label else f"{name}, fitted prior"
+
+
+def _model_name(label: str, agent: Mapping[str, Any]) -> str:
+    is_tuned = "tuned" in agent["runs"][0]
+    name = label.removesuffix(TUNED) if is_tuned else label
+    # A merge tells namesakes apart in brackets, as in `dpt[model.width=24]`.
+    before_brackets = name.partition("[")[0]
+    if "variant" in agent["runs"][0]:
+        name = _variant_name(name, agent)
+    elif before_brackets == _kind(agent):
+        name = _method(agent)[0] + name.removeprefix(before_brackets)
+    elif name in BACKBONES:
+        name = BACKBONES[name][0]
+    return f"{name}, tuned" if is_tuned else name
+
+
+def _variant_name(label: str, agent: Mapping[str, Any]) -> str:
+    """Such as "RL², GPT-2, width=24". Variants of a DPT alone are named by their values."""
+    variant = _variant(agent)
+    settings = {
+        key: text
+        for key, text in variant.items()
+        if key != KIND and not is_unset(text) and (key, text.lower()) != (BACKBONE, DEFAULT)
+    }
+    shown = {key: BACKBONES.get(text.lower(), [text])[0] for key, text in settings.items()}
+    if settings and settings == variant and _kind(agent) == DEFAULT:
+        is_by_value = label == ", ".join(settings.values())
+        return ", ".join(shown.values()) if is_by_value else label
+    parts = [
+        text if key == BACKBONE else f"{key.partition('.')[2]}={text}"
+        for key, text in shown.items()
+    ]
+    return ", ".join([_method(agent)[0], *parts])
+
+
+def _variant(agent: Mapping[str, Any]) -> dict[str, str]:
+    return agent["runs"][0].get("variant", {})
+
+
+def _kind(agent: Mapping[str, Any]) -> str:
+    return agent["definition"]["model"].get("kind") or DEFAULT
+
+
+def _method(agent: Mapping[str, Any]) -> tuple[str, str | None]:
+    """Return its name and colour. A user's own are in the results, so no code is imported."""
+    if own := agent["runs"][0].get("method"):
+        return own["name"], own["colour"]
+    return METHODS.get(_kind(agent), (_kind(agent), None))
 
 
 def _pick(options: tuple[Any, ...], name: str) -> Any:

@@ -60,20 +60,29 @@ def title(summary: Summary) -> str:
     if "batches" in summary:
         batch = summary["task"]["batch"]
         batches = summary["task"]["batches"]
-        run += " on average" * summary["batches"]["own_traffic"]
+        if summary["batches"]["own_traffic"]:
+            run += " on average"
         run += f" in batches of {batch:,}" if batch else f" in {batches:,} batches"
     distinct = summary.get("distinct_tasks") or summary["tasks"]
-    runs = f"{summary['tasks']:,} runs on " * (distinct < summary["tasks"])
-    return f"{subject}: {run}, {runs}{distinct:,} test task{'s' * (distinct > 1)}"
+    tasks = f"{distinct:,} test tasks" if distinct > 1 else "1 test task"
+    if distinct < summary["tasks"]:
+        tasks = f"{summary['tasks']:,} runs on {tasks}"
+    return f"{subject}: {run}, {tasks}"
+
+
+def main_statistic(summary: Summary) -> str:
+    if "batches" in summary:
+        return AIMS[summary["task"]["aim"]][0]
+    return "regret" if has_regret(summary) else "return"
 
 
 def ranking(summary: Summary) -> list[str]:
+    """Return the agents, the best first. A thin log cannot rank them."""
+    agents = summary["agents"]
     if "least_stderr" in summary:
-        return sorted(summary["agents"])
-    key, sign = ("regret", 1) if has_regret(summary) else ("return", -1)
-    if "batches" in summary:
-        key = AIMS[summary["task"]["aim"]][0]
-    return sorted(summary["agents"], key=lambda n: sign * summary["agents"][n][key]["mean"])
+        return sorted(agents)
+    key = main_statistic(summary)
+    return sorted(agents, key=lambda name: agents[name][key]["mean"], reverse=key == "return")
 
 
 def with_error(value: dict[str, Any] | None) -> str:
@@ -83,11 +92,12 @@ def with_error(value: dict[str, Any] | None) -> str:
     error = value["stderr"]
     if error is None:
         return f"{value['mean']:,.2f}"
-    digits = _digits(error, value["mean"])
+    digits = decimals(error, value["mean"])
     return f"{value['mean']:,.{digits}f} ± {error:,.{digits}f}"
 
 
-def _digits(error: float, mean: float) -> int:
+def decimals(error: float, mean: float) -> int:
+    """Return the decimal places that show two digits of an error."""
     # Equal scores can leave an error of rounding alone.
     varies = error > 1e-12 * abs(mean)
     return min(max(1 - math.floor(math.log10(error)), 0), 9) if varies else 2
@@ -167,12 +177,12 @@ def interval_rows(summary: Summary) -> Cells:
 
 def variant_rows(summary: Summary) -> Cells:
     """Return the one table of `dpt compare`: how well each variant did, and at what cost."""
-    total = "regret" if has_regret(summary) else "return"
+    total = main_statistic(summary)
     paired = f"{total}_minus_dpt"
     rows = []
     for name in ranking(summary):
         agent = summary["agents"][name]
-        row = [name, str(len(agent["runs"])) * ("network" in agent)]
+        row = [name, str(len(agent["runs"])) if "network" in agent else ""]
         for key in (total, paired):
             row += [with_error(agent.get(key)), _between(agent["interval"].get(key))]
         costs = {"parameters": ",", "training_steps": ",", "training_seconds": ",.1f"}
@@ -183,8 +193,12 @@ def variant_rows(summary: Summary) -> Cells:
 
 
 def _between(bounds: list[float] | None) -> str:
-    digits = _digits((bounds[1] - bounds[0]) / 4, bounds[1]) if bounds else 0
-    return " to ".join(f"{bound:,.{digits}f}" for bound in bounds or ())
+    if not bounds:
+        return ""
+    low, high = bounds
+    # An interval of 95% spans four standard errors.
+    digits = decimals((high - low) / 4, high)
+    return f"{low:,.{digits}f} to {high:,.{digits}f}"
 
 
 def mistake_rows(summary: Summary) -> Cells:

@@ -24,7 +24,8 @@ def print_advice(advice: Advice, as_json: bool = False) -> None:
         }
         answer = {"probabilities": columns[source], "source": source}
         print(json.dumps(answer | {"columns": columns, "notes": advice.notes}))
-        return print(*map(printable, advice.notes), sep="\n", file=sys.stderr)
+        print(*map(printable, advice.notes), sep="\n", file=sys.stderr)
+        return
     chances = advice.probabilities.values()
     rows = [[name, *(f"{p[i]:.3f}" for p in chances)] for i, name in enumerate(actions)]
     table = ["Action", *advice.probabilities], rows

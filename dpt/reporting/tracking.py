@@ -62,9 +62,12 @@ class Tracker:
         self.path = folder / METRICS
         _forget_from(self.path, first_step)
         self.run: wandb.Run | None = None
+        first = wandb_mode()
         # A disabled run would take the place of the caller's, as `wandb.run`.
-        for mode in () if (first := wandb_mode()) == "disabled" else (first, "offline"):
-            with _tolerating(f"W&B did not start{' offline' * (mode == 'offline')}"):
+        if first == "disabled":
+            return
+        for mode in (first, "offline"):
+            with _tolerating(f"W&B did not start {mode}" if mode else "W&B did not start"):
                 self.run = _start(folder, job, config, mode)
                 break
 
@@ -112,6 +115,7 @@ class Tracker:
     def _write(self, step: int, plain: Mapping[str, Any], rich: Mapping[str, Any]) -> None:
         with self.path.open("a", encoding="utf-8") as file:
             file.write(json.dumps({"step": step, **plain}) + "\n")
+        # If logging fails, the run is given up.
         run = self.run
         self.run = None
         if run:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from baselines.protocol import AgentFactory
+from dpt.config.reading import Settings
 from dpt.methods.dream.settings import DreamNetwork, DreamSettings
 from dpt.methods.protocol import Method, Training
 
@@ -26,6 +27,12 @@ class DREAM(Method):
     section = "dream"
     section_type = DreamSettings
     reads_histories = False
+
+    @classmethod
+    def defaults(cls, usual: Settings) -> Settings:
+        """A family's own recipe is for a transformer, whose rates are too high for Q-learning."""
+        schedule = {"steps": 5000, "batch_size": 64, "muon_rate": 0.01, "adam_rate": 0.002}
+        return {"model": {"width": 64}, "train": schedule}
 
     def setup(self, training: Training) -> "Setup":
         from dpt.methods.dream.training import setup
