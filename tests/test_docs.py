@@ -24,11 +24,33 @@ PAGES = [*MANUAL, ROOT / "CHANGELOG.md", *(ROOT / "experiments").rglob("*.md")]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("page", "printed"), [("how-to.md", "stderr"), ("agents.md", "[0.")])
-def test_python_examples_run(page, printed, tmp_path, monkeypatch, capsys):
+def test_the_notebook_example_prints_the_regret_that_it_stores(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(block(page, "python"), {})
-    assert printed in capsys.readouterr().out
+    exec(block("how-to.md", "python"), names := {})
+    printed = ast.literal_eval(capsys.readouterr().out.splitlines()[-1])
+    stored = json.loads((tmp_path / "runs/first/summary.json").read_text())["agents"]
+    assert printed == stored["psrl"]["regret"]
+    # Other tasks, scored without the command, must agree. An agent that learns nothing does not.
+    recipe = names["recipe"]
+    psrl = recipe.agents["psrl"].make(stored["psrl"]["runs"][0].get("tuned", {}))
+    for agent, agrees in ((psrl, True), (AGENTS["random"](), False)):
+        regret = (
+            TaskSet(recipe.task, recipe.eval_problem, 1, "test", 200).score(agent.build).regret
+        )
+        error = np.hypot(stderr(regret), printed["stderr"])
+        assert (abs(regret.mean() - printed["mean"]) < 4 * error) == agrees
+
+
+@pytest.mark.slow
+def test_the_certificate_example_bounds_each_tasks_optimal_value(capsys):
+    exec(block("agents.md", "python"), names := {})
+    certificate = names["agent"].certificate
+    assert capsys.readouterr().out == f"{certificate.mean(axis=0)}\n"
+    # The example's generator drew the agent's numbers first, and then the tasks.
+    family, problem, rng = names["family"], names["problem"], np.random.default_rng(0)
+    untaught = names["ORLC"]().build(problem, 1000, rng)
+    tasks = family.sample(1000, rng)
+    print(untaught, tasks)
 
 
 @pytest.mark.slow

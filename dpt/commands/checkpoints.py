@@ -9,7 +9,6 @@ import numpy as np
 
 from baselines.errors import InputError
 from baselines.protocol import AgentFactory
-from data_gen.io.own_code import is_import_path
 from data_gen.io.storage import CODE_VERSION
 from dpt.commands.unseen import memory_of, memory_of_rows
 from dpt.config.compatibility import require_pretrainable
@@ -88,20 +87,14 @@ def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -
         # It may have been another of the models that left no task unseen.
         memory = memory if is_alone or not memory else "may have memorised"
         memory = memory or memory_of_rows(record, task_set.family)
-        found = {
+        return {
             "prior": prior_of(record.recipe, memory),
             "updates": updates,
             "checkpoint": record.fingerprint,
             "seed": record.recipe["seed"],
             "training": record.training,
             "code_version": CODE_VERSION,
-        }
-        if chosen:
-            found["chosen"] = chosen
-        if is_import_path(record.kind):
-            # A report must name it without importing the user's code.
-            found["method"] = {"name": record.method.name, "colour": record.method.colour}
-        return found
+        } | ({"chosen": chosen} if chosen else {})
 
     definition = without_seeds(record.recipe) | {"trained_steps": record.training["step"]}
     agent = ReadyAgent(

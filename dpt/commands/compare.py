@@ -118,7 +118,10 @@ class Training(NamedTuple):
         section, key = recipe.model.effort.split(".")
         if section == "train":
             return self.with_train(**{key: max(round(amount), 1)})
-        sections = {**recipe.sections, section: replace(recipe.sections[section], **{key: amount})}
+        sections = {
+            **recipe.sections,
+            section: replace(recipe.sections[section], **{key: amount}),
+        }
         given = tuple(name for name in recipe.given_train if name != "steps")
         return self._replace(recipe=replace(recipe, sections=sections, given_train=given))
 
@@ -238,7 +241,9 @@ def _timed(
     """Time each variant's first seed, and give all its seeds the effort that fills `seconds`."""
     trials: dict[str, Job] = {}
     for training in trainings:
-        trials.setdefault(_name(training.variant), partial(on_threads, _trial, training, seconds))
+        trials.setdefault(
+            _name(training.variant), partial(on_threads, _trial, training, seconds)
+        )
     # One at a time, or the last to be timed would have the machine to itself.
     kept = JobFolder(folder, workers=1)
     kept.run(trials, "Timing")

@@ -12,7 +12,6 @@ from data_gen.io.storage import kind_of
 from dpt.config.checking import as_overrides, field_names
 from dpt.config.compatibility import require_pretrainable
 from dpt.config.loading import load_recipe
-from dpt.config.methods import keys_of
 from dpt.config.names import TUNED, clashes
 from dpt.config.reading import parse_yaml, spelled
 from dpt.config.recipe import Recipe
@@ -52,7 +51,9 @@ def read_variants(
     axes = _axes(vary)
 
     def load(point: Mapping[str, str]) -> Recipe:
-        return load_recipe(source, fixed | {key: axes[key][text] for key, text in point.items()})
+        return load_recipe(
+            source, fixed | {key: axes[key][text] for key, text in point.items()}
+        )
 
     variants: list[Variant] = []
     causes = {}
@@ -116,7 +117,8 @@ def _reads(recipe: Recipe, key: str) -> bool:
     method = recipe.model
     section, setting = key.split(".")[:2]
     if section == "model":
-        return key == KIND or setting in keys_of(method.kind)
+        known = {"kind", *method.setting_names(), *method.settings()}
+        return setting in map(str.lower, known)
     if section == "train" and setting in field_names(TrainSettings):
         return True
     if section in ("train", "data"):

@@ -187,7 +187,11 @@ def figure(summary: Summary) -> bytes:
                 mean, error = (runs["regret"][key] / unit for key in ("mean", "stderr"))
                 points.append((max(mean, 0.01), place + offset, error))
         x, y, errors = zip(*points, strict=True) if points else ((), (), None)
-        style: Any = {"fmt": "s", "color": "0.55"} if label == single else {"fmt": "o", "color": colours[label]}
+        style: Any = (
+            {"fmt": "s", "color": "0.55"}
+            if label == single
+            else {"fmt": "o", "color": colours[label]}
+        )
         lines.append(axes.errorbar(x, y, xerr=errors, markersize=5, **style))
     axes.axvline(1, color="black", linewidth=1)
     axes.set(xscale="log", xlabel="Regret ÷ the best tuned rival's (lower is better)")

@@ -15,7 +15,14 @@ from matplotlib.lines import Line2D
 from dpt.evaluation.curves import Band, Curves
 from dpt.evaluation.summary import Summary, cases_of, has_regret, reference_of
 from dpt.reporting.styles import BLACK, MODEL_COLOUR, Style, distinct_styles, proper_names
-from dpt.reporting.table import length_unit, main_statistic, models_of, ranking, title, with_error
+from dpt.reporting.table import (
+    length_unit,
+    main_statistic,
+    models_of,
+    ranking,
+    title,
+    with_error,
+)
 
 MOST_BASELINES = 10
 

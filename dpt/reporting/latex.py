@@ -239,7 +239,9 @@ def _seconds(agents: dict[str, Any]) -> Column:
 
 def _shared_decimals(errors_and_means: list[tuple[float, float]]) -> int:
     """Show two digits of the largest error, and at least one of the smallest."""
-    each = [decimals(error, mean) for error, mean in errors_and_means if error > 1e-12 * abs(mean)]
+    each = [
+        decimals(error, mean) for error, mean in errors_and_means if error > 1e-12 * abs(mean)
+    ]
     return max(min(each), max(each) - 1) if each else 2
 
 

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
+from baselines.batched.rules import FITTED
 from dpt.config.names import TUNED
 from dpt.config.rivals import VARIANTS
 from dpt.config.variants import KIND, is_unset
@@ -143,9 +144,12 @@ RULE_NAMES = {
     "even": "Even split",
     "explorer": "A/B explorer",
     "thompson": "Thompson sampling",
-    "greedy": "Greedy",
+    "explore_then_commit": "Explore then commit",
+    "successive_elimination": "Successive elimination",
+    "ucb": "UCB",
+    "sharpened_thompson": "Sharpened Thompson",
+    "fading_thompson": "Fading Thompson",
     "top_two": "Top-two Thompson",
-    "epsilon_greedy": "ε-greedy",
 }
 BACKBONE = "model.backbone"
 # Names and colours.
@@ -219,9 +223,13 @@ def _colours_by_label(agents: Mapping[str, Any]) -> dict[str, str]:
     return {name: colours[owner] for name, owner in owners.items()}
 
 
-def model_colours(wanted: Mapping[str, str | None], avoiding: Set[str] = frozenset()) -> dict[str, str]:
+def model_colours(
+    wanted: Mapping[str, str | None], avoiding: Set[str] = frozenset()
+) -> dict[str, str]:
     """Give each model another colour: its usual one or the one it wants, or else a spare."""
-    first_choice = {name: MODELS[name][1] if name in MODELS else wanted[name] for name in wanted}
+    first_choice = {
+        name: MODELS[name][1] if name in MODELS else wanted[name] for name in wanted
+    }
     colours: dict[str, str] = {}
     for name in sorted(wanted, key=lambda name: name not in MODELS):
         colour = first_choice[name]
@@ -262,7 +270,7 @@ def proper_names(summary: Summary) -> dict[str, str]:
     names = {}
     for label, agent in summary["agents"].items():
         if "batches" in summary:
-            names[label] = _rule_name(label, agent)
+            names[label] = _rule_name(label)
         elif "network" in agent:
             names[label] = _model_name(label, agent)
         else:
@@ -274,17 +282,11 @@ def proper_names(summary: Summary) -> dict[str, str]:
     }
 
 
-def _rule_name(label: str, agent: Mapping[str, Any]) -> str:
-    if agent["definition"].get("kind", label) != label:
+def _rule_name(label: str) -> str:
+    rule = label.removesuffix(FITTED)
+    if rule not in RULE_NAMES:
         return label
-    rule = label.removesuffix("_fitted")
-    if rule in RULE_NAMES:
-        name = RULE_NAMES[rule]
-    elif "network" in agent:
-        return label
-    else:
-        name = rule.replace("_", " ").capitalize()
-    return name if rule == label else f"{name}, fitted prior"
+    return RULE_NAMES[rule] if rule == label else f"{RULE_NAMES[rule]}, fitted prior"
 
 
 def _model_name(label: str, agent: Mapping[str, Any]) -> str:
@@ -329,9 +331,7 @@ def _kind(agent: Mapping[str, Any]) -> str:
 
 
 def _method(agent: Mapping[str, Any]) -> tuple[str, str | None]:
-    """Return its name and colour. A user's own are in the results, so no code is imported."""
-    if own := agent["runs"][0].get("method"):
-        return own["name"], own["colour"]
+    """Return its name and colour. A user's own method is named by its import path."""
     return METHODS.get(_kind(agent), (_kind(agent), None))
 
 

@@ -99,11 +99,11 @@ def test_equal_time_fixes_the_steps_once(tmp_path, monkeypatch):
 
 def test_values_are_read_as_flags_are_and_name_their_variants():
     vary = {"data.collectors": "[psrl,random], random", "data.stride": "None,2"}
-    variants = read_variants("river", None, vary, lambda recipe: None)
+    variants = read_variants("river", None, vary, lambda recipe: None).trained
     assert [v.name for v in variants][:3] == [
-        "[psrl,random], None",
+        "data.collectors=[psrl,random]",
         "[psrl,random], 2",
-        "random, None",
+        "data.collectors=random",
     ]
     assert [(len(v.recipe.data.collectors), v.recipe.data.stride) for v in variants] == [
         (2, None),
@@ -112,7 +112,7 @@ def test_values_are_read_as_flags_are_and_name_their_variants():
         (1, 2),
     ]
     clashing = read_variants("river", None, {"data.collectors": "random,ucbvi"}, lambda _: None)
-    assert [v.name for v in clashing] == ["data.collectors=random", "ucbvi"]
+    assert [v.name for v in clashing.trained] == ["data.collectors=random", "ucbvi"]
 
 
 @pytest.mark.parametrize(
@@ -126,6 +126,10 @@ def test_values_are_read_as_flags_are_and_name_their_variants():
         ("compare --vary model.width=8,8", "the value 8 twice"),
         ("compare --vary model.width=8 --vary model.width=4", "a setting twice"),
         ("compare --vary model.width=8 --seeds 0", "seeds must be"),
+        ("compare --vary model.kind=ad,AD", "the value ad twice"),
+        ("compare --vary model.kind=dream", "none of these methods fits river. DREAM: "),
+        ("compare --vary model.kind=dpt,ppo", "model.kind cannot be ppo"),
+        ("compare --vary explorer.minutes=1,2", "no method here reads explorer.minutes"),
         ("compare --vary train.steps=8,9 --seconds 1", "decides train.steps"),
         ("eval --model a=MODEL --model a=MODEL", "a is the name of two models"),
         ("eval --model a=MODEL --model a_tuned=MODEL", "a_tuned is the name of two"),
