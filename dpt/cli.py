@@ -224,6 +224,5 @@ def _list() -> None:
             if fields := field_names(cls):
                 print(f"  {'':<24}options: {', '.join(fields)}")
         print()
-    print(
-        "Your own family, agent or method is my_file:name, and a Gymnasium environment is gym:ID."
-    )
+    print("Your own family, agent or method is my_file:name.")
+    print("A Gymnasium environment is gym:ID.")

@@ -1,8 +1,10 @@
+import ast
 import json
 import re
 import shlex
 import sys
 
+import numpy as np
 import pytest
 
 import dpt
@@ -17,7 +19,7 @@ from dpt.config.changes import read_shifts
 from dpt.config.checking import field_names
 from dpt.config.loading import SECTIONS
 from dpt.config.methods import model_keys, section_types
-from tests.helpers import ROOT, block, tiny
+from tests.helpers import ROOT, block, score, stderr, tiny
 
 MANUAL = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 PAGES = [*MANUAL, ROOT / "CHANGELOG.md", *(ROOT / "experiments").rglob("*.md")]
@@ -26,31 +28,29 @@ PAGES = [*MANUAL, ROOT / "CHANGELOG.md", *(ROOT / "experiments").rglob("*.md")]
 @pytest.mark.slow
 def test_the_notebook_example_prints_the_regret_that_it_stores(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(block("how-to.md", "python"), names := {})
+    exec(block("how-to.md", "python"), {})
     printed = ast.literal_eval(capsys.readouterr().out.splitlines()[-1])
     stored = json.loads((tmp_path / "runs/first/summary.json").read_text())["agents"]
     assert printed == stored["psrl"]["regret"]
-    # Other tasks, scored without the command, must agree. An agent that learns nothing does not.
-    recipe = names["recipe"]
-    psrl = recipe.agents["psrl"].make(stored["psrl"]["runs"][0].get("tuned", {}))
+    # Scoring it without the command gives the same regret, which random play is far from.
+    psrl = AGENTS["psrl"](**stored["psrl"]["runs"][0].get("tuned", {}))
     for agent, agrees in ((psrl, True), (AGENTS["random"](), False)):
-        regret = (
-            TaskSet(recipe.task, recipe.eval_problem, 1, "test", 200).score(agent.build).regret
-        )
+        regret = score(River(), agent, tasks=200).regret
         error = np.hypot(stderr(regret), printed["stderr"])
         assert (abs(regret.mean() - printed["mean"]) < 4 * error) == agrees
 
 
 @pytest.mark.slow
-def test_the_certificate_example_bounds_each_tasks_optimal_value(capsys):
+def test_the_certificate_example_bounds_the_optimal_value(capsys):
     exec(block("agents.md", "python"), names := {})
-    certificate = names["agent"].certificate
-    assert capsys.readouterr().out == f"{certificate.mean(axis=0)}\n"
-    # The example's generator drew the agent's numbers first, and then the tasks.
-    family, problem, rng = names["family"], names["problem"], np.random.default_rng(0)
-    untaught = names["ORLC"]().build(problem, 1000, rng)
-    tasks = family.sample(1000, rng)
-    print(untaught, tasks)
+    low, high = map(float, capsys.readouterr().out.strip("[]\n").split())
+    # A run's regret and return sum to V*, whoever plays it.
+    scores = score(names["family"], AGENTS["random"](), tasks=20_000, episodes=1)
+    optimal = (scores.regret + scores.returns).mean()
+    assert low < optimal < high
+    # Without learning, the bounds would be the whole range of returns.
+    problem = names["problem"]
+    assert high - low < 0.5 * problem.spaces.period * problem.reward_span
 
 
 @pytest.mark.slow

@@ -61,8 +61,8 @@ def compare(
     """Train every combination of the values in `vary`, and put them all in one table.
 
     `source` and `overrides` are as for `load_recipe`, since a setting's default may follow one
-    that varies. With `seconds`, each variant trains for about that time. If `model.kind` varies,
-    a method that does not fit the family is left out, with a note.
+    that varies. With `seconds`, each variant trains for about that time. If `model.kind`
+    varies, a method that does not fit the family is left out, with a note.
     """
     out = as_path(out, "out")
     if isinstance(source, Recipe):
@@ -238,7 +238,7 @@ def _train_and_evaluate(training: Training, group: str) -> Results:
 def _timed(
     trainings: Sequence[Training], seconds: float, folder: Path, on_threads: Callable[..., Any]
 ) -> list[Training]:
-    """Time each variant's first seed, and give all its seeds the effort that fills `seconds`."""
+    """Time each variant's first seed, and give all of its seeds the same effort."""
     trials: dict[str, Job] = {}
     for training in trainings:
         trials.setdefault(
@@ -253,11 +253,11 @@ def _timed(
 def _trial(training: Training, seconds: float) -> bytes:
     """Return the effort that fills `seconds`, by the trainer's own clock."""
     recipe = training.recipe
-    schedule = recipe.model.plan(recipe).schedule
     enough = min(TRIAL_SHARE * seconds, LONGEST_TRIAL)
-    section, key = recipe.model.effort.split(".")
-    is_in_steps = section == "train"
-    per_step = 1 if is_in_steps else getattr(recipe.sections[section], key) / schedule.steps
+    is_in_steps = recipe.model.effort == "train.steps"
+    # The steps of one unit of effort.
+    schedule = recipe.model.plan(training.with_effort(1).recipe).schedule
+    per_step = 1 / schedule.steps
 
     def in_whole_rounds(effort: float) -> float:
         """A round begins with its play, so a part of one would seem too slow."""

@@ -1,4 +1,4 @@
-"""What every predictor does as an agent: it samples its prediction of a*."""
+"""What every predictor does as an agent: it samples the action that it predicts."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -39,6 +39,7 @@ class PredictorAgent(ABC):
         self.normalise = partial(model.config.normalise, problem=problem)
         self.temperature = temperature * logit_unit(model.settings)
         self.predicts_rewards = model.settings.predicts == "reward"
+        # The latest situation that it was asked about, and its probabilities there.
         self.answered: tuple[Situation, np.ndarray] | None = None
         # A backbone may have dropout.
         model.eval()
@@ -48,11 +49,16 @@ class PredictorAgent(ABC):
 
     @torch.inference_mode()
     def action_probabilities(self, situation: Situation) -> Float[np.ndarray, "task action"]:
-        if self.answered is None or self.answered[0] is not situation:
+        """π(a) = softmax(logits / temperature)."""
+        if not self.has_answered(situation):
             self.answer = self.respond(situation)
             logits = self.answer.logits[:, 0, -1].double() / self.temperature
             self.answered = situation, logits.softmax(-1).cpu().numpy()
+        assert self.answered
         return self.answered[1]
+
+    def has_answered(self, situation: Situation) -> bool:
+        return self.answered is not None and self.answered[0] is situation
 
     def report_beliefs(self, situation: Situation) -> dict[str, np.ndarray]:
         """Return its policy, and any rewards that it predicts, were it now in each state."""

@@ -48,6 +48,8 @@ class BanditContext:
 
     def _attend(self, queries: Folded) -> Folded:
         """The one query sees every pull, and itself."""
-        scores = queries[:, 0, :, :-1].contiguous() @ self.held, queries[:, 0, :, -1:]
-        weights = torch.cat(scores, dim=-1).softmax(dim=-1)
-        return torch.cat([weights[..., :-1] @ self.held.mT, weights[..., -1:]], dim=-1)[:, None]
+        pull_scores = queries[:, 0, :, :-1].contiguous() @ self.held
+        own_score = queries[:, 0, :, -1:]
+        weights = torch.cat([pull_scores, own_score], dim=-1).softmax(dim=-1)
+        attended = weights[..., :-1] @ self.held.mT
+        return torch.cat([attended, weights[..., -1:]], dim=-1)[:, None]

@@ -1,4 +1,4 @@
-"""Fine-tuning: rounds in which the model plays fresh tasks, and learns from those runs."""
+"""RL² and fine-tuning: each round, the model plays fresh tasks, and learns from its runs."""
 
 from functools import partial
 
@@ -35,7 +35,7 @@ Played = list[tuple[Problem, Examples]]
 
 
 class FinetuningRuns(Rounds[Played]):
-    """The source of fine-tuning. Every process plays all of a round's tasks."""
+    """The source of its batches. Every process plays all of a round's tasks."""
 
     def __init__(
         self,
@@ -71,18 +71,18 @@ class FinetuningRuns(Rounds[Played]):
         return batches
 
     def _play(self, case: Case, rng: np.random.Generator) -> Examples:
-        method = self.settings
+        settings = self.settings
         problem = case.problem
 
         def labeller(run: Run) -> Labeller:
             assert isinstance(run.agent, PredictorAgent)
-            return AdvantageLabels(self.critic, method, problem, run.tasks, run.agent)
+            return AdvantageLabels(self.critic, settings, problem, run.tasks, run.agent)
 
         # Stored runs made this draw, and would not continue exactly without it.
         rng.random()
         collectors = (Collector("player", 1, player(self.model)),)
         source = Source(case.task, problem, collectors, Labels(labeller), PREFIXES)
-        tasks = _affordable(method.tasks, _run_tokens(self.usual) / _run_tokens(problem))
+        tasks = _affordable(settings.tasks, _run_tokens(self.usual) / _run_tokens(problem))
         ((_, columns),) = source.collect("train", tasks, rng)
         return Examples.from_columns(columns)
 

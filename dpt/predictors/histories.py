@@ -115,9 +115,8 @@ def draw_histories(
         return _continuing(drawn._replace(steps=first + steps))
     if span < spaces.period:
         return _made_up(drawn, _lone_states(examples.history, drawn.prefixes, spaces, rng), rng)
-    return _made_up(
-        drawn, _episode_states(data.history, rows, picked.shape[1], spaces, rng), rng
-    )
+    states = _episode_states(data.history, rows, picked.shape[1], spaces, rng)
+    return _made_up(drawn, states, rng)
 
 
 def relabel_actions(examples: Examples, rng: np.random.Generator) -> Examples:
@@ -138,6 +137,7 @@ def relabel_actions(examples: Examples, rng: np.random.Generator) -> Examples:
 
 
 def shares(marked: np.ndarray) -> np.ndarray:
+    """Divide a probability of one among the marked actions."""
     return marked / np.maximum(marked.sum(axis=-1, keepdims=True), 1)
 
 
@@ -171,10 +171,9 @@ def _every_prefix(
         return _continuing(drawn)
     if examples.optimal is None or examples.step_targets is not None:
         raise InputError("model.layout=paper needs a label for every state, which these lack")
-    state, step = (
-        np.broadcast_to(rng.integers(count, size=(rows, 1, 1)), (*picked.shape, 1))
-        for count in (spaces.states, spaces.period)
-    )
+    shape = (*picked.shape, 1)
+    state = np.broadcast_to(rng.integers(spaces.states, size=(rows, 1, 1)), shape)
+    step = np.broadcast_to(rng.integers(spaces.period, size=(rows, 1, 1)), shape)
     return _made_up(drawn._replace(steps=step), state, rng)
 
 
@@ -190,7 +189,7 @@ def _episode_states(
     Most are an episode from another task's history, so that they look like real paths.
     The rest are uniform, so that every sequence can occur.
     """
-    (tasks, steps) = history.state.shape
+    tasks, steps = history.state.shape
     shape = (len(rows), episodes, 1)
     other = (rows[:, None, None] + rng.integers(1, max(tasks, 2), shape)) % tasks
     start = spaces.period * rng.integers(steps // spaces.period, size=shape)
@@ -209,6 +208,5 @@ def _lone_states(
     times = lengths - 1 - rng.integers(spaces.period, size=lengths.shape)
     visited = np.take_along_axis(history.state, times, axis=-1)
     uniform = rng.integers(spaces.states, size=lengths.shape)
-    return np.where((rng.random(lengths.shape) < 0.5) | (times < 0), uniform, visited)[
-        ..., None
-    ]
+    is_uniform = (rng.random(lengths.shape) < 0.5) | (times < 0)
+    return np.where(is_uniform, uniform, visited)[..., None]

@@ -15,7 +15,9 @@ def inputs(model: Predictor, histories: Histories) -> tuple[Context, Queries]:
     network = model.settings
     device = model.device
     features = histories.examples.action_features
-    lengths = histories.prefixes + histories.steps[..., 0] * network.each_step
+    lengths = histories.prefixes
+    if network.each_step:
+        lengths = lengths + histories.steps[..., 0]
     context, visible = CONTEXTS[str(network.context)](model, histories, lengths)
     left = tensors.episodes_left(histories.problem, lengths)
     shown = None if features is None else histories.at_queries(features)

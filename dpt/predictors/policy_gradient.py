@@ -31,7 +31,8 @@ class Critic(nn.Module):
         super().__init__()
         weights = rng.standard_normal((width, 2 * width), np.float32) / width**0.5
         self.hidden = nn.Parameter(torch.from_numpy(weights))
-        self.bias, self.out = (nn.Parameter(torch.zeros(2 * width)) for _ in range(2))
+        self.bias = nn.Parameter(torch.zeros(2 * width))
+        self.out = nn.Parameter(torch.zeros(2 * width))
 
     def forward(self, answers: Float[Tensor, "*batch width"]) -> Float[Tensor, "*batch"]:
         return nn.functional.gelu(answers @ self.hidden + self.bias) @ self.out
@@ -56,7 +57,10 @@ class AdvantageLabels:
         # The critic sees what a step taught only once it has joined the context.
         joins = np.arange(1, problem.steps + 1) % agent.chunk == 0
         self.traces = np.where(joins, settings.trace, 1.0)
-        self.gains, self.scores, self.chances = np.zeros((3, len(tasks), problem.steps))
+        shape = (len(tasks), problem.steps)
+        self.rewards = np.zeros(shape)
+        self.z_scores = np.zeros(shape)
+        self.probabilities = np.zeros(shape)
 
     @torch.inference_mode()
     def record(self, time: int, transition: Transition) -> None:
@@ -64,34 +68,39 @@ class AdvantageLabels:
         taken = (self.rows, transition.action)
         # The gaps sum to the regret, without the noise of rewards or of the task's worth.
         uses_gaps = self.settings.signal == "gaps"
-        gain = -self.tasks.gaps_at(situation)[taken] if uses_gaps else transition.reward
-        self.gains[:, time] = gain * situation.active
-        self.chances[:, time] = self.agent.action_probabilities(situation)[taken]
-        self.scores[:, time] = self.critic(self.agent.answer.hidden).flatten().cpu()
+        reward = -self.tasks.gaps_at(situation)[taken] if uses_gaps else transition.reward
+        self.rewards[:, time] = np.where(situation.active, reward, 0)
+        self.probabilities[:, time] = self.agent.action_probabilities(situation)[taken]
+        self.z_scores[:, time] = self.critic(self.agent.answer.hidden).flatten().cpu()
 
     def column(self) -> dict[str, np.ndarray]:
-        advantages, targets = estimate_advantages(self.gains, self.scores, self.traces)
+        advantages, targets = estimate_advantages(self.rewards, self.z_scores, self.traces)
         advantages /= advantages.std() or 1
-        return {"step_targets": np.stack([advantages, np.log(self.chances), targets], -1)}
+        labels = [advantages, np.log(self.probabilities), targets]
+        return {"step_targets": np.stack(labels, axis=-1)}
 
 
 def estimate_advantages(
-    gains: BySteps, scores: BySteps, traces: Float[np.ndarray, " step"]
+    rewards: BySteps, z_scores: BySteps, traces: Float[np.ndarray, " step"]
 ) -> tuple[BySteps, BySteps]:
-    """Return undiscounted GAE (Schulman et al. 2016, Eq. 16), and better `scores`.
+    """Return undiscounted GAE (Schulman et al. 2016, Eq. 16), and the critic's targets.
 
-    A score is a value in standard deviations from the mean over tasks at that step, so one
-    critic serves trials of any length and scale.
+        δₜ = rₜ + Vₜ₊₁ − Vₜ        Aₜ = δₜ + λₜ Aₜ₊₁        targetₜ = (Aₜ + Vₜ) / σₜ
+
+    Rewards are measured from their mean over tasks. The critic gives Vₜ / σₜ, where σₜ is the
+    standard deviation of the return from step t, so it serves trials of any length and scale.
     """
-    gains = gains - gains.mean(axis=0)
-    spread = gains[:, ::-1].cumsum(axis=1)[:, ::-1].std(axis=0)
-    values = scores * spread
-    advantages = gains + np.diff(values, axis=1, append=0)
-    for time in reversed(range(gains.shape[1] - 1)):
+    rewards = rewards - rewards.mean(axis=0)
+    returns_to_go = rewards[:, ::-1].cumsum(axis=1)[:, ::-1]
+    sd = returns_to_go.std(axis=0)
+    values = z_scores * sd
+    advantages = rewards + np.diff(values, axis=1, append=0)
+    for time in reversed(range(rewards.shape[1] - 1)):
         advantages[:, time] += traces[time] * advantages[:, time + 1]
     # Where every task has the same future, there is nothing to predict.
-    known = spread <= 1e-6 * spread.max()
-    return advantages, (advantages + values) * ~known / np.where(known, 1, spread)
+    varies = sd > 1e-6 * sd.max()
+    targets = np.divide(advantages + values, sd, out=np.zeros_like(values), where=varies)
+    return advantages, targets
 
 
 class ActorCritic(nn.Module):
@@ -117,26 +126,33 @@ class Outcomes(NamedTuple):
 
 
 class PPO:
+    """The clipped objective (their Eq. 7), with a critic and an entropy bonus (Eq. 9).
+
+        loss = −E min(ρA, clip(ρ, 1 − ε, 1 + ε) A) + ½ E (V − target)² − β E entropy(π)
+
+    ρ = π(a) / π_old(a) for the action that was taken, and β falls to zero over the training.
+    """
+
     def __init__(self, clip: float, first_entropy_weight: float) -> None:
         self.clip = clip
         self.first_entropy_weight = first_entropy_weight
 
     def targets(self, model: Predictor, histories: Histories) -> Outcomes:
-        columns = histories.episodes.action, stored_labels(histories)
-        action, labels = (tensors.tensor(column, model.device) for column in columns)
+        action = tensors.tensor(histories.episodes.action, model.device)
+        labels = tensors.tensor(stored_labels(histories), model.device)
         return Outcomes(action, labels, histories.progress)
 
     def __call__(self, outputs: tuple[Logits, Tensor], target: Outcomes) -> Tensor:
-        log_policy = outputs[0].log_softmax(dim=-1)
-        values = outputs[1]
-        advantage, log_before, returns = target.labels.unbind(dim=-1)
+        logits, values = outputs
+        log_policy = logits.log_softmax(dim=-1)
+        advantage, old_log_probability, value_target = target.labels.unbind(dim=-1)
         taken = one_hot(target.action, log_policy.shape[-1])
-        ratio = ((taken * log_policy).sum(dim=-1) - log_before).exp()
-        bounded = ratio.clamp(1 - self.clip, 1 + self.clip)
-        gain = torch.minimum(ratio * advantage, bounded * advantage).mean()
+        ratio = ((taken * log_policy).sum(dim=-1) - old_log_probability).exp()
+        clipped_ratio = ratio.clamp(1 - self.clip, 1 + self.clip)
+        objective = torch.minimum(ratio * advantage, clipped_ratio * advantage).mean()
         entropy = -(log_policy.exp() * log_policy).sum(dim=-1).mean()
-        error = ((values - returns) ** 2).mean()
+        critic_error = ((values - value_target) ** 2).mean()
         clipped = ((ratio - 1).abs() > self.clip).float().mean()
-        self.metrics = {"entropy": entropy, "critic_error": error, "clipped": clipped}
+        self.metrics = {"entropy": entropy, "critic_error": critic_error, "clipped": clipped}
         bonus = self.first_entropy_weight * (1 - target.progress) * entropy
-        return CRITIC_WEIGHT * error - gain - bonus
+        return CRITIC_WEIGHT * critic_error - objective - bonus

@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from baselines.protocol import Problem
+from data_gen.datasets.reading import Examples
 from data_gen.seeding import stream
 from dpt.config.recipe import Recipe
 from dpt.config.settings import TrainSettings
@@ -37,17 +40,19 @@ class Dataset:
     resumes_every: int = 1
 
     def draw(self, step: int) -> list[Histories]:
-        sizes = self.settings.batch_size, self.settings.contexts
         rng = stream(self.seed, "train", "batch", step)
-        return [draw_histories(self.windows.at(step), self.config, self.problem, *sizes, rng)]
+        return [self._batch(self.windows.at(step), self.settings.batch_size, rng)]
 
     def held_out(self) -> Iterator[Histories]:
-        sizes = min(self.settings.batch_size, VALIDATION_ROWS), self.settings.contexts
+        rows = min(self.settings.batch_size, VALIDATION_ROWS)
         rng = stream(self.seed, "validation", "batch")
         for _ in range(VALIDATION_BATCHES):
-            yield draw_histories(
-                self.windows.validation, self.config, self.problem, *sizes, rng
-            )
+            yield self._batch(self.windows.validation, rows, rng)
+
+    def _batch(self, data: Examples, rows: int, rng: np.random.Generator) -> Histories:
+        return draw_histories(
+            data, self.config, self.problem, rows, self.settings.contexts, rng
+        )
 
 
 def supervised(source: Source, model: Predictor, loss: Loss | None = None) -> Setup:

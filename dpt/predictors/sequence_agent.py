@@ -64,13 +64,14 @@ class SequenceAgent(PredictorAgent):
         step.record(0, transition)
         features = transition.situation.action_features
         taken = None if features is None else features[self.rows, transition.action][:, None]
-        was_asked = self.answered is not None and self.answered[0] is transition.situation
+        was_asked = self.has_answered(transition.situation)
         self._remember(step._replace(reward=transition.reward[:, None]), taken, was_asked)
 
     def recall(self, history: History, terminated: Bool[np.ndarray, " step"]) -> None:
         history = history.with_idle_steps(terminated, self.spaces)
         if history.action.size:
             self._remember(history, None, was_asked=False)
+        # Move on to the start of the next episode.
         self.time += -self.time % self.spaces.period
 
     @torch.inference_mode()
@@ -84,12 +85,17 @@ class SequenceAgent(PredictorAgent):
         )
         tokens = torch.cat([self.latest, made[:, :-1]], dim=1)
         if was_asked and self.query is not None:
-            tokens, self.query, self.held = self.query, None, self.held + 1
+            # The backbone has already read this step's token, as the query.
+            tokens = self.query
+            self.query = None
+            self.held += 1
         elif not self.requeries:
             self._forget_query()
             tokens = model.join(tokens, self._ask(steps.state), self.time)
         self.tokens.append(tokens)
-        self.latest, self.time, self.answered = made[:, -1:], self.time + count, None
+        self.latest = made[:, -1:]
+        self.time += count
+        self.answered = None
 
     def _forget_query(self) -> None:
         """A cache cannot give a token back, so a query with no step costs a rereading."""

@@ -49,10 +49,11 @@ class ModelAgent(PredictorAgent):
         settings = model.settings
         self.steps_read = np.zeros((tasks, 1))
         window = window or settings.window
-        self.recounts = each_step
+        self.counts_each_step = each_step
         each_step |= self.spaces.period == 1 or settings.reads_rewards or settings.each_step
         self.updates = "every step" if each_step else "every episode"
-        self.updates += f", keeping the last {window}" if window else ""
+        if window:
+            self.updates += f", keeping the last {window}"
         self.chunk = 1 if settings.each_step else self.spaces.period
         if model.is_tally:
             self.context = TallyContext(model, problem, tasks)
@@ -72,11 +73,12 @@ class ModelAgent(PredictorAgent):
             features = transition.situation.action_features
             assert features is not None
             self.features[:, self.step] = features[self.rows, transition.action]
-        self.cached += self.answered is not None and self.answered[0] is transition.situation
-        self.step = self.step + 1
+        if self.has_answered(transition.situation):
+            self.cached += 1
+        self.step += 1
         self.answered = None
-        if self.recounts or self.step == self.chunk:
-            new = slice(self.step - 1 if self.recounts else 0, self.step)
+        if self.counts_each_step or self.step == self.chunk:
+            new = slice(self.step - 1 if self.counts_each_step else 0, self.step)
             self._remember(History(*(c[:, new] for c in self.episode)), self.features[:, new])
         if self.step == self.chunk:
             self._start_episode()
@@ -100,7 +102,9 @@ class ModelAgent(PredictorAgent):
         self.cached = 0
 
     def respond(self, situation: Situation) -> Answer:
-        memory, lengths = self._reading = self._reading or self.context.read()
+        if self._reading is None:
+            self._reading = self.context.read()
+        memory, lengths = self._reading
         self.episode.state[:, self.step] = situation.observation
         # A model that ignores the step and ξ needs only the present state.
         has_past = self.model.config.query_steps(self.spaces) > 1
@@ -114,14 +118,16 @@ class ModelAgent(PredictorAgent):
             self.model.device,
             None if features is None else features[:, None, None],
         )
-        answer = self.model.answer(queries, memory, first=self.cached * has_past)
+        answer = self.model.answer(queries, memory, first=self.cached if has_past else 0)
         self.cached = self.step
         return answer
 
     def _start_episode(self) -> None:
         self.episode, self.features = self._blank(self.chunk)
-        self.step = self.cached = 0
-        self._reading = self.answered = None
+        self.step = 0
+        self.cached = 0
+        self._reading = None
+        self.answered = None
 
     def _blank(self, steps: int) -> Episode:
         tasks = len(self.rows)

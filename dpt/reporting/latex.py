@@ -16,7 +16,7 @@ from dpt.reporting.table import (
 )
 
 # The characters of a small font that fit in a line of an article, and between two columns.
-LINE_WIDTH = 76
+LINE_WIDTH = 78
 COLUMN_GAP = 3
 HIGHER_IS_BETTER = ("return", "gain", "picks_best")
 
@@ -68,7 +68,7 @@ def latex(summary: Summary) -> str:
         proper = proper_names(case)
         names |= {name: proper[name] for name in ranking(case)}
     columns = [column for case in cases for column in _columns(case)]
-    across = _columns_across(columns, max(map(len, names.values()), default=0))
+    across = _columns_across(columns, max(map(_width, names.values()), default=0))
 
     rows = []
     for first in range(0, len(columns), across):
@@ -87,7 +87,8 @@ def latex(summary: Summary) -> str:
         r"\centering",
         r"\small",
         rf"\caption{{{escape(_caption(cases))}}}",
-        rf"\begin{{tabular}}{{l{'r' * across}}}",
+        r"\smallskip",
+        rf"\begin{{tabular}}{{@{{}}l{'r' * across}@{{}}}}",
         *rows,
         r"\bottomrule",
         r"\end{tabular}",
@@ -112,6 +113,11 @@ def _character(character: str) -> str:
         return f"\\{ACCENTS[marks[0]]}{{{letter}}}"
     # pdflatex has no font for it, and would stop.
     return f"(U+{ord(character):04X})"
+
+
+def _width(text: str) -> int:
+    printed = map(_character, text)
+    return sum(len(each) if each.startswith("(U+") else 1 for each in printed)
 
 
 def _row(*cells: str) -> str:
@@ -196,7 +202,7 @@ def _estimates(heading: str, values: dict[str, Any], ranked_as: str | None) -> C
     """Means ± errors, with their decimal points aligned. `ranked_as` is their statistic."""
     known = {name: value for name, value in values.items() if value}
     if not known:
-        return Column(heading, {}, len(heading))
+        return Column(heading, {}, _width(heading))
     places = _shared_decimals([(v["stderr"] or 0, v["mean"]) for v in known.values()])
     means = {name: round(value["mean"], places) for name, value in known.items()}
     best = max(means.values()) if ranked_as in HIGHER_IS_BETTER else min(means.values())
@@ -212,7 +218,7 @@ def _estimates(heading: str, values: dict[str, Any], ranked_as: str | None) -> C
         is_unknown = known[name]["stderr"] is None
         cells[name] = shown + (rf"\phantom{{{error}}}" if is_unknown else error)
     longest_mean = max(len(_number(mean, places)) for mean in means.values())
-    return Column(heading, cells, max(len(heading), longest_mean + 3 + len(longest_error)))
+    return Column(heading, cells, max(_width(heading), longest_mean + 3 + len(longest_error)))
 
 
 def _intervals(bounds: dict[str, list[float] | None]) -> Column:
@@ -224,7 +230,7 @@ def _intervals(bounds: dict[str, list[float] | None]) -> Column:
     highs = {name: _number(high, places) for name, (_, high) in known.items()}
     longest = max(highs.values(), key=len, default="")
     cells = {name: f"{escape(lows[name])} to {_padded(highs[name], longest)}" for name in known}
-    return Column(heading, cells, max(len(heading), 2 * len(longest) + 4))
+    return Column(heading, cells, max(_width(heading), 2 * len(longest) + 4))
 
 
 def _seconds(agents: dict[str, Any]) -> Column:
@@ -234,7 +240,7 @@ def _seconds(agents: dict[str, Any]) -> Column:
         for name, agent in agents.items()
         if "training_seconds" in agent
     }
-    return Column(heading, cells, len(heading))
+    return Column(heading, cells, _width(heading))
 
 
 def _shared_decimals(errors_and_means: list[tuple[float, float]]) -> int:

@@ -161,7 +161,8 @@ def test_every_name_of_ours_has_its_latex():
 def test_every_command_writes_one_table_that_compiles(compared, tiny_run, tmp_path):
     models = {"[a]_b&ß^~$#{ λ 中": tiny_run / "model"}
     settings = {"eval.agents": "epsilon_greedy", "offline.agents": "psrl", "offline.tasks": 4}
-    recipe = tiny("river", settings | {"eval.tune_temperature": False})
+    settings |= {"eval.tune_temperature": False, "shift": [{}, {"task.drag": 0.2}]}
+    recipe = tiny("river", settings)
     for command in (dpt.evaluate, dpt.offline, dpt.shift):
         command(recipe, tmp_path / command.__name__, models)
     tables = [

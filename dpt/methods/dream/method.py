@@ -30,7 +30,7 @@ class DREAM(Method):
 
     @classmethod
     def defaults(cls, usual: Settings) -> Settings:
-        """A family's own recipe is for a transformer, whose rates are too high for Q-learning."""
+        """A family's own recipe is for a transformer, and not for Q-learning."""
         schedule = {"steps": 5000, "batch_size": 64, "muon_rate": 0.01, "adam_rate": 0.002}
         return {"model": {"width": 64}, "train": schedule}
 
