@@ -73,7 +73,7 @@ def _load(recipe: Recipe, name: str, record: CheckpointRecord, is_alone: bool) -
     network = load_model(record.folder, choose_device(recipe.device), trust=recipe.named_code)
     is_finetuned = "finetune" in record.recipe
     playing, ranges = record.method.playing(recipe.eval)
-    chosen = {key: record.config[key] for key in record.method.chosen}
+    chosen = {key: record.config[key] for key in record.method.chosen(record.recipe)}
 
     def make(values: Values) -> AgentFactory:
         return record.method.agent(network, **playing | values)

@@ -12,6 +12,7 @@ from dpt.evaluation.collapse import SAMPLE, has_collapsed, sample_of, shown
 from dpt.evaluation.results import FORMAT_VERSION, Entry, Results
 from dpt.evaluation.scoring import Scores
 from dpt.evaluation.statistics import Run, count_clusters, estimate, interval, tail_terms
+from dpt.methods.registry import method_classes
 
 Summary = dict[str, Any]
 # Says what a model is, given its definition.
@@ -73,11 +74,11 @@ def summarise(results: Results, network_of: NetworkOf) -> Summary:
     agents = shown(results)
     left_out = {n: sample_of(entries) for n, entries in everyone.items() if n not in agents}
     models = [name for name, entries in agents.items() if entries[0].is_untuned_model]
-    reference = models[0] if models else MODEL
     clusters = pooled(next(iter(everyone.values()))).cluster
     varied = list(
         dict.fromkeys(k for e in results.entries for k in e.details.get("variant", ()))
     )
+    reference = _reference(models, is_comparison=bool(varied))
     has_seeds = any(len(entries) > 1 for entries in agents.values())
     # A thin log's runs say too little of their own spread to be resampled.
     has_intervals = (has_seeds or varied) and "least_stderr" not in results.protocol
@@ -120,6 +121,14 @@ def summarise(results: Results, network_of: NetworkOf) -> Summary:
         "agents": {name: summarise_agent(name) for name in agents},
         **({"left_out": left_out} if left_out else {}),
     }
+
+
+def _reference(models: Sequence[str], is_comparison: bool) -> str:
+    """Return the first model, unless they are only the default method and its baselines."""
+    baselines = {cls.kind for cls in method_classes() if cls.is_baseline}
+    if not is_comparison and set(models) <= {MODEL, *baselines}:
+        return MODEL
+    return models[0]
 
 
 def _statistics(

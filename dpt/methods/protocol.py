@@ -106,13 +106,8 @@ class Method(ABC):
     reads_histories: ClassVar[bool] = True
     # Whether one checkpoint serves every family that its network fits.
     is_general: ClassVar[bool] = False
-    # The keys of its model's configuration that training chooses on validation tasks.
-    chosen: ClassVar[tuple[str, ...]] = ()
-
-    @property
-    def row(self) -> str:
-        """What a table calls a checkpoint that the user has not named."""
-        return self.kind
+    # Whether a table pairs it against the default method, even where it is listed first.
+    is_baseline: ClassVar[bool] = False
 
     @abstractmethod
     def setup(self, training: Training) -> "Setup":
@@ -133,6 +128,10 @@ class Method(ABC):
     def playing(self, settings: EvalSettings) -> Playing:
         """Read the recipe's `eval` section, or raise `InputError` if it does not suit."""
         return Playing({}, {})
+
+    def chosen(self, recipe: Settings) -> tuple[str, ...]:
+        """Name the keys of a checkpoint's configuration that validation tasks decided."""
+        return ()
 
     def probe(self, recipe: "Recipe") -> dict[str, Any]:
         """Try the user's own code before any training. Returns its outputs, by import path."""

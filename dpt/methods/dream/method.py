@@ -27,6 +27,7 @@ class DREAM(Method):
     section = "dream"
     section_type = DreamSettings
     reads_histories = False
+    is_baseline = True
 
     @classmethod
     def defaults(cls, usual: Settings) -> Settings:

@@ -29,7 +29,6 @@ class ExplorerMethod(PlanningMethod):
     colour = "#117733"
     network_type = ExplorerNetwork
     model_classes = ("dpt.methods.explorer.network:Explorer",)
-    chosen = ("bonus", "identities")
 
     @classmethod
     def read(cls, given: Settings, usual: Settings, section: Any) -> Method:
@@ -40,6 +39,10 @@ class ExplorerMethod(PlanningMethod):
     def schedule(self, recipe: Recipe, minutes: float) -> Schedule:
         validation = recipe.eval.tuning_tasks, recipe.eval_seed
         return schedule(minutes, self.network, recipe.task, recipe.eval_problem, *validation)
+
+    def chosen(self, recipe: Settings) -> tuple[str, ...]:
+        is_tuned = recipe[self.schedule_section].get("tunes_bonus", True)
+        return ("bonus", "identities") if is_tuned else ("identities",)
 
     def setup(self, training: Training) -> "Setup":
         from dpt.methods.explorer.training import setup

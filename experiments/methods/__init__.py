@@ -1,0 +1,1 @@
+"""DPT, Algorithm Distillation, RL² and the explorer, at equal training time."""
