@@ -109,6 +109,11 @@ class Method(ABC):
     # Whether a table pairs it against the default method, even where it is listed first.
     is_baseline: ClassVar[bool] = False
 
+    @property
+    def row(self) -> str:
+        """What a table calls a checkpoint that the user has not named."""
+        return self.kind
+
     @abstractmethod
     def setup(self, training: Training) -> "Setup":
         """Return a new model, and the other parts of the training loop."""

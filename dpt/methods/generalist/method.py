@@ -4,7 +4,6 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from baselines.errors import InputError
 from baselines.protocol import AgentFactory
 from dpt.config.recipe import Recipe
 from dpt.methods.generalist.settings import GeneralistNetwork
@@ -34,13 +33,16 @@ class GeneralistMethod(PlanningMethod):
     model_classes = ("dpt.methods.generalist.network:Generalist",)
     is_general = True
 
-    def schedule(self, recipe: Recipe, minutes: float) -> Schedule:
-        """Its batches differ in shape, so their size is in tokens."""
+    def misfit(self, recipe: Recipe) -> str | None:
         if recipe.family != "mixed_mdp":
-            raise InputError(
+            return (
                 f"a generalist trains on mixed_mdp, not on {recipe.family}; "
                 "the one that ships needs no training, as in --model generalist"
             )
+        return super().misfit(recipe)
+
+    def schedule(self, recipe: Recipe, minutes: float) -> Schedule:
+        """Its batches differ in shape, so their size is in tokens."""
         problem = recipe.eval_problem
         steps = math.ceil(STEPS_PER_HOUR * minutes / 60)
         return Schedule(
