@@ -2,6 +2,8 @@
 
 import inspect
 
+import numpy as np
+
 from data_gen.io import own_modules
 from data_gen.io.own_code import fingerprint, resolve
 from data_gen.io.storage import checksum
@@ -18,5 +20,5 @@ def check_network(recipe: Recipe, method: Method) -> dict[str, str]:
     traces = {f"module {name}": checksum(files[name]) for name in modules & files.keys()}
     for path, output in outputs.items():
         # Rounding hides a machine's last digits, and adding zero hides the sign of −0.
-        traces[f"the output of {path}"] = fingerprint(output.numpy().round(2) + 0.0)
+        traces[f"the output of {path}"] = fingerprint(np.asarray(output).round(2) + 0.0)
     return traces

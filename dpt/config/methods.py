@@ -11,13 +11,14 @@ from dpt.config.checking import as_section, construct, field_names, suggest
 from dpt.config.networks import has_backbone
 from dpt.config.reading import Settings
 from dpt.methods.protocol import Method
-from dpt.methods.registry import COMPANION, DEFAULT, method_class, method_classes
+from dpt.methods.registry import COMPANION, DEFAULT, METHODS, method_class, method_classes
 
 
 def chosen_kind(given: Settings, usual: Settings) -> str:
     """Both arguments are `model` sections: the user's, and the built-in recipe's."""
     # A backbone is asked for as the default method's, whatever the built-in recipe trains.
-    fallback = DEFAULT if has_backbone(given) else usual.get("kind", DEFAULT)
+    is_usual = usual.get("kind") in METHODS and not has_backbone(given)
+    fallback = usual["kind"] if is_usual else DEFAULT
     kind = str(given.get("kind") or fallback)
     return kind if is_import_path(kind) else kind.lower()
 

@@ -69,12 +69,13 @@ class Network(ABC):
         return ()
 
     def require_trust(self, trust: Collection[str]) -> None:
-        for path in self.own_code:
-            if path not in trust:
-                raise InputError(
-                    f"this checkpoint needs the code {path}, which loading would run; if you "
-                    f"trust it, pass --trust={path}, or in Python, trust=['{path}']"
-                )
+        paths = list(self.own_code)
+        if any(path not in trust for path in paths):
+            raise InputError(
+                f"this checkpoint needs the code {' and '.join(paths)}, which loading would "
+                f"run; if you trust it, pass --trust={','.join(paths)}, or in Python, "
+                f"trust={paths}"
+            )
 
 
 @options

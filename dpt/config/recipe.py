@@ -87,7 +87,8 @@ class Recipe:
     @property
     def named_code(self) -> tuple[str, ...]:
         """The user's own code that a checkpoint may import."""
-        return (*self.trust, *self.model.network.own_code)
+        companion = self.companion.network.own_code if self.companion else ()
+        return (*self.trust, *self.model.network.own_code, *companion)
 
     @property
     def share(self) -> Share:

@@ -49,9 +49,10 @@ def load_model(
     The user's own code is imported only if `trust` holds its import path.
     """
     record = read_record(Path(folder))
+    trusted = [trust] if isinstance(trust, str) else trust
+    record.settings.require_trust(trusted)
     classes = map(resolve_name, record.method.model_classes)
     by_type = {cls.config_class.model_type: cls for cls in classes}
-    trusted = [trust] if isinstance(trust, str) else trust
     model = by_type[record.config["model_type"]].load(record.folder, trusted)
     if getattr(model.config, "reward_scale", None):
         model.config.reward_scale = record.reward_scale

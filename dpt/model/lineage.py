@@ -38,7 +38,8 @@ def prior_of(recipe: Stage, memory: str = "") -> str:
         if stage["task"].get(FACTS, {}).get("single_task")
     }
     memorised = all(n in single or _is_one_task(n) for n in names)
-    prior = f"{'memorised' if memorised else memory or 'learned on'} {', '.join(names)}"
+    how = "memorised" if memorised else memory or "learned on"
+    prior = f"{how} {', '.join(names)}"
     signals = list(dict.fromkeys(signal(s) for s in stages(recipe) if "finetune" in s))
     if not signals:
         return prior

@@ -1,12 +1,13 @@
 """The base of every model that a checkpoint holds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from torch import nn
+import safetensors.torch
+from torch import Tensor, nn
 from transformers import PreTrainedModel
-from transformers.utils import logging
+from transformers.utils import SAFE_WEIGHTS_NAME, logging
 
 from baselines.errors import InputError
 
@@ -39,3 +40,18 @@ class StoredModel(PreTrainedModel):
         if unmatched := sorted({*info["missing_keys"], *info["unexpected_keys"]}):
             raise InputError(f"checkpoint {folder} does not match the model at {unmatched[0]}")
         return model
+
+    def with_weights(self, weights: Mapping[str, Tensor], owner: str) -> Self:
+        """Take the weights of `owner`, such as a checkpoint, if they fit the user's code."""
+        try:
+            self.load_state_dict(weights)
+        except RuntimeError as error:
+            cause = str(error).splitlines()[-1].strip()
+            raise InputError(
+                f"{owner} does not match the network that its code builds for loading: {cause}"
+            ) from None
+        return self.eval()
+
+
+def stored_weights(folder: Path) -> dict[str, Tensor]:
+    return safetensors.torch.load_file(folder / SAFE_WEIGHTS_NAME)

@@ -18,23 +18,30 @@ from dpt.networks.inputs import Evidence
 from dpt.networks.scales import extended
 from dpt.networks.tensors import evidence
 from dpt.planning import planner
-from dpt.planning.network import Prediction
+from dpt.planning.network import ByPair, Prediction
+from dpt.planning.own_bonus import OwnBonus, Quantities
 from dpt.planning.plans import Beliefs, Plans
 from dpt.planning.posterior import posterior
+from dpt.planning.settings import BUILT_IN
 
-# The network reads again once a pair's count, or else the run, has grown by these factors.
+# The network reads the tally again once a pair's count has grown by this factor.
 COUNT_GROWTH = 1.4
+# It also does once the run has grown by this factor.
 RUN_GROWTH = 1.1
 # It reads so many microseconds' worth at once, which stays in the processor's cache.
 CHUNK = 6000
 # The network's values differ by rounding alone, to within this.
 TIE = 1e-6
-# In full doubt, a prior over moves is worth at most so many of them.
-DOUBTED_WEIGHT = 4
+# When a prior over moves is fully widened, it is worth at most so many observations.
+WIDENED_MOVE_WEIGHT = 4
 
 
 class ExplorerAgent(TallyLearner):
-    """`bonus` is the planner's c, for all tasks or each. `readings` limits a run's cost."""
+    """It takes the action with the highest value in its plan, bonus included.
+
+    `bonus` is the bonus weight c, for all tasks or for each. `readings` is the most times that
+    the network may read one task's tally.
+    """
 
     prior = "learned"
 
@@ -48,7 +55,7 @@ class ExplorerAgent(TallyLearner):
         readings: float | None = None,
     ) -> None:
         super().__init__(problem, tasks, rng)
-        self.model = model
+        self.model = model.eval()
         spaces = problem.spaces
         self.time = 0
         self.steps = problem.steps
@@ -57,13 +64,21 @@ class ExplorerAgent(TallyLearner):
         self.beliefs = Beliefs.empty(tasks, spaces.states, spaces.actions)
         weights = np.zeros(tasks) + (model.config.bonus if bonus is None else bonus)
         self.plans = Plans.empty(weights, spaces.states, spaces.horizon or 2**31)
-        # Those that the run's growth does not take are for the counts'.
+        self.own_bonus = None
+        if model.settings.bonus != BUILT_IN:
+            self.own_bonus = OwnBonus(model.settings.bonus)
+            # It takes the place of every term of ours.
+            self.plans.bonus_weights[:] = 0
+
+        # Some readings follow the run's growth. The spare ones are for when a count grows.
         most = readings or model.settings.most_readings(problem)
         self.growth = max(RUN_GROWTH, problem.steps ** (1 / most))
-        self.spare = np.full(tasks, most - math.log(problem.steps, self.growth))
+        self.spare_readings = np.full(tasks, most - math.log(problem.steps, self.growth))
+        # The time of the next reading that follows the run's growth.
+        self.read_at = np.zeros(tasks)
+        # A plan is paid off at so much work per step. Until then, a stale one must serve.
         self.planning_work = model.settings.planning_work
-        # When the network is next to read, and before when no new plan is affordable.
-        self.read_at, self.busy_until = np.zeros((2, tasks))
+        self.busy_until = np.zeros(tasks)
         self.planned_counts = self.tally.counts.copy()
         self.stale = np.ones(tasks, bool)
 
@@ -104,12 +119,15 @@ class ExplorerAgent(TallyLearner):
     ) -> Float[np.ndarray, "task action"]:
         spaces = self.problem.spaces
         active = np.flatnonzero(situation.active)
-        after = spaces.horizon - situation.step - 1 if spaces.horizon else left
-        known = plans, self.beliefs, self.tally, active, left / spaces.states
-        return planner.action_values(*known, situation.observation.astype(int), after)
+        steps_after = spaces.horizon - situation.step - 1 if spaces.horizon else left
+        visits = left / spaces.states
+        state = situation.observation.astype(int)
+        return planner.action_values(
+            plans, self.beliefs, self.tally, active, visits, state, steps_after
+        )
 
     def observe(self, transition: Transition) -> None:
-        self.time = self.time + 1
+        self.time += 1
         seen = transition.situation
         if seen.active.any():
             super().observe(replace(transition, reward=self.normalise(transition.reward)))
@@ -133,22 +151,35 @@ class ExplorerAgent(TallyLearner):
         self.read_at[:] = 0
 
     def _replan(self, active: Int[np.ndarray, " active"], left: int) -> None:
+        """Bring the beliefs and the plans up to date, in the tasks where that is due."""
         time = self.time
-        is_old = self.read_at[active] <= self.time
-        due = is_old | (self.stale[active] & (self.busy_until[active] <= time))
-        if not due.any():
-            return
-        rows = active[due]
-        is_old = is_old[due]
-        self._read(reading := rows[is_old | (self.spare[rows] >= 1)])
-        self.spare[rows[~is_old]] -= 1
-        # The bonuses shrink as the end nears.
-        self.read_at[reading] = min(self.growth * time, time + max(left, self.steps / 4) / 2)
+        is_scheduled = self.read_at[active] <= time
+        is_affordable = self.busy_until[active] <= time
+        is_due = is_scheduled | (self.stale[active] & is_affordable)
+        if not is_due.any():
+            return self._update_own_bonus(left)
+        rows = active[is_due]
+        is_scheduled = is_scheduled[is_due]
+
+        reading = rows[is_scheduled | (self.spare_readings[rows] >= 1)]
+        self._read(reading)
+        self.spare_readings[rows[~is_scheduled]] -= 1
+        # The bonuses shrink as the end nears, so a late plan must not serve for long.
+        latest = time + max(left, self.steps / 4) / 2
+        self.read_at[reading] = min(self.growth * time, latest)
+
+        self._update_own_bonus(left)
         visits = left / self.problem.spaces.states
         work = planner.plan(self.plans, self.beliefs, self.tally, rows, visits)
         self.busy_until[rows] = time + work / self.planning_work
         self.planned_counts[rows] = self.tally.counts[rows]
         self.stale[rows] = False
+
+    def _update_own_bonus(self, left: int) -> None:
+        """Like ours, it follows the counts at every step."""
+        if self.own_bonus:
+            quantities = Quantities(self.beliefs, self.tally, self.plans, self.time, left)
+            self.plans = self.plans._replace(own_bonus=self.own_bonus(quantities))
 
     @torch.inference_mode()
     def _read(self, rows: Int[np.ndarray, " due"]) -> None:
@@ -162,32 +193,37 @@ class ExplorerAgent(TallyLearner):
 
     def _predict(self, rows: Int[np.ndarray, " due"], tally: Tally) -> Prediction:
         seen = evidence(tally, self.model.device)
-        return self._doubting(self.model(seen), seen)
+        return self._widened(self.model(seen), seen)
 
-    def _doubting(self, prior: Prediction, seen: Evidence) -> Prediction:
+    def _widened(self, prior: Prediction, seen: Evidence) -> Prediction:
         """A run longer than training's has time to check what the family takes for granted.
 
-        At ten times the length, any pair may be like the others that the task has shown, or
-        like any pair of the family.
+        So each variance is at least λ times a broad one, where λ = min(log₁₀ k, 1)² in a run
+        that is k times as long. The broad variance allows any pair to be like the others that
+        the task has shown, or like any pair of the family.
         """
-        if (excess := self.steps / self.model.config.trained_steps) <= 1:
+        times_longer = self.steps / self.model.config.trained_steps
+        if times_longer <= 1:
             return prior
-        doubt = min(math.log10(excess), 1) ** 2
-        (_, spread, usual_noise) = self.model.units
-
-        def overall(values: Tensor, weights: Tensor) -> Tensor:
-            sums, total = ((x * weights).sum((1, 2), keepdim=True) for x in (values, 1))
-            return sums / total.clamp(min=1)
+        share = min(math.log10(times_longer), 1) ** 2
+        _, spread, usual_noise = self.model.units
 
         tried = seen.counts.clamp(max=1)
-        typical = overall(seen.means, tried)
-        distance = (typical - prior.reward) ** 2 * tried.amax((1, 2), keepdim=True)
-        variance = distance + overall((seen.means - typical) ** 2, tried).maximum(spread**2)
-        variance = (doubt * variance).maximum(prior.noise / prior.reward_weight)
-        noise = overall(seen.deviations**2, seen.counts).maximum(usual_noise)
-        noise = (doubt * noise).maximum(prior.noise)
-        move_weight = prior.move_weight.clamp(max=DOUBTED_WEIGHT / doubt)
+        any_tried = tried.amax((1, 2), keepdim=True)
+        task_mean = _mean(seen.means, tried)
+        task_variance = _mean((seen.means - task_mean) ** 2, tried).maximum(spread**2)
+        broad_variance = (task_mean - prior.reward) ** 2 * any_tried + task_variance
+        broad_noise = _mean(seen.deviations**2, seen.counts).maximum(usual_noise)
+
+        variance = (share * broad_variance).maximum(prior.noise / prior.reward_weight)
+        noise = (share * broad_noise).maximum(prior.noise)
+        move_weight = prior.move_weight.clamp(max=WIDENED_MOVE_WEIGHT / share)
         return Prediction(prior.reward, noise / variance, move_weight, noise, prior.moves)
+
+
+def _mean(values: ByPair, weights: ByPair) -> Float[Tensor, "batch 1 1"]:
+    total = (values * weights).sum((1, 2), keepdim=True)
+    return total / weights.sum((1, 2), keepdim=True).clamp(min=1)
 
 
 def _greedy(q: Float[np.ndarray, "*any action"]) -> Float[np.ndarray, "*any action"]:

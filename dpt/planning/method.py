@@ -11,7 +11,13 @@ from dpt.config.limits import require_at_most
 from dpt.config.reading import Settings
 from dpt.config.recipe import Recipe
 from dpt.methods.protocol import Method, Plan
-from dpt.planning.settings import NEEDS_MARKOV, ExplorerSettings, Schedule
+from dpt.planning.settings import (
+    CUSTOM,
+    NEEDS_MARKOV,
+    ExplorerNetwork,
+    ExplorerSettings,
+    Schedule,
+)
 
 SECTION = "explorer"
 # Limits for training, since it predicts a whole table of transitions at every reading.
@@ -22,6 +28,8 @@ MOST_STEPS_PER_MINUTE = 100_000
 
 
 class PlanningMethod(Method):
+    network: ExplorerNetwork
+
     section = SECTION
     section_type = ExplorerSettings
     schedule_section = SECTION
@@ -29,12 +37,16 @@ class PlanningMethod(Method):
 
     @classmethod
     def setting_names(cls) -> set[str]:
-        return {"width", "heads", "layers"}
+        return {"width", "heads", "layers", *CUSTOM}
 
     @classmethod
     def read(cls, given: Settings, usual: Settings, section: Any) -> Method:
         """A built-in recipe's sizes are those of another network, so they are not used."""
-        return cls.restore({"width": section.width, "layers": section.layers} | given)
+        settings = asdict(section) | given
+        return cls.restore({key: value for key, value in settings.items() if value is not None})
+
+    def settings(self) -> Settings:
+        return {"kind": self.kind} | self.network.stored()
 
     def misfit(self, recipe: Recipe) -> str | None:
         if cause := super().misfit(recipe):

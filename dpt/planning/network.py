@@ -8,7 +8,6 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from dpt.config.agents import options_of
 from dpt.methods.protocol import Training
 from dpt.networks.blocks import Block, KeyValueCache
 from dpt.networks.config import DecisionPretrainedConfig
@@ -17,7 +16,7 @@ from dpt.planning.settings import ExplorerNetwork
 # With more pairs than this, a token attends to each state's mean token instead.
 MOST_KEYS = 128
 # No prior outweighs more observations than this, so that evidence wins in the end.
-HEAVIEST = 200.0
+MOST_PRIOR_WEIGHT = 200.0
 # The least variance that it predicts, as a share of that of all mean rewards.
 LEAST_VARIANCE = 1e-4
 Pairs = Float[Tensor, "batch state action width"]
@@ -35,6 +34,11 @@ class Prediction(NamedTuple):
     moves: Float[Tensor, "batch state action next_state+1"]
 
 
+def prior_weight(inverse: ByPair) -> ByPair:
+    """Return 1 / (inverse + 1 / MOST_PRIOR_WEIGHT): the observations that a prior is worth."""
+    return 1 / (inverse + 1 / MOST_PRIOR_WEIGHT)
+
+
 class ExplorerConfig(DecisionPretrainedConfig):
     model_type = "decision_pretrained_explorer"
     network_type: ClassVar[type[ExplorerNetwork]] = ExplorerNetwork
@@ -49,8 +53,10 @@ class ExplorerConfig(DecisionPretrainedConfig):
     ) -> None:
         self.trained_steps = trained_steps
         self.exemplars = exemplars
-        # Chosen on validation tasks: the planner's c, and whether tokens know their pairs.
+        # The bonus weight c. Unless the user sets it, it is tuned on validation tasks.
         self.bonus = bonus
+        # Whether a token is told which pair it is. That lets the network learn a finite pool
+        # of tasks by heart, so on such a pool, validation tasks decide.
         self.identities = identities
         super().__init__(**kwargs)
 
@@ -60,7 +66,7 @@ class ExplorerConfig(DecisionPretrainedConfig):
             training.problem.steps,
             exemplars,
             spaces=asdict(training.problem.spaces),
-            architecture=options_of(network),
+            architecture=network.stored(),
             exchangeable_actions=training.family.exchangeable_actions,
         )
 
@@ -85,12 +91,12 @@ class Layer(nn.Module):
         moves: Float[Tensor, "batch pair next_state"] | None,
         arrivals: Float[Tensor, "batch state pair"] | None,
     ) -> Pairs:
-        (_, states, actions, _) = pairs.shape
+        _, states, actions, _ = pairs.shape
         tokens = pairs.flatten(1, 2)
         if moves is not None and arrivals is not None:
             active = gelu(pairs)
             known = torch.cat([active.mean(dim=2), arrivals @ active.flatten(1, 2)], dim=-1)
             own, onward = self.neighbours(known).chunk(2, dim=-1)
             tokens = (pairs + own[:, :, None]).flatten(1, 2) + moves @ onward
-        pooled = actions if states * actions > MOST_KEYS and states > 1 else 1
-        return self.block(tokens, KeyValueCache(), None, pooled).view_as(pairs)
+        tokens_per_key = actions if states * actions > MOST_KEYS and states > 1 else 1
+        return self.block(tokens, KeyValueCache(), None, tokens_per_key).view_as(pairs)

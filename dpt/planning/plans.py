@@ -9,22 +9,23 @@ from jaxtyping import Bool, Float, Int
 FURTHEST = 200
 
 
-class Temperament(NamedTuple):
-    """Factors on the parts of the bonus. The defaults leave the Gaussian parts alone."""
+class BonusWeights(NamedTuple):
+    """Factors on the terms of `planner.bonus`. The defaults keep only its variances."""
 
-    # On the variances of a pair's reward and of its move.
-    reward: float = 1.0
-    move: float = 1.0
-    # Evidence worth less than so many tries is settled by the next, and is not Gaussian.
-    settling: float = 0.0
-    # On what one lucky try would show: a large reward, or a move to a better state.
-    prize: float = 0.0
-    leap: float = 0.0
-    # On both of those in an untried pair, and on the visits at which the luck would pay.
+    # On the posterior variances of a pair's reward and of its move.
+    reward_variance: float = 1.0
+    move_variance: float = 1.0
+    # Added to the evidence in those variances, so that a very weak prior does not inflate them.
+    extra_evidence: float = 0.0
+    # On the Gittins bonuses of a rare large reward, and of a rare move to a better state.
+    rare_reward: float = 0.0
+    rare_move: float = 0.0
+    # On both of those, in a pair that has not been tried.
     untried: float = 1.0
-    visits: float = 1.0
-    # The rate at which it discounts, which fades as pairs are tried.
-    impatience: float = 0.0
+    # The share of the visits left at which such a rare outcome would pay.
+    visits_share: float = 1.0
+    # The discount is γ = 1 / (1 + discount_rate / (1 + the mean tries of a pair)).
+    discount_rate: float = 0.0
 
 
 class Beliefs(NamedTuple):
@@ -41,19 +42,29 @@ class Beliefs(NamedTuple):
 
     @classmethod
     def empty(cls, tasks: int, states: int, actions: int) -> Self:
-        shapes = [(tasks, states, actions)] * 4 + [(tasks, states, actions, states + 1)]
-        return cls(*(np.zeros(shape, np.float32) for shape in shapes))
+        pairs = (tasks, states, actions)
+        return cls(
+            reward=np.zeros(pairs, np.float32),
+            reward_weight=np.zeros(pairs, np.float32),
+            move_weight=np.zeros(pairs, np.float32),
+            noise=np.zeros(pairs, np.float32),
+            moves=np.zeros((*pairs, states + 1), np.float32),
+        )
 
 
 class Plans(NamedTuple):
-    # With bonuses, by the steps that are left. More than `depth` would change no choice.
+    # V, with bonuses, by the steps that are left.
     values: Float[np.ndarray, "task steps_left state"]
-    # Their mean and mean square over the states that have been acted in, and over the rest.
-    pooled: Float[np.ndarray, "task steps_left 2 2"]
+    # Its mean and mean square over the states that have been acted in, and over the new ones.
+    pooled: Float[np.ndarray, "task steps_left pool moment"]
     is_new: Bool[np.ndarray, "task state"]
+    # The steps left at which V converged. Looking further would change no choice.
     depth: Int[np.ndarray, " task"]
+    # The weight c of the whole bonus, and the `BonusWeights` of its terms.
     bonus: Float[np.ndarray, " task"]
-    temperament: Float[np.ndarray, "task factor"]
+    bonus_weights: Float[np.ndarray, "task term"]
+    # The user's own bonus, which c also weighs. It is empty if there is none.
+    own_bonus: Float[np.ndarray, "task state action"]
     discount: Float[np.ndarray, " task"]
     # The rewards' scale, and the most that a step is taken to pay.
     unit: Float[np.ndarray, " task"]
@@ -72,7 +83,8 @@ class Plans(NamedTuple):
             is_new=np.ones((tasks, states), bool),
             depth=np.zeros(tasks, int),
             bonus=bonus,
-            temperament=np.tile(Temperament(), (tasks, 1)),
+            bonus_weights=np.tile(BonusWeights(), (tasks, 1)),
+            own_bonus=np.zeros((0, 0, 0)),
             discount=np.ones(tasks),
             unit=np.ones(tasks),
             ceiling=np.ones(tasks),

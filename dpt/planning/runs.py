@@ -23,9 +23,12 @@ from dpt.planning.truth import Truth, TruthLoss
 from dpt.training.sources import Source
 from dpt.training.trainer import Setup
 
-# Training runs have bonuses within this factor of one, and ask the network only so often.
+# A training run's bonus weight is log-uniform, within this factor of the usual one.
 BONUS_SPREAD = 3.0
+# In a training run, the network reads the tally only so many times.
 READINGS = 7
+# The share of prefixes whose length is log-uniform. The others' is uniform.
+EARLY_SHARE = 0.6
 
 Rows = Int[np.ndarray, " row"]
 
@@ -53,10 +56,12 @@ class Runs(NamedTuple):
     def prefixes(self, count: int, rng: np.random.Generator) -> tuple[Rows, Tally]:
         rows = rng.integers(len(self.lengths), size=count)
         # Beliefs change fastest early on, and most of a run is spent late.
-        (kind, share) = rng.random((2, count))
+        is_early = rng.random(count) < EARLY_SHARE
+        share = rng.random(count)
         whole = self.lengths[rows]
         early = 3 * (1 + whole / 3) ** share - 3
-        return rows, self.tally(rows, np.where(kind < 0.6, early, whole * share).astype(int))
+        lengths = np.where(is_early, early, whole * share).astype(int)
+        return rows, self.tally(rows, lengths)
 
     def truth(self, rows: Rows, seen: Tally) -> Truth:
         """Without tables, the rest of each run shows what its task is like."""
@@ -83,9 +88,10 @@ class Batch(NamedTuple):
         return len(self.told)
 
     def take(self, share: Share) -> Self:
-        seen, truth = ([x[share.rows] for x in part] for part in (self.seen, self.truth))
+        seen = Evidence(*(column[share.rows] for column in self.seen))
         told = self.told[share.rows]
-        return type(self)(Evidence(*seen), told, Truth(*truth), len(told) / self.rows)
+        truth = Truth(*(column[share.rows] for column in self.truth))
+        return type(self)(seen, told, truth, weight=len(told) / self.rows)
 
 
 def draw_bonuses(count: int, rng: np.random.Generator) -> Float[np.ndarray, " task"]:
@@ -112,9 +118,9 @@ def play(tasks: Tasks, agent: ExplorerAgent, rng: np.random.Generator) -> Runs:
         lengths[rows] += 1
 
     rollout(tasks, agent, problem, rng, [record])
-    exact = (
-        Truth.exact(tables, agent.origin, agent.unit, problem.ends_early) if tables else None
-    )
+    exact = None
+    if tables:
+        exact = Truth.exact(tables, agent.origin, agent.unit, problem.ends_early)
     return Runs(problem, history, terminated, lengths, exact, tasks.cluster is not None)
 
 

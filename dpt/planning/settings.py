@@ -1,11 +1,13 @@
 """The settings of a network that predicts the task for a planner, and of its training."""
 
-from typing import Annotated, ClassVar, Literal
+from dataclasses import asdict
+from typing import Annotated, Any, ClassVar, Final, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
+from data_gen.io.own_code import ImportPath, is_import_path
 from data_gen.tasks.base import Family
 from dpt.config.networks import Network, require_whole_heads
 from dpt.config.settings import TrainSettings
@@ -16,15 +18,20 @@ NEEDS_MARKOV = "it needs outcomes that depend only on the state and the action"
 
 Width = Annotated[int, Field(gt=0, le=256)]
 Layers = Annotated[int, Field(gt=0, le=16)]
+# A part of the explorer: ours, or the user's own.
+Part = Literal["default"] | ImportPath
+BUILT_IN: Final = "default"
+# The settings with which the user changes the explorer, and their defaults.
+CUSTOM = {"network": BUILT_IN, "bonus": BUILT_IN, "bonus_weight": None}
 
 
 @options
 class ExplorerNetwork(Network):
     context: ClassVar[Literal["tally"]] = "tally"
     plans: ClassVar[bool] = True
-    # What it may spend in one task: microseconds of reading in a run, and multiplications of
-    # planning for each step.
+    # The microseconds that the network may spend on one task's run.
     allowance: ClassVar[int] = 400_000
+    # The multiplications that the planner may spend on each step of it.
     planning_work: ClassVar[int] = 200_000
 
     width: Width
@@ -32,12 +39,32 @@ class ExplorerNetwork(Network):
     layers: Layers
     # Its planner is told the run's length.
     budget: bool = True
+    # The layers between the tokens and the prediction.
+    network: Part = BUILT_IN
+    bonus: Part = BUILT_IN
+    # By default it is tuned.
+    bonus_weight: NonNegativeFloat | None = None
 
     def __post_init__(self) -> None:
-        require_whole_heads(self.width, self.heads)
+        if self.network == BUILT_IN:
+            require_whole_heads(self.width, self.heads)
 
     def __str__(self) -> str:
-        return f"{self.layers}-layer transformer that predicts the task for a planner"
+        layers = "transformer" if self.network == BUILT_IN else self.network
+        bonus = "" if self.bonus == BUILT_IN else f" with the bonus {self.bonus}"
+        return f"{self.layers}-layer {layers} that predicts the task for a planner{bonus}"
+
+    @property
+    def own_code(self) -> tuple[str, ...]:
+        return tuple(filter(is_import_path, (self.network, self.bonus)))
+
+    def stored(self) -> dict[str, Any]:
+        """Return its options. A record names the custom ones only if they were changed."""
+        return {
+            key: value
+            for key, value in asdict(self).items()
+            if key not in CUSTOM or value != CUSTOM[key]
+        }
 
     def misfit(self, task: Family, spaces: Spaces) -> str | None:
         problem = task.problem()
@@ -50,10 +77,10 @@ class ExplorerNetwork(Network):
         return "its counts cannot show that the means change" if problem.drifts else None
 
     def acting_bytes(self, spaces: Spaces, steps: int) -> int:
-        # The tally, the beliefs and the plan.
-        return spaces.states * (
-            12 * spaces.actions * (spaces.states + 6) + 16 * spaces.states + 1600
-        )
+        states = spaces.states
+        tally_and_beliefs = 12 * states * spaces.actions * (states + 6)
+        plan = states * (16 * states + 1600)
+        return tally_and_beliefs + plan
 
     @property
     def relative_size(self) -> float:
@@ -75,6 +102,9 @@ class ExplorerSettings:
     minutes: Annotated[float, Field(gt=0, le=10_000)] = 1.0
     width: Width = 32
     layers: Layers = 2
+    network: Part = BUILT_IN
+    bonus: Part = BUILT_IN
+    bonus_weight: NonNegativeFloat | None = None
     # Train a generalist, on `mixed_mdp` in many shapes.
     general: bool = False
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 from torch.nn.functional import pad
@@ -12,12 +13,12 @@ from torch.nn.functional import pad
 from baselines.planning import Tables
 from baselines.tally import CERTAIN, Tally
 from dpt.networks.inputs import Evidence
-from dpt.planning.network import LEAST_VARIANCE, Prediction
+from dpt.planning.network import LEAST_VARIANCE, ByPair, Prediction
 
-# The weights of the noise's loss, the moves', and that of the moves' predicted error.
+# The weights of the parts of the loss, where that of the mean reward is one.
 NOISE_WEIGHT = 0.02
 MOVE_WEIGHT = 4.0
-ERROR_WEIGHT = 0.5
+CONFIDENCE_WEIGHT = 0.5
 LEAST_MOVE_ERROR = 1e-4
 
 
@@ -41,7 +42,8 @@ class Truth(NamedTuple):
     ) -> Self:
         moves, rewards, variances = tables
         stays = np.einsum("tsas->tsa", moves) > 1 - 1e-9
-        terminal = (stays & (rewards == 0) & (variances == 0)).all(axis=-1, keepdims=True)
+        pays_nothing = (rewards == 0) & (variances == 0)
+        terminal = (stays & pays_nothing).all(axis=-1, keepdims=True)
         return cls(
             np.full(rewards.shape, CERTAIN),
             (rewards - np.reshape(origin, (-1, 1, 1))) / unit,
@@ -75,40 +77,76 @@ class TruthLoss:
     importance: Callable[[Evidence], Tensor | float] = lambda seen: 1.0
 
     def __call__(self, prior: Prediction, target: tuple[Evidence, Truth]) -> Tensor:
-        (seen, truth) = target
-        spread = self.spread
+        seen, truth = target
+        reward_loss, reward_error = self._reward_loss(prior, seen, truth)
+        noise_loss = self._noise_loss(prior, truth)
+        move_loss, confidence_loss, move_error = _move_losses(prior, seen, truth)
+        losses = (
+            reward_loss
+            + NOISE_WEIGHT * noise_loss
+            + MOVE_WEIGHT * move_loss
+            + CONFIDENCE_WEIGHT * confidence_loss
+        )
         known = (truth.visits > 0) & ~seen.terminal
-        floor = LEAST_VARIANCE * spread**2
-        # An observed truth has an error of its own.
-        sampling = 1 / truth.visits.clamp(min=1)
-
-        total = prior.reward_weight + seen.counts
-        mean = (prior.reward_weight * prior.reward + seen.counts * seen.means) / total
-        reward_error = (truth.rewards - mean) ** 2
-        variance = prior.noise / total + floor
-        reward = _surprise(reward_error, variance + prior.noise * sampling, spread)
-        # Regret grows with an error, and not with its ratio (Seitzer et al. 2022, β = ½).
-        reward = reward * variance.detach().sqrt() / spread
-        noise = _surprise(truth.variances + floor, prior.noise, spread) * (truth.visits > 1)
-
-        total = prior.move_weight + seen.counts
-        moves = prior.move_weight[..., None] * prior.moves + pad(seen.next_counts, (0, 1))
-        moves = moves / total[..., None]
-        move = -(truth.moves * (moves + 1e-9).log()).sum(dim=-1)
-        move_error = ((truth.moves - moves.detach()) ** 2).sum(dim=-1)
-        # The summed variance of a Dirichlet distribution.
-        share = (1 + total * sampling) / (1 + total)
-        expected = (1 - (moves.detach() ** 2).sum(dim=-1)).clamp(
-            min=0
-        ) * share + LEAST_MOVE_ERROR
-        error = _surprise(move_error + LEAST_MOVE_ERROR, expected) * expected.detach().sqrt()
-
-        errors = {"reward_error": reward_error, "move_error": move_error}
-        self.metrics = {name: (x * known).mean().sqrt() for name, x in errors.items()}
-        losses = reward + NOISE_WEIGHT * noise + MOVE_WEIGHT * move + ERROR_WEIGHT * error
+        self.metrics = {
+            "reward_error": (reward_error * known).mean().sqrt(),
+            "move_error": (move_error * known).mean().sqrt(),
+        }
         return (losses * known * self.importance(seen)).mean()
 
+    @property
+    def _least_variance(self) -> float:
+        return LEAST_VARIANCE * self.spread**2
 
-def _surprise(squared_error: Tensor, variance: Tensor, unit: float = 1.0) -> Tensor:
+    def _reward_loss(
+        self, prior: Prediction, seen: Evidence, truth: Truth
+    ) -> tuple[ByPair, ByPair]:
+        """Return √v · ((r − μ)² / v + log v), and the squared error (r − μ)².
+
+        r is the true mean reward, and the posterior over it has the mean μ and the variance v.
+        Regret grows with an error and not with its ratio to √v, so the likelihood is weighted
+        by √v (Seitzer et al. 2022, with β = ½).
+        """
+        evidence = prior.reward_weight + seen.counts
+        mean = (prior.reward_weight * prior.reward + seen.counts * seen.means) / evidence
+        variance = prior.noise / evidence + self._least_variance
+        error = (truth.rewards - mean) ** 2
+        # A truth that was only observed has an error of its own.
+        label_variance = prior.noise * _inverse_visits(truth)
+        loss = _gaussian_loss(error, variance + label_variance, self.spread)
+        return loss * variance.detach().sqrt() / self.spread, error
+
+    def _noise_loss(self, prior: Prediction, truth: Truth) -> ByPair:
+        """Return s² / σ² + log σ², where σ² predicts the variance s² of one reward."""
+        loss = _gaussian_loss(truth.variances + self._least_variance, prior.noise, self.spread)
+        return torch.where(truth.visits > 1, loss, 0)
+
+
+def _move_losses(
+    prior: Prediction, seen: Evidence, truth: Truth
+) -> tuple[ByPair, ByPair, ByPair]:
+    """Return −Σ P log P̂, the loss of the confidence in P̂, and the squared error Σ (P − P̂)².
+
+    P is the true row of moves, and P̂ is the mean of a Dirichlet posterior that is worth m
+    observations. That posterior expects a squared error of (1 − Σ P̂²) / (1 + m).
+    """
+    evidence = prior.move_weight + seen.counts
+    counts = prior.move_weight[..., None] * prior.moves + pad(seen.next_counts, (0, 1))
+    moves = counts / evidence[..., None]
+    cross_entropy = -(truth.moves * (moves + 1e-9).log()).sum(dim=-1)
+
+    error = ((truth.moves - moves.detach()) ** 2).sum(dim=-1)
+    impurity = (1 - (moves.detach() ** 2).sum(dim=-1)).clamp(min=0)
+    share = (1 + evidence * _inverse_visits(truth)) / (1 + evidence)
+    expected = impurity * share + LEAST_MOVE_ERROR
+    confidence = _gaussian_loss(error + LEAST_MOVE_ERROR, expected) * expected.detach().sqrt()
+    return cross_entropy, confidence, error
+
+
+def _inverse_visits(truth: Truth) -> ByPair:
+    return 1 / truth.visits.clamp(min=1)
+
+
+def _gaussian_loss(squared_error: Tensor, variance: Tensor, unit: float = 1.0) -> Tensor:
     """Twice a Gaussian's negative log-likelihood, up to a constant."""
     return squared_error / variance + (variance / unit**2).log()

@@ -171,7 +171,9 @@ def _stage(stage: dict[str, Any]) -> str:
 
 
 def _cost(cost: dict[str, Any]) -> str:
-    own = f"{cost['tokens'] / 1e6:.1f}M tokens, {cost['seconds']:.0f} s on {cost['device']}"
+    # A user's own batches do not say how many tokens they hold.
+    tokens = f"{cost['tokens'] / 1e6:.1f}M tokens, " if cost["tokens"] else ""
+    own = f"{tokens}{cost['seconds']:.0f} s on {cost['device']}"
     return f"{own}; before that, {_cost(cost['start'])}" if "start" in cost else own
 
 

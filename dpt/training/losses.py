@@ -16,12 +16,14 @@ Loss = Callable[[Rows, Rows], Tensor]
 
 
 def cross_entropy(logits: Rows, target: Rows) -> Tensor:
+    """The mean of −Σ target · log softmax(logits)."""
     return -(target * logits.log_softmax(dim=-1)).sum(dim=-1).mean()
 
 
 def squared_error(outputs: Rows, target: Rows) -> Tensor:
-    """A target of NaN is unknown."""
-    return ((outputs - target.nan_to_num()) ** 2 * ~target.isnan()).sum(dim=-1).mean()
+    """The mean of Σ (output − target)². A target of NaN is unknown, and is left out."""
+    errors = (outputs - target.nan_to_num()) ** 2
+    return errors.masked_fill(target.isnan(), 0).sum(dim=-1).mean()
 
 
 def own_loss(path: str) -> Loss:
@@ -30,11 +32,8 @@ def own_loss(path: str) -> Loss:
     def checked(outputs: Rows, target: Rows) -> Tensor:
         with blaming(path):
             value = function(outputs, target)
-        if (
-            not isinstance(value, Tensor)
-            or value.ndim
-            or value.requires_grad < outputs.requires_grad
-        ):
+        is_number = isinstance(value, Tensor) and value.ndim == 0
+        if not is_number or (outputs.requires_grad and not value.requires_grad):
             raise InputError(
                 f"{path} must return one number, as a tensor made from its first argument"
             )

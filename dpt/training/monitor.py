@@ -55,17 +55,17 @@ class Monitor:
             self.progress = restore_state(self.out, setup.network, optimizers)
         trained = (p.numel() for p in setup.kept.parameters() if p.requires_grad)
         self.progress |= {"device": describe_device(self.device), "parameters": sum(trained)}
-        self.progress |= {"start": self.earlier} if self.earlier else {}
-        self.saved = start = self.progress["step"]
+        if self.earlier:
+            self.progress["start"] = self.earlier
+        start = self.progress["step"]
+        self.saved = start
         self.tokens = 0
         self.began = time.perf_counter()
         with ExitStack() as stack:
             enter = stack.enter_context
-            self.tracker = (
-                enter(Tracker(self.out, self.section, self.recipe, start))
-                if is_lead()
-                else None
-            )
+            self.tracker = None
+            if is_lead():
+                self.tracker = enter(Tracker(self.out, self.section, self.recipe, start))
             self.bar = enter(progress_bar("Training", self.settings.steps, "step", done=start))
             self.interruption = enter(Interruption())
             enter(forked_generators(self.device))
@@ -94,19 +94,20 @@ class Monitor:
             self.sums[name] = self.sums.get(name, 0) + weight * value.detach()
 
     def check(self, norm: Tensor) -> None:
+        """Save, log and validate, if they are due. `norm` is that of the step's gradient."""
         settings = self.settings
         step = self.progress["step"]
         is_last = step == settings.steps
-        period = self.setup.source.resumes_every
-        logs, validates = (
-            step > 0 and (step % every == 0 or is_last)
-            for every in (settings.log_every, settings.validate_every)
-        )
-        self.tokens, stops = map(int, distributed.total(self.tokens, self.interruption.asked))
-        is_due = (
-            stops or validates or step % (math.ceil(settings.save_every / period) * period) == 0
-        )
-        saves = is_due and (step % period == 0 or is_last)
+        logs = step > 0 and (step % settings.log_every == 0 or is_last)
+        validates = step > 0 and (step % settings.validate_every == 0 or is_last)
+        tokens, interruptions = distributed.total(self.tokens, self.interruption.asked)
+        self.tokens = int(tokens)
+        stops = interruptions > 0
+        # Training can continue only from the start of a round.
+        round_steps = self.setup.source.resumes_every
+        save_every = math.ceil(settings.save_every / round_steps) * round_steps
+        wants_saving = stops or validates or step % save_every == 0
+        saves = wants_saving and (step % round_steps == 0 or is_last)
         # Reading a number makes the host wait for a GPU, so it is done seldom.
         if (self.device.type == "cpu" or logs or saves) and not norm.isfinite():
             raise FloatingPointError
@@ -138,7 +139,8 @@ class Monitor:
             self.sums: dict[str, Any] = {}
             yield step
             self.progress["tokens"] += self.tokens
-            self.bar.update(step < self.settings.steps)
+            if step < self.settings.steps:
+                self.bar.update(1)
 
     def _save(self) -> None:
         # The last step may fall within a round, from where training could not continue.
@@ -150,9 +152,8 @@ class Monitor:
 
     def _log(self, norm: Tensor) -> None:
         """Every process adds its part of the loss, and only the lead has a tracker."""
-        metrics = dict(
-            zip(self.sums, distributed.total(*map(float, self.sums.values())), strict=True)
-        )
+        totals = distributed.total(*map(float, self.sums.values()))
+        metrics = dict(zip(self.sums, totals, strict=True))
         metrics |= {"gradient_norm": norm.item(), "tokens": self.progress["tokens"]}
         if self.tracker:
             self.tracker.log(
@@ -167,8 +168,12 @@ class Monitor:
         self.setup.network.eval()
         scores = self.validation.score(self.agent)
         losses = [self.setup.evaluate(batch).item() for batch in self.setup.source.held_out()]
-        measured: dict[str, Any] = {"loss": losses or math.nan, "regret": scores.regret}
-        measured |= {"return": scores.returns, "kl": scores.kl}
+        measured: dict[str, Any] = {
+            "loss": losses or math.nan,
+            "regret": scores.regret,
+            "return": scores.returns,
+            "kl": scores.kl,
+        }
         metrics = {n: float(np.mean(x)) for n, x in measured.items() if np.isfinite(x).all()}
         tracker.log(step, {f"validation/{name}": mean for name, mean in metrics.items()})
         if "regret" in metrics:

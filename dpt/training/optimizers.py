@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.optim import AdamW
 
 from dpt.config.settings import TrainSettings
 
@@ -42,7 +43,10 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalise(x: Float[Tensor, "batch row column"]) -> Float[Tensor, "batch row column"]:
-    """Move the singular values near one, by five Newton–Schulz steps."""
+    """Move the singular values near one, by five Newton–Schulz steps.
+
+    Each is X ← a·X + (b·G + c·G²)·X, with G = X·Xᵀ and (a, b, c) = (3.4445, −4.7750, 2.0315).
+    """
     if x.shape[1] > x.shape[2]:
         return orthogonalise(x.mT).mT
     x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
@@ -58,17 +62,22 @@ def make_optimizers(
 ) -> list[torch.optim.Optimizer]:
     for_muon = set(hidden) if settings.optimizer == "muon" else set()
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    matrices, rest = ([p for p in trained if (p in for_muon) == use] for use in (True, False))
+    matrices = [parameter for parameter in trained if parameter in for_muon]
+    rest = [parameter for parameter in trained if parameter not in for_muon]
     decay = settings.weight_decay
-    adam = torch.optim.AdamW(
-        rest, settings.adam_rate, (0.9, 0.98), weight_decay=decay, fused=True
-    )
-    return [adam, Muon(matrices, settings.muon_rate, decay)] if matrices else [adam]
+    optimizers: list[torch.optim.Optimizer] = []
+    if rest:
+        rate = settings.adam_rate
+        optimizers.append(AdamW(rest, rate, (0.9, 0.98), weight_decay=decay, fused=True))
+    if matrices:
+        optimizers.append(Muon(matrices, settings.muon_rate, decay))
+    return optimizers
 
 
 def set_rates(optimizers: list[torch.optim.Optimizer], step: int, steps: int) -> None:
     """Warm up over the first 2% of the steps, and decay linearly to zero."""
-    factor = min((step + 1) / (0.02 * steps), 1) * (1 - step / steps)
+    warm_up = min((step + 1) / (0.02 * steps), 1)
+    factor = warm_up * (1 - step / steps)
     for optimizer in optimizers:
         for group in optimizer.param_groups:
             group["lr"] = factor * optimizer.defaults["lr"]

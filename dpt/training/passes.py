@@ -41,7 +41,9 @@ class Passes:
                     f"{own.count} processes cannot share batches of {batch.rows} rows; "
                     "raise the batch_size"
                 )
-            for share in own.split(math.ceil(batch.rows // own.count / self.most_rows)):
+            own_rows = batch.rows // own.count
+            passes = math.ceil(own_rows / self.most_rows)
+            for share in own.split(passes):
                 yield batch if share == WHOLE else batch.take(share)
 
     def bytes_per_row(self, batch: Any) -> float:

@@ -57,7 +57,9 @@ class StoredWindows(Windows):
         self.folder = folder
         self.shards = len(sizes)
         tasks = sum(sizes)
-        self.count = math.ceil(self.shards / max(self.capacity // sizes[0], 1))
+        shards_per_window = max(self.capacity // sizes[0], 1)
+        # The windows in one pass over the data.
+        self.count = math.ceil(self.shards / shards_per_window)
         self.steps = math.ceil(tasks / self.count / settings.batch_size)
         if tasks <= self.capacity or self.shards == 1:
             self.count = 1

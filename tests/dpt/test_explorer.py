@@ -31,7 +31,7 @@ from dpt.networks.scales import extended
 from dpt.networks.tensors import evidence, tensor
 from dpt.planning import planner
 from dpt.planning.agent import ExplorerAgent
-from dpt.planning.plans import Beliefs, Plans, Temperament
+from dpt.planning.plans import Beliefs, BonusWeights, Plans
 from dpt.planning.truth import Truth
 from dpt.policy.assumed_task import AssumedTask
 from dpt.policy.logs import read_log, read_steps
@@ -48,10 +48,10 @@ def certain_beliefs(mdps):
     return beliefs
 
 
-def first_values(beliefs, tally, bonus, horizon, visits=100.0, **temperament):
+def first_values(beliefs, tally, bonus, horizon, visits=100.0, **weights):
     tasks, states, _ = tally.counts.shape
     plans, rows = Plans.empty(np.full(tasks, bonus), states, horizon), np.arange(tasks)
-    plans.temperament[:] = Temperament(**temperament)
+    plans.bonus_weights[:] = BonusWeights(**weights)
     planner.plan(plans, beliefs, tally, rows, visits)
     return planner.action_values(plans, beliefs, tally, rows, visits, 0 * rows, horizon - 1)
 
@@ -84,18 +84,20 @@ def test_the_bonus_is_close_to_the_gittins_index(pulls, left):
 
 
 @pytest.mark.parametrize(("chance", "visits"), [(0.004, 500.0), (0.02, 30.0), (0.5, 3.0)])
-@pytest.mark.parametrize("luck", ["prize", "leap"])
-def test_luck_that_one_try_reveals_is_worth_its_gittins_index(luck, chance, visits):
+@pytest.mark.parametrize("term", ["rare_reward", "rare_move"])
+def test_a_rare_gain_that_one_try_reveals_is_worth_its_gittins_index(term, chance, visits):
     """The pair is worth 1 with this chance, and otherwise nothing."""
     beliefs, tally = Beliefs.empty(1, 3, 1), Tally.empty(1, 3, 1)
     beliefs.reward_weight[:] = beliefs.move_weight[:] = 1e-6
     beliefs.moves[0, :, 0, :3] = np.eye(3)[[1, 1, 2]]
-    if luck == "prize":
+    if term == "rare_reward":
         beliefs.reward[0, 0], beliefs.noise[0, 0] = chance, 1e-6 * chance * (1 - chance)
     else:
         beliefs.moves[0, 0, 0, 1:3], beliefs.reward[0, 2] = (1 - chance, chance), 1
         tally.counts[0, 1] = tally.next_counts[0, 1, 0, 1] = 1
-    index = first_values(beliefs, tally, 1.0, 2, visits, reward=0, move=0, **{luck: 1})[0, 0]
+    index = first_values(
+        beliefs, tally, 1.0, 2, visits, reward_variance=0, move_variance=0, **{term: 1}
+    )[0, 0]
     # Trying it, and keeping it if it is good, then earns as much as a sure reward of the index.
     trying = chance + visits * (chance + (1 - chance) * index)
     assert trying == pytest.approx((1 + visits) * index, rel=1e-3)

@@ -22,9 +22,9 @@ from dpt.methods.generalist.agent import USUAL, GeneralistAgent
 from dpt.methods.generalist.analogies import alongside, analogies, links
 from dpt.model.checkpoint import load_model
 from dpt.model.finding import find_record
-from dpt.planning.plans import Temperament
+from dpt.planning.plans import BonusWeights
 from experiments.pretrain import FOLDER
-from tests.helpers import assert_mean, stderr, tiny
+from tests.helpers import assert_mean, setup_of, stderr, tiny
 
 
 @pytest.fixture(scope="module")
@@ -72,13 +72,15 @@ def test_a_wall_beside_a_state_is_told_from_a_way_through():
 
 def test_fitting_lowers_a_bonus_that_is_far_too_large(model, monkeypatch):
     family = MixedMDP(states=1, actions=8, horizon=1)
-    monkeypatch.setattr("dpt.methods.generalist.agent.USUAL", USUAL._replace(reward=10))
+    monkeypatch.setattr(
+        "dpt.methods.generalist.agent.USUAL", USUAL._replace(reward_variance=10)
+    )
     monkeypatch.setattr(general_tuning, "draw_shape", lambda rng: (family, family.problem(300)))
-    (model := copy.deepcopy(model)).config.temperament = None
-    general_tuning.fit_temperament(model, 200, seed=0)
-    fitted = Temperament(*model.config.temperament[0])
+    (model := copy.deepcopy(model)).config.bonus_slopes = None
+    general_tuning.fit_bonus_weights(model, 200, seed=0)
+    fitted = BonusWeights(*model.config.bonus_slopes[0])
     # A bandit has no moves, so those factors drift only by chance.
-    assert fitted.reward < -2 * max(abs(fitted.move), abs(fitted.leap))
+    assert fitted.reward_variance < -2 * max(abs(fitted.move_variance), abs(fitted.rare_move))
 
 
 def walk(policy, states, actions, scale=1.0):
@@ -160,11 +162,20 @@ def test_it_is_named_in_a_table_and_advises_on_a_log(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_generalist_can_be_trained(tmp_path, monkeypatch):
-    monkeypatch.setattr("dpt.methods.generalist.training.SHAPES", 1)
-    settings = {"explorer": {"general": True, "minutes": 0.005, "width": 8}}
-    commands.train(tiny("mixed_mdp", settings), None, tmp_path)
-    assert Policy(tmp_path, states=4, actions=2).probabilities(0) == pytest.approx([0.5, 0.5])
+def test_training_teaches_a_generalist_to_predict_new_tasks(tmp_path, monkeypatch):
+    monkeypatch.setattr("dpt.methods.generalist.training.SHAPES", 2)
+    settings = {"explorer": {"general": True, "minutes": 0.001, "width": 8, "layers": 1}}
+    settings |= {"model.kind": "generalist", "train.steps": 40, "train.validate_every": 40}
+    recipe = tiny("mixed_mdp", settings)
+    commands.train(recipe, None, tmp_path)
+
+    setup = setup_of(recipe)
+    batches = setup.source.held_out()
+    before = [setup.evaluate(batch).item() for batch in batches]
+    setup.network.load_state_dict(load_model(tmp_path).state_dict())
+    after = [setup.evaluate(batch).item() for batch in batches]
+    assert np.less(after, before).all()
+    assert sum(after) < sum(before) - 0.1 * abs(sum(before))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from dpt.methods.ab_explorer.network import Splitter
 from dpt.methods.ab_explorer.settings import MINUTES, ArmNetwork, schedule
 from dpt.methods.protocol import BatchMethod, Method, Plan, Training
 from dpt.model.folder import WEIGHTS, CheckpointRecord
-from dpt.planning.settings import ExplorerSettings
+from dpt.planning.settings import CUSTOM, ExplorerSettings
 
 if TYPE_CHECKING:
     from dpt.config.recipe import Recipe
@@ -53,6 +53,8 @@ class ABExplorer(BatchMethod):
             raise InputError(
                 "a generalist cannot be trained in batches; leave out explorer.general"
             )
+        for key in (key for key, usual in CUSTOM.items() if getattr(section, key) != usual):
+            raise InputError(f"the A/B explorer has no {key} to set; leave out explorer.{key}")
         return cls.restore({"width": section.width, "layers": section.layers} | given)
 
     def plan(self, recipe: "Recipe") -> Plan:

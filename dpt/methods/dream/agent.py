@@ -12,7 +12,7 @@ from dpt.methods.dream.network import Dream, Episodes, Latents, State
 class DreamAgent:
     """Explores for one episode, and exploits in the rest.
 
-    In training it dithers, and is told z for the first few tasks.
+    In training it is ε-greedy, and is told z for the first few tasks.
     """
 
     prior = "learned"
@@ -56,15 +56,14 @@ class DreamAgent:
         active = transition.situation.active
         if not active.any():
             return
-        inputs, *columns = self.episodes[-1]
-        taken = transition.action[:, None] == np.arange(self.spaces.actions)
-        inputs[:, step + 1, :-1] = torch.from_numpy(
-            np.hstack([transition.next_observation, taken])
-        )
-        for column, values in zip(
-            columns, (transition.action, transition.reward, active), strict=True
-        ):
-            column[:, step] = torch.from_numpy(values)
+        episode = self.episodes[-1]
+        one_hot_action = transition.action[:, None] == np.arange(self.spaces.actions)
+        seen = np.hstack([transition.next_observation, one_hot_action])
+        # The last feature is the time.
+        episode.inputs[:, step + 1, :-1] = torch.from_numpy(seen)
+        episode.action[:, step] = torch.from_numpy(transition.action)
+        episode.reward[:, step] = torch.from_numpy(transition.reward)
+        episode.active[:, step] = torch.from_numpy(active)
 
     def _start_episode(self, situation: Situation) -> None:
         if len(self.episodes) == 1:
@@ -72,8 +71,7 @@ class DreamAgent:
             if self.told is not None:
                 self.z[: len(self.told)] = self.told
         episode = Episodes.blank(self.tasks, self.spaces, self.model.device)
-        episode.inputs[:, 0, : self.spaces.observation_shape[0]] = torch.from_numpy(
-            situation.observation
-        )
+        (size,) = self.spaces.observation_shape
+        episode.inputs[:, 0, :size] = torch.from_numpy(situation.observation)
         self.episodes[1:] = [episode]
         self.state = None

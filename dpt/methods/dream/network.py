@@ -51,10 +51,14 @@ class Episodes(NamedTuple):
     def blank(cls, tasks: int, spaces: Spaces, device: torch.device | None = None) -> Self:
         size = input_size(spaces)
         shape = (tasks, spaces.period)
-        kinds = torch.int64, torch.float32, torch.bool
         inputs = torch.zeros(tasks, spaces.period + 1, size, device=device)
         inputs[..., -1] = torch.linspace(0, 2, spaces.period + 1)
-        return cls(inputs, *(torch.zeros(shape, dtype=kind, device=device) for kind in kinds))
+        return cls(
+            inputs,
+            action=torch.zeros(shape, dtype=torch.int64, device=device),
+            reward=torch.zeros(shape, dtype=torch.float32, device=device),
+            active=torch.zeros(shape, dtype=torch.bool, device=device),
+        )
 
 
 class Network(nn.Module):

@@ -41,9 +41,15 @@ class Trials(nn.Module):
             self.get_buffer(name)[:, rows] = torch.stack(columns)
 
     def read(self, rows: Int[Tensor, " row"], episode: int) -> Episodes:
-        inputs, *columns = (self.get_buffer(name)[episode, rows] for name in Episodes._fields)
-        steps = int(columns[-1].sum(dim=-1).max())
-        return Episodes(inputs[:, : steps + 1], *(column[:, :steps] for column in columns))
+        """Leave out the last steps, if none of these episodes is still active in them."""
+        whole = Episodes(*(self.get_buffer(name)[episode, rows] for name in Episodes._fields))
+        steps = int(whole.active.sum(dim=-1).max())
+        return Episodes(
+            inputs=whole.inputs[:, : steps + 1],
+            action=whole.action[:, :steps],
+            reward=whole.reward[:, :steps],
+            active=whole.active[:, :steps],
+        )
 
 
 class Replayed(NamedTuple):
@@ -92,7 +98,8 @@ class Learner(nn.Module):
             self.target.load_state_dict(self.policy.state_dict())
         played = settings.tasks * min(step // settings.round_steps + 1, settings.rounds_kept)
         rows = self._tensor(rng.integers(played, size=self.rows))
-        explored, exploited = (self.trials.read(rows, episode) for episode in range(2))
+        explored = self.trials.read(rows, episode=0)
+        exploited = self.trials.read(rows, episode=1)
         noise = self._noise((self.rows + 1) // 2, rng)
         return [Replayed(self.trials.identity[rows], explored, exploited, noise)]
 
@@ -102,18 +109,24 @@ class Learner(nn.Module):
     def forward(
         self, identity: Tensor, explored: Episodes, exploited: Episodes, noise: Latents
     ) -> dict[str, Tensor]:
-        """Its targets come from its own networks, so it returns their four errors."""
+        """Return the four parts of the loss, since its targets come from its own networks.
+
+        exploiter   the TD error of Q(s, a | z), on the task's rewards
+        bottleneck  λ · ‖f(μ)‖², where μ is the task's identity
+        decoder     ‖f(μ) − g(τ)‖², for every prefix τ of the exploration episode
+        explorer    the TD error of Q(τ, a), on `exploration_rewards`
+        """
         model = self.policy
         target = self.target
         settings = self.settings
         encoded = model.encode(identity)
-        (guesses, decoded) = model.decode(explored)
+        guesses, decoded = model.decode(explored)
         distances = ((encoded.detach()[:, None] - guesses) ** 2).sum(dim=-1)
         is_prefix = nn.functional.pad(explored.active, (1, 0), value=True)
-        gained = explored._replace(
-            reward=exploration_rewards(distances.detach(), settings.step_cost)
-        )
-        z = torch.cat([encoded[: len(noise)] + noise, decoded[len(noise) :].detach()])
+        rewards = exploration_rewards(distances.detach(), settings.step_cost)
+        gained = explored._replace(reward=rewards)
+        told = len(noise)
+        z = torch.cat([encoded[:told] + noise, decoded[told:].detach()])
         return {
             "exploiter": td_loss(model.exploiter, target.exploiter, exploited, z),
             "bottleneck": settings.bottleneck * (encoded**2).sum(dim=-1).mean(),
@@ -135,9 +148,8 @@ class Learner(nn.Module):
         self.trials.write(self._tensor(first + np.arange(count)), identity, agent.episodes)
 
     def _noise(self, count: int, rng: np.random.Generator) -> Latents:
-        return NOISE * self._tensor(
-            rng.standard_normal((count, self.settings.latent), np.float32)
-        )
+        draws = rng.standard_normal((count, self.settings.latent), np.float32)
+        return NOISE * self._tensor(draws)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.policy.device)
@@ -157,15 +169,22 @@ def setup(family: Family, width: int, settings: DreamSettings, rows: int, seed: 
 def exploration_rewards(
     distances: Float[Tensor, "task step+1"], cost: float
 ) -> Float[Tensor, "task step"]:
-    """The information that a step gains about z, less its cost (their Eq. 5)."""
+    """rₜ = ‖f(μ) − g(τ₀…ₜ)‖² − ‖f(μ) − g(τ₀…ₜ₊₁)‖² − cost (their Eq. 5).
+
+    That is the information that the step gains about z, less its cost.
+    """
     return distances[:, :-1] - distances[:, 1:] - cost
 
 
 def td_loss(q: Network, target: Network, episodes: Episodes, z: Latents | None) -> Tensor:
-    """Double Q-learning on whole episodes. Nothing follows the last active step."""
+    """The mean of (r + γ · Q̄(s′, argmax Q(s′, ·)) − Q(s, a))², where Q̄ is the target network.
+
+    This is double Q-learning on whole episodes. Nothing follows the last active step.
+    """
     values, _ = q(episodes.inputs, z)
     with torch.no_grad():
-        later = target(episodes.inputs, z)[0].gather(-1, values.argmax(dim=-1, keepdim=True))
+        target_values, _ = target(episodes.inputs, z)
+        later = target_values.gather(-1, values.argmax(dim=-1, keepdim=True))
         continues = nn.functional.pad(episodes.active[:, 1:], (0, 1))
         targets = episodes.reward + DISCOUNT * continues * later[:, 1:, 0]
     taken = (values[:, :-1] * one_hot(episodes.action, values.shape[-1])).sum(dim=-1)

@@ -19,7 +19,7 @@ NATS = 3.0
 LEAST_CHANCE = 1e-3
 
 
-class Recollection(NamedTuple):
+class Retrieved(NamedTuple):
     """The weighted mean of the exemplars."""
 
     rewards: Float[Tensor, "batch state action"]
@@ -45,31 +45,46 @@ class Exemplars(nn.Module):
         variances: Float[Tensor, "task state action"] | None,
         moves: Float[Tensor, "task state action next_state+1"],
     ) -> None:
-        """Without variances, the rewards are 0 or 1."""
+        """Without variances, the rewards are 0 or 1.
+
+        An exemplar's log-likelihood is linear in each pair's totals: its count n, Σr, Σr², and
+        the count of each successor. A key holds the coefficients.
+        """
         if variances is None:
-            wins, losses = ((p + LEAST_CHANCE).log() for p in (rewards, 1 - rewards))
-            terms = [losses, wins - losses, 0 * wins]
+            log_success = (rewards + LEAST_CHANCE).log()
+            log_failure = (1 - rewards + LEAST_CHANCE).log()
+            per_count = log_failure
+            per_sum = log_success - log_failure
+            per_square = torch.zeros_like(rewards)
         else:
-            terms = [-(rewards**2 / variances + variances.log()) / 2, rewards / variances]
-            terms.append(-0.5 / variances)
-        keys = torch.cat([torch.stack(terms, dim=-1), (moves + LEAST_CHANCE).log()], dim=-1)
+            per_count = -(rewards**2 / variances + variances.log()) / 2
+            per_sum = rewards / variances
+            per_square = -0.5 / variances
+        reward_keys = torch.stack([per_count, per_sum, per_square], dim=-1)
+        keys = torch.cat([reward_keys, (moves + LEAST_CHANCE).log()], dim=-1)
         # What all tasks share would only use up digits.
         self.keys.copy_(keys - keys.mean(dim=0))
-        self.values.copy_(
-            torch.cat([torch.stack([rewards, rewards**2], dim=-1), moves], dim=-1)
-        )
+        moments = torch.stack([rewards, rewards**2], dim=-1)
+        self.values.copy_(torch.cat([moments, moves], dim=-1))
 
-    def forward(self, seen: Evidence) -> Recollection:
+    def forward(self, seen: Evidence) -> Retrieved:
+        """Average the exemplars, with the weights softmax(log-likelihood / temperature)."""
         moments = [torch.ones_like(seen.means), seen.means, seen.means**2 + seen.deviations**2]
         totals = seen.counts[..., None] * torch.stack(moments, dim=-1)
         totals = torch.cat([totals, seen.next_counts, seen.terminal[..., None].float()], dim=-1)
-        likelihoods = totals.flatten(1) @ self.keys.flatten(1).T
-        best = likelihoods.topk(NEIGHBOURS).values
-        temperature = ((best[:, :1] - best[:, -1:]) / NATS).clamp(min=1)
+        log_likelihoods = totals.flatten(1) @ self.keys.flatten(1).T
+
+        nearest = log_likelihoods.topk(NEIGHBOURS).values
+        best = nearest[:, :1]
+        temperature = ((best - nearest[:, -1:]) / NATS).clamp(min=1)
         # The floor keeps out numbers so small that processors multiply them slowly.
-        weights = ((likelihoods - best[:, :1]) / temperature).clamp(min=-30).softmax(dim=-1)
+        weights = ((log_likelihoods - best) / temperature).clamp(min=-30).softmax(dim=-1)
+
         means = (weights @ self.values.flatten(1)).unflatten(1, self.values.shape[1:])
-        deviations = (means[..., 1] - means[..., 0] ** 2).clamp(min=0).sqrt()
-        size = 1 / (weights**2).sum(dim=-1, keepdim=True)
-        breadth = torch.cat([size, temperature], dim=-1).log()
-        return Recollection(means[..., 0], deviations, means[..., 2:], breadth)
+        rewards = means[..., 0]
+        squares = means[..., 1]
+        moves = means[..., 2:]
+        deviations = (squares - rewards**2).clamp(min=0).sqrt()
+        effective_tasks = 1 / (weights**2).sum(dim=-1, keepdim=True)
+        breadth = torch.cat([effective_tasks, temperature], dim=-1).log()
+        return Retrieved(rewards, deviations, moves, breadth)

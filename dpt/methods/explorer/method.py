@@ -10,7 +10,7 @@ from dpt.methods.explorer.schedule import schedule
 from dpt.methods.protocol import Method, Training
 from dpt.methods.registry import method_class
 from dpt.planning.method import PlanningMethod
-from dpt.planning.settings import ExplorerNetwork, Schedule
+from dpt.planning.settings import BUILT_IN, ExplorerNetwork, Schedule
 
 if TYPE_CHECKING:
     from dpt.training.trainer import Setup
@@ -43,6 +43,20 @@ class ExplorerMethod(PlanningMethod):
     def chosen(self, recipe: Settings) -> tuple[str, ...]:
         is_tuned = recipe[self.schedule_section].get("tunes_bonus", True)
         return ("bonus", "identities") if is_tuned else ("identities",)
+
+    def probe(self, recipe: Recipe) -> dict[str, Any]:
+        settings = self.network
+        spaces = recipe.eval_problem.spaces
+        outputs = {}
+        if settings.bonus != BUILT_IN:
+            from dpt.planning.own_bonus import OwnBonus
+
+            outputs[settings.bonus] = OwnBonus(settings.bonus).probe(spaces)
+        if settings.network != BUILT_IN:
+            from dpt.methods.explorer.own_layers import probe_layers
+
+            outputs[settings.network] = probe_layers(settings, spaces)
+        return outputs
 
     def setup(self, training: Training) -> "Setup":
         from dpt.methods.explorer.training import setup

@@ -54,15 +54,15 @@ def schedule(
     probe = family.sample_split("train", 4, stream(0, "probe"))
     has_tables = probe.tables() is not None
     # A pool's tasks would be recognised in training, and then never again.
-    recalls = has_tables and probe.cluster is None and not family.exchangeable_actions
-    exemplars = _exemplars(spaces) if recalls else 0
+    can_keep_tasks = has_tables and probe.cluster is None and not family.exchangeable_actions
+    exemplars = _exemplars(spaces) if can_keep_tasks else 0
     batch_size = _clip(BATCH_TOKENS / pairs, 2, 256)
     costs = _costs(network, problem, has_tables, exemplars, batch_size)
 
     work = WORK_PER_MINUTE * minutes
     # Two candidates reach the last round of the tuner's race.
     tuning_work = 2 * tuning_tasks * costs.evaluated_run
-    tunes_bonus = tuning_work <= MOST_TUNING_SHARE * work
+    tunes_bonus = network.bonus_weight is None and tuning_work <= MOST_TUNING_SHARE * work
     if tunes_bonus:
         work -= tuning_work
 

@@ -18,7 +18,7 @@ from dpt.networks.tensors import tensor
 from dpt.planning.agent import ExplorerAgent
 from dpt.planning.network import ExplorerConfig
 from dpt.planning.runs import READINGS, Batch, Runs, draw_bonuses, play, predicting
-from dpt.planning.settings import ExplorerNetwork, Schedule
+from dpt.planning.settings import BUILT_IN, ExplorerNetwork, Schedule
 from dpt.planning.truth import Truth, TruthLoss
 from dpt.runtime.devices import seeded
 from dpt.training.sources import Rounds
@@ -27,6 +27,8 @@ from dpt.training.trainer import Setup
 VALIDATION_BATCHES = 16
 # The bonus is scaled to the Gittins index, so its best weight is near one, which wins ties.
 BONUSES = (1.0, 0.7, 1.4)
+# The user's own bonus may have any scale.
+OWN_BONUSES = (1.0, 0.3, 3.0, 0.1)
 
 
 class FamilyRuns(Rounds[Runs]):
@@ -48,8 +50,8 @@ class FamilyRuns(Rounds[Runs]):
         return [batch]
 
     def held_out(self) -> list[Batch]:
-        named = self.model.config.identities
-        return [batch._replace(told=named * batch.told) for batch in self._validation]
+        identities = self.model.config.identities
+        return [batch._replace(told=identities * batch.told) for batch in self._validation]
 
     @property
     def tuning_tasks(self) -> TaskSet:
@@ -74,7 +76,8 @@ class FamilyRuns(Rounds[Runs]):
         return self.family.sample_split("train", self.schedule.tasks, rng)
 
     def play_tasks(self, tasks: Tasks, rng: np.random.Generator) -> Runs:
-        bonus = draw_bonuses(len(tasks), rng)
+        usual = self.model.settings.bonus_weight
+        bonus = draw_bonuses(len(tasks), rng) * (1 if usual is None else usual)
         agent = ExplorerAgent(self.model, self.problem, len(tasks), rng, bonus, READINGS)
         return play(tasks, agent, rng)
 
@@ -86,8 +89,11 @@ class FamilyRuns(Rounds[Runs]):
 def setup(network: ExplorerNetwork, training: Training) -> Setup:
     schedule = training.schedule
     assert isinstance(schedule, Schedule)
+    config = ExplorerConfig.of(network, training, schedule.exemplars)
+    if network.bonus_weight is not None:
+        config.bonus = network.bonus_weight
     with seeded(training.seed):
-        model = Explorer(ExplorerConfig.of(network, training, schedule.exemplars))
+        model = Explorer(config, trust=network.own_code)
     source = FamilyRuns(model, training, schedule)
     _survey(source)
     # The survey has turned identities off if tasks come from a pool.
@@ -95,6 +101,7 @@ def setup(network: ExplorerNetwork, training: Training) -> Setup:
 
     @torch.no_grad()
     def choose() -> None:
+        model.eval()
         if is_pooled:
             model.config.identities = min((True, False), key=validation_error)
         if source.schedule.tunes_bonus:
@@ -104,7 +111,8 @@ def setup(network: ExplorerNetwork, training: Training) -> Setup:
         model.config.identities = identities
         return sum(parts.evaluate(batch).item() for batch in source.held_out())
 
-    parts = predicting(source, model, TruthLoss(model.units[1].item()), choose)
+    _, spread, _ = model.units
+    parts = predicting(source, model, TruthLoss(spread.item()), choose)
     return parts
 
 
@@ -128,27 +136,32 @@ def _survey(source: FamilyRuns) -> None:
     spread = max(truth.rewards[known].std(), 1e-3)
     noise = max(truth.variances[known].mean(), 0.01 * spread**2)
     alike = (0, 2) if model.config.exchangeable_actions else 0
-    rewards, counts, moves = (
-        x.sum(axis=alike, keepdims=True)[0]
-        for x in (known * (truth.rewards - centre), known, truth.moves)
-    )
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return values.sum(axis=alike, keepdims=True)[0]
+
+    rewards = total(known * (truth.rewards - centre))
+    counts = total(known)
+    moves = total(truth.moves)
     # A move that the survey never met is not impossible.
     moves += 0.1 / moves.shape[-1]
-    moves[..., -1] *= 1 if problem.ends_early else 1e-9
+    if not problem.ends_early:
+        moves[..., -1] *= 1e-9
     model.units.copy_(torch.tensor([centre, spread, noise]))
     model.usual_rewards.copy_(torch.from_numpy(centre + rewards / (counts + 0.1)))
     model.usual_moves.copy_(torch.from_numpy(moves / moves.sum(axis=-1, keepdims=True)))
     if count := model.config.exemplars:
         kept = source.family.sample_split("train", count, rng).tables()
         assert kept
-        _, means, variances, rows = (tensor(x, model.device) for x in Truth.exact(kept, *units))
-        softened = variances + 1e-3 * spread**2
-        model.exemplars.fill(means, None if problem.binary_rewards else softened, rows)
+        exact = Truth(*(tensor(column, model.device) for column in Truth.exact(kept, *units)))
+        variances = None if problem.binary_rewards else exact.variances + 1e-3 * spread**2
+        model.exemplars.fill(exact.rewards, variances, exact.moves)
 
 
 def _tuned_bonus(source: FamilyRuns) -> float:
     def make(values: Values) -> AgentFactory:
         return partial(ExplorerAgent, source.model, bonus=values["bonus"])
 
-    best, *_ = ranked_trials({"bonus": BONUSES}, make, source.tuning_tasks)
+    weights = BONUSES if source.model.settings.bonus == BUILT_IN else OWN_BONUSES
+    best, *_ = ranked_trials({"bonus": weights}, make, source.tuning_tasks)
     return best.values["bonus"]

@@ -7,28 +7,47 @@ from baselines.protocol import Problem, Transition
 from baselines.tally import Tally
 from data_gen.history import History
 from dpt.methods.generalist.network import Generalist
-from dpt.methods.generalist.units import Units, centred, origins, usual_reward
+from dpt.methods.generalist.units import Told, Units, centred, origins, usual_reward
 from dpt.methods.generalist.unseen_rewards import optimism
 from dpt.networks.tensors import evidence, tensor
 from dpt.planning.agent import ExplorerAgent
 from dpt.planning.network import Prediction
-from dpt.planning.plans import Temperament
+from dpt.planning.plans import BonusWeights
 
 # What training plays with, and fitting starts from.
-USUAL = Temperament(0.25, 0.15, 1, 0.8, 0.8, untried=0.7, visits=0.8, impatience=0.04)
-CIRCUMSTANCES = 6
+USUAL = BonusWeights(
+    reward_variance=0.25,
+    move_variance=0.15,
+    extra_evidence=1,
+    rare_reward=0.8,
+    rare_move=0.8,
+    untried=0.7,
+    visits_share=0.8,
+    discount_rate=0.04,
+)
+COVARIATES = 6
 
 
-def circumstances(
+def covariates(
     problem: Problem, bounds: Float[np.ndarray, "task 2"], has_ended: Bool[np.ndarray, " task"]
-) -> Float[np.ndarray, "task circumstance"]:
-    """Each is bounded, and is near zero on average over the prior."""
+) -> Float[np.ndarray, "task covariate"]:
+    """Return the x in: bonus weights = USUAL · exp(x @ slopes).
+
+    Apart from the intercept, each is bounded, and is near zero on average over the prior.
+    """
     spaces = problem.spaces
-    unbounded = ~np.isfinite(bounds).all(axis=-1)
-    kinds = (spaces.horizon is None) - 0.35, has_ended - 0.3, unbounded - 0.25
-    tries = problem.steps / (spaces.states * spaces.actions)
-    sizes = np.tanh(np.log([spaces.states / 12, tries / 20]) / 2)
-    return np.stack(np.broadcast_arrays(1, *kinds, *sizes), axis=-1)
+    never_resets = spaces.horizon is None
+    is_unbounded = ~np.isfinite(bounds).all(axis=-1)
+    tries_per_pair = problem.steps / (spaces.states * spaces.actions)
+    columns = np.broadcast_arrays(
+        1,
+        never_resets - 0.35,
+        has_ended - 0.3,
+        is_unbounded - 0.25,
+        np.tanh(np.log(spaces.states / 12) / 2),
+        np.tanh(np.log(tries_per_pair / 20) / 2),
+    )
+    return np.stack(columns, axis=-1)
 
 
 class GeneralistAgent(ExplorerAgent):
@@ -66,10 +85,10 @@ class GeneralistAgent(ExplorerAgent):
         # The furthest that a reward has been from the origin.
         self.largest = np.zeros(tasks)
         self.has_ended = np.zeros(tasks, bool)
-        self.circumstances = circumstances(problem, bounds, self.has_ended)
-        unfitted = np.zeros((CIRCUMSTANCES, len(USUAL)))
-        self.slopes = np.array(model.config.temperament or unfitted)
-        self.plans.temperament[:] = USUAL * np.exp(self.circumstances @ self.slopes)
+        self.covariates = covariates(problem, bounds, self.has_ended)
+        unfitted = np.zeros((COVARIATES, len(USUAL)))
+        self.slopes = np.array(model.config.bonus_slopes or unfitted)
+        self.plans.bonus_weights[:] = USUAL * np.exp(self.covariates @ self.slopes)
 
     def observe(self, transition: Transition) -> None:
         if self.time == 0:
@@ -108,9 +127,9 @@ class GeneralistAgent(ExplorerAgent):
         self.origin = np.where(is_first, 0, self.origin)
         self.has_ended |= is_first
         self.read_at[is_first] = 0
-        earlier = self.circumstances
-        self.circumstances = circumstances(self.problem, self.bounds, self.has_ended)
-        self.plans.temperament[:] *= np.exp((self.circumstances - earlier) @ self.slopes)
+        earlier = self.covariates
+        self.covariates = covariates(self.problem, self.bounds, self.has_ended)
+        self.plans.bonus_weights[:] *= np.exp((self.covariates - earlier) @ self.slopes)
 
     def _predict(self, rows: Int[np.ndarray, " due"], tally: Tally) -> Prediction:
         is_unbounded = self.is_unbounded[rows]
@@ -127,7 +146,8 @@ class GeneralistAgent(ExplorerAgent):
         device = self.model.device
         prior = self.model(evidence(units.convert(tally), device), tensor(units.told, device))
         self.plans.unit[rows] = units.unit[:, 0, 0]
-        self.plans.ceiling[rows] = level[:, 0, 0] + units.told[:, 1] * units.unit[:, 0, 0]
+        most_reward = Told(*units.told.T).most_reward
+        self.plans.ceiling[rows] = level[:, 0, 0] + most_reward * units.unit[:, 0, 0]
         unit = tensor(units.unit, device)
         reward = tensor(level, device) + prior.reward * unit
         return prior._replace(reward=reward, noise=prior.noise * unit**2)

@@ -61,9 +61,10 @@ def _parallel(moves: Moves) -> Moves:
     """If some other action led here from p, do the two in the opposite order from p."""
     guesses = torch.zeros_like(moves)
     for action, other in enumerate(moves.unbind(dim=2)):
-        square = (other.mT @ (moves.flatten(1, 2) @ other).view_as(moves).flatten(2)).view_as(
-            moves
-        )
-        square[:, :, action] = 0
-        guesses += square
+        # From p: each action, and then the other one.
+        swapped = (moves.flatten(1, 2) @ other).view_as(moves)
+        # The same, listed under the state that the other action reaches from p.
+        guess = (other.mT @ swapped.flatten(2)).view_as(moves)
+        guess[:, :, action] = 0
+        guesses += guess
     return guesses

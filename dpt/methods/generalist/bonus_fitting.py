@@ -1,4 +1,4 @@
-"""Fitting the generalist's temperament to its regret, on validation tasks of its own prior.
+"""Fitting the generalist's bonus weights to its regret, on validation tasks of its own prior.
 
 This is an evolution strategy. Copies of a task are played with random factors on the bonus,
 and the factors move toward those of the copies that did best.
@@ -12,8 +12,9 @@ from data_gen.rollout import rollout
 from data_gen.seeding import stream
 from data_gen.tasks.mixed_shapes import draw_bounds, draw_shape
 from dpt.evaluation.scoring import Scorer
-from dpt.methods.generalist.agent import CIRCUMSTANCES, USUAL, GeneralistAgent
+from dpt.methods.generalist.agent import COVARIATES, USUAL, GeneralistAgent
 from dpt.methods.generalist.network import Generalist
+from dpt.planning.plans import BonusWeights
 
 # A shape's tasks have about so many pairs in all. Larger ones would take most of the time.
 PAIRS = 600
@@ -23,28 +24,40 @@ COPIES = 8
 # As in `ExplorerAgent`, and less than it would spend in earnest.
 READINGS = 56
 PLANNING_WORK = 20_000
-# The deviation of each factor's logarithm. Variances and rates have less effect than the rest.
-SCATTER = np.array([1, 1, 1, 0.5, 0.5, 0.5, 1, 1])
+# Of each weight's logarithm. Those with less effect vary more.
+DEVIATIONS = np.array(
+    BonusWeights(
+        reward_variance=1,
+        move_variance=1,
+        extra_evidence=1,
+        rare_reward=0.5,
+        rare_move=0.5,
+        untried=0.5,
+        visits_share=1,
+        discount_rate=1,
+    )
+)
 # The first step for each run. It falls to zero.
 RATE = 0.003
 
 
-def fit_temperament(model: Generalist, tasks: int, seed: int) -> None:
+def fit_bonus_weights(model: Generalist, tasks: int, seed: int) -> None:
+    # Another name for the stream would not rebuild the shipped checkpoint.
     rng = stream(seed, "validation", "temperament")
     played = 0
-    slopes = np.zeros((CIRCUMSTANCES, len(USUAL)))
+    slopes = np.zeros((COVARIATES, len(USUAL)))
     with progress_bar("Fitting the bonus", tasks, "task") as bar:
         while played < tasks:
             gradients = _gradients(model, tasks - played, rng)
-            slopes -= RATE * (1 - played / tasks) * SCATTER * gradients.sum(axis=0)
-            model.config.temperament = slopes.round(4).tolist()
+            slopes -= RATE * (1 - played / tasks) * DEVIATIONS * gradients.sum(axis=0)
+            model.config.bonus_slopes = slopes.round(4).tolist()
             played += len(gradients)
             bar.update(len(gradients))
 
 
 def _gradients(
     model: Generalist, most: int, rng: np.random.Generator
-) -> Float[np.ndarray, "task circumstance factor"]:
+) -> Float[np.ndarray, "task covariate term"]:
     """Those of the logarithm of each task's root-mean-square regret, in one shape.
 
     So every task counts alike, while within one a rare, ruinous run counts for much.
@@ -52,16 +65,19 @@ def _gradients(
     family, problem = draw_shape(rng)
     while (pairs := family.states * family.actions) > MOST_PAIRS:
         family, problem = draw_shape(rng)
-    drawn = family.sample(count := min(PAIRS // pairs, MOST_TASKS, most), rng)
+    count = min(PAIRS // pairs, MOST_TASKS, most)
+    drawn = family.sample(count, rng)
     tasks = drawn.repeated(COPIES)
     bounds = draw_bounds(drawn, rng).repeat(COPIES, axis=0)
     agent = GeneralistAgent(model, problem, len(tasks), rng, None, READINGS, bounds)
+    # Antithetic pairs.
     half = rng.standard_normal((count, COPIES // 2, len(USUAL)))
     changes = np.concatenate([half, -half], axis=1)
-    agent.plans.temperament[:] *= np.exp(SCATTER * changes).reshape(len(tasks), -1)
+    agent.plans.bonus_weights[:] *= np.exp(DEVIATIONS * changes).reshape(len(tasks), -1)
     agent.planning_work = PLANNING_WORK
     scorer = Scorer(tasks, problem, ())
     rollout(tasks, agent, problem, rng, [scorer.record])
     squares = scorer.total.reshape(count, COPIES) ** 2
+    # To first order, log √(mean square) changes by each copy's square over twice their mean.
     shares = squares / (2 * squares.mean(axis=1, keepdims=True) + 1e-12)
-    return np.einsum("tc,tr,trf->tcf", agent.circumstances[::COPIES], shares, changes)
+    return np.einsum("tc,tr,trf->tcf", agent.covariates[::COPIES], shares, changes)

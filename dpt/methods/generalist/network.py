@@ -11,32 +11,30 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from dpt.methods.generalist.analogies import Links, alongside, analogies, links
+from dpt.methods.generalist import features
+from dpt.methods.generalist.analogies import Links, Moves, alongside, analogies, links
+from dpt.methods.generalist.features import ByState, largest, stacked, weighted_mean
 from dpt.methods.generalist.settings import GeneralistNetwork
+from dpt.methods.generalist.units import Told
 from dpt.networks.blocks import OutputLinear, initialise, normalise
-from dpt.networks.inputs import Evidence, count_features
+from dpt.networks.inputs import Evidence
 from dpt.networks.pretrained import StoredModel
 from dpt.planning.network import (
-    HEAVIEST,
     LEAST_VARIANCE,
     ByPair,
     ExplorerConfig,
     Layer,
     Pairs,
     Prediction,
+    prior_weight,
 )
 
 # In its units, rewards lie within ±1, and their means usually differ by about this.
 SPREAD = 0.1
-# For each task: the least and the most reward, whether those are known, and whether it can end.
-Told = Float[Tensor, "batch 4"]
-ByState = Float[Tensor, "batch state"]
-Frequencies = Float[Tensor, "batch state action next_state"]
-# The head's outputs: places to move to, rewards to expect, kinds of noise, and the others.
-PLACES = 12
-VALUES = 11
-NOISES = 4
-OTHERS = 4
+# The components of the mixture over moves, in groups. `_moves` describes them.
+MOVE_GROUPS = {"nearby": 4, "anywhere": 4, "hubs": 1, "undoing": 1, "parallel": 1, "end": 1}
+# The head's outputs: the weights of three mixtures, and four more numbers.
+HEAD = {"moves": sum(MOVE_GROUPS.values()), "rewards": 11, "noises": 4, "scalars": 4}
 
 
 class GeneralistConfig(ExplorerConfig):
@@ -44,10 +42,11 @@ class GeneralistConfig(ExplorerConfig):
     network_type = GeneralistNetwork
 
     def __init__(
-        self, *args: Any, temperament: list[list[float]] | None = None, **kwargs: Any
+        self, *args: Any, bonus_slopes: list[list[float]] | None = None, **kwargs: Any
     ) -> None:
-        # By circumstance: what it adds to the logarithm of each of the planner's factors.
-        self.temperament = temperament
+        # What each of the agent's `covariates` adds to the logarithm of each bonus weight.
+        # Checkpoints of 0.6.0 have another name for it.
+        self.bonus_slopes = kwargs.pop("temperament", bonus_slopes)
         super().__init__(*args, **kwargs)
 
 
@@ -73,7 +72,7 @@ class Generalist(StoredModel):
         self.layers = nn.ModuleList(
             Layer(width, settings.heads, has_moves=True) for _ in range(settings.layers)
         )
-        self.head = OutputLinear(width, PLACES + VALUES + NOISES + OTHERS)
+        self.head = OutputLinear(width, sum(HEAD.values()))
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -83,243 +82,169 @@ class Generalist(StoredModel):
         parts = self.layers, self.summaries, self.combine
         return [weight for part in parts for weight in part.parameters() if weight.ndim == 2]
 
-    def forward(self, seen: Evidence, told: Told) -> Prediction:
+    def forward(self, seen: Evidence, facts: Float[Tensor, "batch fact"]) -> Prediction:
+        """The columns of `facts` are the fields of `Told`."""
+        told = Told(*facts.unbind(dim=1))
         tried = (seen.counts > 0).float()
         frequencies = seen.next_counts / seen.counts.clamp(min=1)[..., None]
+        # How many pairs lead to each state.
         sources = frequencies.sum(dim=(1, 2))
         arrivals = seen.next_counts.sum(dim=(1, 2))
         # A state that was left more often than it was reached is where episodes start.
         starts = (seen.counts.sum(dim=2) - arrivals).clamp(min=0)
         is_met = (sources > 0) | (starts > 0) | seen.terminal[..., 0]
-
-        pairs = self.statistics(_pair_features(seen, frequencies, told))
-        pairs = (
-            pairs
-            + self.state_statistics(_state_features(seen, sources, starts, is_met))[:, :, None]
-        )
-        pairs = pairs + self.task_statistics(_task_features(seen, is_met, told))[:, None, None]
         guesses = analogies(frequencies)
         support = guesses.sum(dim=-1)
         guesses = guesses / support[..., None].clamp(min=1e-6)
-        pairs = pairs + self.analogy_statistics(
-            _analogy_features(guesses, support, frequencies)
-        )
         linked = links(frequencies)
         beside = alongside(linked, frequencies, seen.means)
-        pairs = pairs + self.nearby_statistics(_nearby_features(beside, seen.means, tried))
+
+        of_states = self.state_statistics(features.of_states(seen, sources, starts, is_met))
+        of_task = self.task_statistics(features.of_task(seen, is_met, told))
+        pairs = (
+            self.statistics(features.of_pairs(seen, frequencies, told))
+            + of_states[:, :, None]
+            + of_task[:, None, None]
+            + self.analogy_statistics(features.of_analogies(guesses, support, frequencies))
+            + self.nearby_statistics(features.of_neighbours(beside, seen.means, tried))
+        )
         pairs = pairs + self.combine(gelu(pairs))
         moves = frequencies.flatten(1, 2)
         origins = moves.mT / (sources[..., None] + 0.1)
-        tries = tried.sum(dim=1)[..., None]
         for summary, layer in zip(self.summaries, self.layers, strict=True):
-            # What each action has done wherever it was tried, and what all have.
-            totals = (gelu(pairs) * tried[..., None]).sum(dim=1)
-            overall = totals.sum(dim=1, keepdim=True) / (tries.sum(dim=1, keepdim=True) + 1)
-            parts = (
-                totals / (tries + 1),
-                overall.expand_as(totals),
-                tries / (tries + 1),
-                tries / (tries + 8),
-            )
-            pairs = layer(pairs + summary(torch.cat(parts, dim=-1))[:, None], moves, origins)
+            of_actions = summary(_by_action(pairs, tried))
+            pairs = layer(pairs + of_actions[:, None], moves, origins)
 
-        places, values, noises, others = self.head(normalise(pairs)).split(
-            [PLACES, VALUES, NOISES, OTHERS], dim=-1
-        )
-        typical, doubt, spare_doubt, move_weight = others.clamp(-15, 12).unbind(dim=-1)
-        expected = _moves(places, frequencies, linked, guesses, starts, is_met, told)
-        candidates = _rewards(
-            seen, tried * typical.sigmoid(), frequencies, linked, expected, told
-        )
-        shares = values.softmax(dim=-1)
+        outputs = self.head(normalise(pairs)).split(list(HEAD.values()), dim=-1)
+        move_logits, reward_logits, log_noises, scalars = outputs
+        scalars = scalars.clamp(-15, 12)
+        typicality, log_variance, log_spare_variance, log_move_weight = scalars.unbind(dim=-1)
+        expected = _moves(move_logits, frequencies, linked, guesses, starts, is_met, told)
+
+        weights = tried * typicality.sigmoid()
+        candidates = _rewards(seen, weights, frequencies, linked, expected, told)
+        shares = reward_logits.softmax(dim=-1)
         reward = (shares * candidates).sum(dim=-1)
+        disagreement = (shares * (candidates - reward[..., None]) ** 2).sum(dim=-1)
+        # Candidates that agree may still all be wrong.
+        spare = (log_spare_variance - 3).exp() * (largest(seen.means.abs()) ** 2 + 1e-3)
         floor = LEAST_VARIANCE * SPREAD**2
-        largest = _largest(seen.means.abs())
-        variance = doubt.exp() * (shares * (candidates - reward[..., None]) ** 2).sum(dim=-1)
-        variance = variance + (spare_doubt - 3).exp() * (largest**2 + 1e-3) + floor
-        spreads = seen.deviations**2
-        pooled = _mean(spreads, (seen.counts - 1).clamp(0, 10), (1, 2))
-        kinds = _stacked(spreads, pooled, reward.detach().abs() * 0.3, 0.03 * largest**2 + 1e-3)
-        noise = ((noises.clamp(-15, 8) - 1).exp() * kinds).sum(dim=-1) + floor
-        weights = (
-            1 / (ratio + 1 / HEAVIEST) for ratio in (variance / noise, (-move_weight).exp())
+        variance = log_variance.exp() * disagreement + spare + floor
+
+        noise_factors = (log_noises.clamp(-15, 8) - 1).exp()
+        noise = (noise_factors * _noises(seen, reward.detach())).sum(dim=-1) + floor
+        return Prediction(
+            reward=reward,
+            reward_weight=prior_weight(variance / noise),
+            move_weight=prior_weight((-log_move_weight).exp()),
+            noise=noise,
+            moves=expected,
         )
-        return Prediction(reward, next(weights), next(weights), noise, expected)
+
+
+def _by_action(pairs: Pairs, tried: ByPair) -> Float[Tensor, "batch action feature"]:
+    """What each action has done wherever it was tried, what all have, and how often it was."""
+    tries = tried.sum(dim=1)[..., None]
+    totals = (gelu(pairs) * tried[..., None]).sum(dim=1)
+    overall = totals.sum(dim=1, keepdim=True) / (tries.sum(dim=1, keepdim=True) + 1)
+    means = totals / (tries + 1), overall.expand_as(totals)
+    return torch.cat([*means, tries / (tries + 1), tries / (tries + 8)], dim=-1)
 
 
 def _moves(
-    logits: Pairs,
-    frequencies: Frequencies,
+    logits: Float[Tensor, "batch state action component"],
+    frequencies: Moves,
     linked: Links,
     guesses: Float[Tensor, "batch state action 2 next_state"],
     starts: ByState,
     is_met: Bool[Tensor, "batch state"],
     told: Told,
 ) -> Float[Tensor, "batch state action next_state+1"]:
-    """Mix the places to which a pair may lead, leaving out those that do not exist."""
-    eye = torch.eye(starts.shape[1], device=starts.device)
-    onward = frequencies.sum(dim=2) * (1 - eye)
-    nearby = _stacked(eye, onward, onward.mT, (linked @ linked) * (1 - eye))
-    # A hub is where several states have led: by any action, or by this one.
-    hubs = (frequencies * (1 - eye[:, None])).sum(dim=1)
-    anywhere = _stacked(hubs.sum(dim=1) ** 3, starts, is_met.float(), (~is_met).float())
-    parts = [nearby.mT, anywhere.mT, hubs**3]
-    totals = [part.sum(dim=-1, keepdim=True) for part in parts]
-    nearby, anywhere, hubs = (
-        p / t.clamp(min=1e-20) for p, t in zip(parts, totals, strict=True)
-    )
-    exists = [totals[0].mT, totals[1].mT[:, None], totals[2][:, None]]
-    exists.append(guesses.sum(dim=-1) - 0.99)
-    exists.append((told[:, 3:] * (frequencies.sum(dim=(2, 3)) == 0))[..., None, None])
-    possible = torch.cat([(x > 0).expand(*logits.shape[:3], -1) for x in exists], dim=-1)
+    """P(s′ | s, a) = Σₖ softmax(logits)ₖ · Pₖ(s′), over the components that are not empty."""
+    stay = torch.eye(starts.shape[1], device=starts.device)
+    elsewhere = 1 - stay
+    # Where the state's actions have led, where it was reached from, and two links away.
+    onward = frequencies.sum(dim=2) * elsewhere
+    nearby = stacked(stay, onward, onward.mT, (linked @ linked) * elsewhere).mT
+    # A hub is where several states have led: by this action, or by any.
+    inflow = (frequencies * elsewhere[:, None]).sum(dim=1)
+    hubs = inflow**3
+    any_hubs = inflow.sum(dim=1) ** 3
+    anywhere = stacked(any_hubs, starts, is_met.float(), (~is_met).float()).mT
+    undoing, parallel = guesses.unbind(dim=-2)
+
+    is_unplayed = frequencies.sum(dim=(2, 3)) == 0
+    exists = [
+        nearby.sum(dim=-1)[:, :, None] > 0,
+        anywhere.sum(dim=-1)[:, None, None] > 0,
+        hubs.sum(dim=-1)[:, None, :, None] > 0,
+        guesses.sum(dim=-1) > 0.99,
+        (is_unplayed & (told.can_end[:, None] > 0))[..., None, None],
+    ]
+    possible = torch.cat([each.expand(*logits.shape[:3], -1) for each in exists], dim=-1)
     shares = logits.clamp(-20, 20).masked_fill(~possible, -torch.inf).softmax(dim=-1)
-    moves = shares[..., :4] @ nearby + shares[..., 8:9] * hubs[:, None]
-    moves = moves + (shares[..., 4:8].flatten(1, 2) @ anywhere).view_as(moves)
+    groups = shares.split(list(MOVE_GROUPS.values()), dim=-1)
+    share = dict(zip(MOVE_GROUPS, groups, strict=True))
+
+    to_anywhere = share["anywhere"].flatten(1, 2) @ _normalised(anywhere)
     moves = (
-        moves + shares[..., 9:10] * guesses[..., 0, :] + shares[..., 10:11] * guesses[..., 1, :]
+        share["nearby"] @ _normalised(nearby)
+        + share["hubs"] * _normalised(hubs)[:, None]
+        + to_anywhere.view_as(frequencies)
+        + share["undoing"] * undoing
+        + share["parallel"] * parallel
     )
-    return torch.cat([moves, shares[..., 11:]], dim=-1)
+    return torch.cat([moves, share["end"]], dim=-1)
+
+
+def _normalised(weights: Float[Tensor, "*any state"]) -> Float[Tensor, "*any state"]:
+    return weights / weights.sum(dim=-1, keepdim=True).clamp(min=1e-20)
 
 
 def _rewards(
     seen: Evidence,
     weights: ByPair,
-    frequencies: Frequencies,
+    frequencies: Moves,
     linked: Links,
-    expected: Tensor,
+    expected: Float[Tensor, "batch state action next_state+1"],
     told: Told,
-) -> Float[Tensor, "batch state action value"]:
+) -> Float[Tensor, "batch state action candidate"]:
     """The values of which a pair's prior mean is a mixture."""
     means = seen.means
-    flat = frequencies.flatten(1, 2)
-    arriving = (means.flatten(1)[:, None] @ flat) / (flat.sum(dim=1, keepdim=True) + 1e-6)
-    leads = expected[..., :-1].detach().flatten(1, 2)
-    overall = _mean(means, weights, (1, 2))
-    arriving = torch.where(flat.sum(dim=1, keepdim=True) > 0, arriving, overall)
-    alike = _mean(means, weights, (1,), overall)
     tried = (seen.counts > 0).float()
-    return _stacked(
+    overall = weighted_mean(means, weights, (1, 2))
+    same_state = weighted_mean(means, weights, (2,), overall)
+    same_action = weighted_mean(means, weights, (1,), overall)
+    same_action_nearby = (linked @ means + 1e-3 * same_action) / (linked @ tried + 1e-3)
+
+    # What arriving in each state has paid, and so what the predicted move would.
+    moves = frequencies.flatten(1, 2)
+    sources = moves.sum(dim=1, keepdim=True)
+    on_arrival = (means.flatten(1)[:, None] @ moves) / (sources + 1e-6)
+    on_arrival = torch.where(sources > 0, on_arrival, overall)
+    successors = expected[..., :-1].detach().flatten(1, 2)
+    by_successor = (successors @ on_arrival.mT).view_as(means)
+
+    return stacked(
         means,
-        _mean(means, weights, (2,), overall),
-        alike,
-        (linked @ means + 1e-3 * alike) / (linked @ tried + 1e-3),
+        same_state,
+        same_action,
+        same_action_nearby,
         overall,
-        (leads @ arriving.mT).view_as(means),
-        _largest(means),
-        -_largest(-means),
-        *told[:, :2, None, None].unbind(dim=1),
-        0 * overall,
+        by_successor,
+        largest(means),
+        -largest(-means),
+        told.least_reward[:, None, None],
+        told.most_reward[:, None, None],
+        torch.zeros_like(overall),
     )
 
 
-def _pair_features(seen: Evidence, frequencies: Frequencies, told: Told) -> Tensor:
-    counts = seen.counts
-    means = seen.means
-    tried = (seen.counts > 0).float()
-    repeated = (counts > 1).float()
-    trusted = counts / (counts + 2)
-    repeats = (seen.next_counts * (seen.next_counts - 1)).sum(dim=-1)
-    overall = _mean(means, tried, (1, 2))
-    best = _largest(means.abs())
-    features = _stacked(
-        *(tried, repeated, seen.terminal.float(), tried * (means == 0)),
-        *(2 * means, 2 * means * trusted, _signed_log(means), _signed_log(seen.deviations)),
-        tried * _signed_log(means - overall),
-        means / (best + 1e-9),
-        tried * _signed_log(told[:, 1, None, None] - means),
-        _sizes(seen).abs(),
-        repeated * (seen.deviations < 1e-4),
-        frequencies.diagonal(dim1=1, dim2=3).mT,
-        frequencies.amax(dim=-1),
-        repeats / (counts * (counts - 1)).clamp(min=1),
-        (seen.next_counts > 0).sum(dim=-1).clamp(min=1).log(),
-        (seen.next_counts == 1).sum(dim=-1) / counts.clamp(min=1),
-    )
-    return torch.cat([features, 2 * count_features(counts)], dim=-1)
-
-
-def _analogy_features(guesses: Tensor, support: Tensor, frequencies: Frequencies) -> Tensor:
-    """How strong each guess is and, where the pair has been tried, how right."""
-    strength = support.clamp(max=2)
-    tried = frequencies.sum(dim=-1, keepdim=True)
-    overlap = guesses.minimum(frequencies[..., None, :]).sum(dim=-1)
-    parts = (
-        strength,
-        guesses.amax(dim=-1),
-        2 * strength * overlap,
-        2 * strength * (tried - overlap),
-    )
-    return torch.cat(parts, dim=-1)
-
-
-def _nearby_features(beside: Tensor, means: ByPair, tried: ByPair) -> Tensor:
-    support = beside[..., :1]
-    reward = beside[..., 1:2]
-    contrast = _signed_log(reward - _mean(means, tried, (1, 2))[..., None, None])
-    trust = support / (support + 0.5)
-    parts = trust, trust * contrast, trust * contrast.abs(), 2 * trust * beside[..., 1:]
-    return torch.cat(parts, dim=-1).flatten(-2)
-
-
-def _state_features(
-    seen: Evidence, sources: ByState, starts: ByState, is_met: Bool[Tensor, "batch state"]
-) -> Tensor:
-    visits = seen.counts.sum(dim=2)
-    is_tried = (seen.counts > 0).float()
-    return _stacked(
-        *(is_met.float(), (starts > 0).float(), is_tried.mean(dim=2), is_tried.amax(dim=2)),
-        *(sources / (sources + 4), visits / (visits + 4), visits / (visits + 64)),
-    )
-
-
-def _task_features(seen: Evidence, is_met: Bool[Tensor, "batch state"], told: Told) -> Tensor:
-    (_, states, actions) = seen.counts.shape
-    counts = seen.counts.flatten(1)
-    means = seen.means.flatten(1)
-    met = is_met.sum(dim=1)
-    tried, repeated, paying = ((x > 0).sum(dim=1) for x in (counts, counts - 1, means.abs()))
-    forked = ((seen.next_counts > 0).sum(dim=-1) > 1).sum(dim=(1, 2))
-    noisy = (seen.deviations > 1e-4).sum(dim=(1, 2))
-    terminal = seen.terminal[..., 0].sum(dim=1)
-    sizes = met, states - met, tried, repeated, paying, forked, noisy, terminal
-    return _stacked(
-        *told.unbind(dim=1),
-        *(_signed_log(told[:, 0]), _signed_log(told[:, 1])),
-        *(2 * size / (size + 1) - 1 for size in (paying, forked, noisy, terminal)),
-        *(size.clamp(max=300).log1p() / 3 for size in sizes[:5]),
-        *(
-            met / states,
-            tried / (met * actions + 1),
-            paying / (tried + 1),
-            forked / (repeated + 1),
-        ),
-        *(means.amax(dim=1), means.amin(dim=1), _signed_log(means.amax(dim=1))),
-        # How far the most that a pair has paid falls short of the most that one can.
-        _signed_log((told[:, 1] - _sizes(seen).flatten(1).amax(dim=1)).clamp(min=0)),
-        *(0 * met + 2 / size for size in (states, actions)),
-    )
-
-
-def _sizes(seen: Evidence) -> ByPair:
-    """With rewards of one size or none, this is that size."""
-    sizes = (seen.means**2 + seen.deviations**2) / (seen.means.abs() + 1e-6)
-    return sizes.clamp(max=2).copysign(seen.means)
-
-
-def _mean(
-    values: ByPair, weights: ByPair, axes: tuple[int, ...], otherwise: Tensor | float = 0.0
-) -> Float[Tensor, "batch _state _action"]:
-    total = (values * weights).sum(dim=axes, keepdim=True) + 1e-6 * otherwise
-    return total / (weights.sum(dim=axes, keepdim=True) + 1e-6)
-
-
-def _largest(values: ByPair) -> Float[Tensor, "batch 1 1"]:
-    return values.amax(dim=(1, 2), keepdim=True)
-
-
-def _signed_log(values: Tensor) -> Tensor:
-    return torch.asinh(300 * values) / 4
-
-
-def _stacked(*parts: Tensor) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*parts), dim=-1)
+def _noises(seen: Evidence, reward: ByPair) -> Float[Tensor, "batch state action candidate"]:
+    """The variances of which a pair's predicted noise is a weighted sum."""
+    own = seen.deviations**2
+    pooled = weighted_mean(own, (seen.counts - 1).clamp(0, 10), (1, 2))
+    # The variance of a rare reward grows with its mean.
+    by_mean = reward.abs() * 0.3
+    by_scale = 0.03 * largest(seen.means.abs()) ** 2 + 1e-3
+    return stacked(own, pooled, by_mean, by_scale)

@@ -2,10 +2,11 @@
 
 from typing import ClassVar
 
+from baselines.errors import InputError
 from baselines.options import options
 from baselines.protocol import Problem, Spaces
 from data_gen.tasks.base import Family
-from dpt.planning.settings import ExplorerNetwork
+from dpt.planning.settings import CUSTOM, ExplorerNetwork
 
 MOST_STATES = 1000
 MOST_ACTIONS = 100
@@ -18,6 +19,11 @@ MOST_ANALOGY_WORK = 3e8
 @options
 class GeneralistNetwork(ExplorerNetwork):
     planning_work: ClassVar[int] = 400_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key in CUSTOM.keys() & self.stored().keys():
+            raise InputError(f"{key} is a setting of the explorer, and not of the generalist")
 
     def misfit(self, task: Family, spaces: Spaces) -> str | None:
         return super().misfit(task, spaces) or self.too_large(spaces.states, spaces.actions)
@@ -36,8 +42,10 @@ class GeneralistNetwork(ExplorerNetwork):
         return True
 
     def microseconds(self, spaces: Spaces) -> float:
-        work = spaces.actions**2 * spaces.states**3
-        return super().microseconds(spaces) + 5e-5 * work * (work <= MOST_ANALOGY_WORK)
+        analogy_work = spaces.actions**2 * spaces.states**3
+        if analogy_work > MOST_ANALOGY_WORK:
+            analogy_work = 0
+        return super().microseconds(spaces) + 5e-5 * analogy_work
 
     def most_readings(self, problem: Problem) -> float:
         """A long run may also spend 150 microseconds on each step."""

@@ -11,7 +11,7 @@ from baselines.protocol import Problem
 from data_gen.seeding import stream
 from data_gen.tasks.mixed_shapes import draw_bounds, draw_shape
 from dpt.methods.generalist.agent import GeneralistAgent
-from dpt.methods.generalist.bonus_fitting import fit_temperament
+from dpt.methods.generalist.bonus_fitting import fit_bonus_weights
 from dpt.methods.generalist.network import SPREAD, Generalist, GeneralistConfig
 from dpt.methods.generalist.settings import GeneralistNetwork
 from dpt.methods.generalist.units import Units
@@ -71,7 +71,9 @@ class MixedRuns(Rounds[list[Shape]]):
         agent.follows_scale = False
         runs = play(tasks, agent, rng)
         assert runs.exact
-        truth = runs.exact._replace(visits=runs.exact.visits * tasks.world.reachable[..., None])
+        # A state that no run can reach is no part of the loss.
+        visits = np.where(tasks.world.reachable[..., None], runs.exact.visits, 0)
+        truth = runs.exact._replace(visits=visits)
         return Shape(runs._replace(exact=truth), agent.bounds)
 
     def _batch(self, shape: Shape, rng: np.random.Generator) -> Batch:
@@ -93,7 +95,7 @@ def setup(network: GeneralistNetwork, training: Training) -> Setup:
     source = MixedRuns(model, training.schedule, training.seed)
 
     def choose() -> None:
-        fit_temperament(source.model, source.schedule.tuning_tasks, source.seed)
+        fit_bonus_weights(source.model, source.schedule.tuning_tasks, source.seed)
 
     return predicting(source, source.model, TruthLoss(SPREAD, _importance), choose)
 

@@ -1,6 +1,6 @@
 """The units in which the generalist reads a task's rewards, whatever their sign and scale."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -13,9 +13,19 @@ HEADROOM = 4.0
 ROUNDING = 1e-9
 
 
+class Told(NamedTuple):
+    """What the network is told of each task besides its tally, in arrays or tensors."""
+
+    least_reward: Float[Any, " task"]
+    most_reward: Float[Any, " task"]
+    # Whether those two were given, and are not guesses.
+    has_bounds: Float[Any, " task"]
+    can_end: Float[Any, " task"]
+
+
 class Units(NamedTuple):
     unit: Float[np.ndarray, "task 1 1"]
-    # What the network is `Told`.
+    # The columns are the fields of `Told`.
     told: Float[np.ndarray, "task 4"]
 
     @classmethod
@@ -38,8 +48,8 @@ class Units(NamedTuple):
         unit[unit == 0] = 1
         # A task may prove to end early, although nobody said so.
         ends = ends_early | (tally.counts >= CERTAIN).any(axis=(1, 2))
-        told = np.stack(np.broadcast_arrays(low / unit, high / unit, known, ends), -1)
-        return cls(unit[:, None, None], told)
+        told = Told(low / unit, high / unit, known, ends)
+        return cls(unit[:, None, None], np.stack(told, axis=-1))
 
     def convert(self, tally: Tally) -> Tally:
         sums = tally.reward_sums / self.unit

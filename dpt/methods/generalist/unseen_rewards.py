@@ -13,8 +13,8 @@ from jaxtyping import Float
 from dpt.methods.generalist.units import ROUNDING
 
 # The constants of `optimism`.
-PRIZE = 100
-FADING = 4
+SCALE = 100
+DECAY = 4
 MOST_TRIES = 12
 # Means count as one level within a seventh of their range. A whole number would put round
 # means on the boundaries, where rounding errors would decide.
@@ -36,7 +36,7 @@ def optimism(
     tries_left: float,
     has_ended: bool,
 ) -> Optimism:
-    """bonus = PRIZE · g · (n − 1)⁺ / k^FADING, where n is the steps left for each pair.
+    """bonus = SCALE · g · (n − 1)⁺ / k^DECAY, where n is the steps left for each pair.
 
     g is how far the best mean stands above an ordinary one, and k is the number of levels
     below the best. Many levels show the scale well, and one hardly at all. A run that is too
@@ -52,7 +52,7 @@ def optimism(
     below = shortfalls[shortfalls > ROUNDING * span]
     gap = max(np.median(shortfalls), below.min())
     levels = len(np.unique(np.round(LEVELS * shortfalls / span))) - 1
-    bonus = PRIZE * gap * max(tries_left - 1, 0) / levels**FADING
+    bonus = SCALE * gap * max(tries_left - 1, 0) / levels**DECAY
 
     has_two_rewards = (
         np.ptp(below) <= ROUNDING * span and variances.max() <= LEAST_NOISE * span**2

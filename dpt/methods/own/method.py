@@ -32,7 +32,7 @@ class OwnNetwork(Network):
     options: dict[str, Any]
 
     def __str__(self) -> str:
-        return f"network of {self.path}"
+        return "network of your own"
 
     def misfit(self, task: Family, spaces: Spaces) -> str | None:
         """Only the user's code can tell, and `OwnMethod` asks it."""
@@ -53,6 +53,8 @@ class OwnMethod(Method):
     network: OwnNetwork
 
     model_classes = ("dpt.methods.own.model:OwnModel",)
+    # How it explores is not known, so advice allows it the most.
+    tries_unlikely_actions = True
 
     @property
     def kind(self) -> str:  # type: ignore[override]

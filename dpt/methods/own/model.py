@@ -5,7 +5,6 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Self
 
-import safetensors.torch
 from torch import Tensor, nn
 from transformers import PretrainedConfig
 
@@ -13,8 +12,7 @@ from baselines.errors import InputError
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import blaming
 from dpt.methods.own.method import OwnNetwork
-from dpt.model.folder import FILES
-from dpt.networks.pretrained import StoredModel
+from dpt.networks.pretrained import StoredModel, stored_weights
 from dpt.runtime.devices import seeded
 
 # The parts of a problem that are plain numbers.
@@ -61,11 +59,9 @@ class OwnModel(StoredModel):
 
     @classmethod
     def load(cls, folder: Path, trust: Collection[str]) -> Self:
-        config_file, weights_file = FILES
-        config = OwnConfig.from_json_file(folder / config_file)
+        config = OwnConfig.from_pretrained(folder)
         OwnNetwork(config.path, config.options).require_trust(trust)
-        weights = safetensors.torch.load_file(folder / weights_file)
-        return cls.rebuilt(config, weights, f"checkpoint {folder}")
+        return cls.rebuilt(config, stored_weights(folder), f"checkpoint {folder}")
 
     @classmethod
     def rebuilt(cls, config: OwnConfig, weights: Mapping[str, Tensor], owner: str) -> Self:
@@ -76,12 +72,4 @@ class OwnModel(StoredModel):
             network = method.network(problem)
         if not isinstance(network, nn.Module):
             raise InputError(f"{config.path}.network must return a torch.nn.Module")
-        model = cls(config, network)
-        try:
-            model.load_state_dict(weights)
-        except RuntimeError as error:
-            cause = str(error).splitlines()[-1].strip()
-            raise InputError(
-                f"{owner} does not match what {config.path}.network builds: {cause}"
-            ) from None
-        return model.eval()
+        return cls(config, network).with_weights(weights, owner)
