@@ -98,7 +98,7 @@ class BonusPlanner(SparseLearner):
         if not transition.situation.active.any():
             return
         self.count(transition, kept)
-        _, states, actions = self.rest.shape
+        _, states, actions = self.tally.counts.shape
         pairs = ((self.rows * states + state) * actions + action)[kept]
         model = self.model
         totals = _update_rows(

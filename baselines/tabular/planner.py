@@ -134,7 +134,7 @@ class DoublingPlanner(TallyLearner):
         self.replan_at = np.zeros_like(self.tally.counts)
 
     def act(self, situation: Situation) -> Int[np.ndarray, " task"]:
-        due = (self.tally.counts >= self.replan_at).any(axis=(1, 2))
+        due = np.asarray((self.tally.counts >= self.replan_at).any(axis=(1, 2)))
         if due.any():
             tally = self.tally.of_tasks(due)
             self.q[due] = self.solve(tally)

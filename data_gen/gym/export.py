@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 from jaxtyping import Shaped
 
 from baselines.errors import InputError
-from baselines.protocol import Spaces
+from baselines.protocol import Situation, Spaces
 from data_gen.own.function import OwnFamily
 from data_gen.tasks.base import Family, Split, Tasks
 from data_gen.tasks.registry import FAMILIES
@@ -22,6 +22,10 @@ class FamilyEnv(gymnasium.Env):
     A bandit's episode is its whole run of pulls, and so is that of a task without resets.
     `family` is a built-in one, or the user's function.
     """
+
+    # The batch of one that is being played, and what it last showed.
+    task: Tasks
+    situation: Situation
 
     def __init__(
         self,
