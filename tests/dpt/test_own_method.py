@@ -153,3 +153,21 @@ def test_it_is_compared_with_ours(write):
     vary = {"model.kind": ["dpt", kind]}
     agents = dpt.compare("bernoulli_bandit", vary, "out", overrides=overrides)["agents"]
     assert np.isfinite(agents[kind]["regret"]["mean"])
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("contextual_bandit", {}),
+        ("gym:FrozenLake-v1", {"task.horizon": 5, "task.black_box": True}),
+    ],
+)
+def test_own_runs_serve_other_forms_of_task(family, settings, write):
+    blind = {
+        "problem.spaces.is_bandit": "True",
+        "partial(batch, problem)": "lambda *_: (np.ones((2, 2, 3)), np.ones(2, int)), tasks=4",
+        "partial(Sampler, model)": "Random().build",
+        "import dpt": "import dpt\nfrom baselines.blind import Random",
+    }
+    settings = write(blind) | settings
+    assert settings["model.kind"] in dpt.run(tiny(family, settings), "out")["agents"]

@@ -47,7 +47,7 @@ class ExplorerMethod(PlanningMethod):
     def probe(self, recipe: Recipe) -> dict[str, Any]:
         settings = self.network
         spaces = recipe.eval_problem.spaces
-        outputs = {}
+        outputs: dict[str, Any] = {}
         if settings.bonus != BUILT_IN:
             from dpt.planning.own_bonus import OwnBonus
 

@@ -11,7 +11,7 @@ from transformers import PretrainedConfig
 from baselines.errors import InputError
 from baselines.protocol import Problem, Spaces
 from data_gen.io.own_code import blaming
-from dpt.methods.own.method import OwnNetwork
+from dpt.methods.own.settings import OwnNetwork
 from dpt.networks.pretrained import StoredModel, stored_weights
 from dpt.runtime.devices import seeded
 

@@ -16,8 +16,8 @@ from data_gen.io.own_code import blaming, fingerprint
 from data_gen.io.storage import checksum
 from dpt.evaluation.scoring import TaskSet
 from dpt.methods.own.agent import checked_agent
-from dpt.methods.own.method import OwnNetwork
 from dpt.methods.own.model import OwnConfig, OwnModel
+from dpt.methods.own.settings import OwnNetwork
 from dpt.methods.protocol import Training
 from dpt.runtime.devices import seeded
 from dpt.training.sources import Dataset, OwnRuns, Simulated, Source
