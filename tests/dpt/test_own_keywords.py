@@ -45,7 +45,7 @@ BANDIT = "task: {family: bernoulli_bandit}\neval: {agents: [random]}\n"
 
 @pytest.mark.parametrize("switch", ["--explorer", "--Explorer", "--explorer=yes"])
 def test_the_explorer_is_asked_for_whatever_else_is_set(load, switch):
-    assert load(BANDIT, switch, "--agents.my_explorer.kind=random").explorer
+    assert load(BANDIT, switch, "--agents.my_explorer.kind=random").companion
     assert load(BANDIT, switch, "--EXPLORER.minutes=3").explorer.minutes == 3
     assert load(BANDIT + "explorer: {minutes: 5}", switch).explorer.minutes == 5
 
@@ -68,11 +68,11 @@ def test_arguments_are_as_typed_and_a_stored_recipe_gives_them_again(load):
 
 def test_a_backbones_arguments_are_as_typed(load):
     recipe = load(BANDIT, "--model.backbone=cased:Net", "--Model.arguments.useBias=no")
-    assert recipe.model.arguments == {"useBias": False}
+    assert recipe.model.network.arguments == {"useBias": False}
     vary = {"Model.Arguments.dModel": [1, 2]}
     fixed = {"model.backbone": "cased:Net"}
     first, _ = read_variants("recipe.yaml", fixed, vary, lambda _: None)
-    assert first.recipe.model.arguments == {"dModel": 1}
+    assert first.recipe.model.network.arguments == {"dModel": 1}
 
 
 def test_a_mapping_for_a_familys_field_keeps_its_keys():
