@@ -41,7 +41,10 @@ def rounds(tasks: int) -> list[int]:
 
 
 def search(
-    ranges: Ranges, prepare: Callable[[Values], Callable[[int], Costs]], round_count: int
+    ranges: Ranges,
+    prepare: Callable[[Values], Callable[[int], Costs]],
+    round_count: int,
+    prefers_first: bool = False,
 ) -> list[Trial]:
     """Return all that was tried, the best first.
 
@@ -50,6 +53,9 @@ def search(
 
     A coarse grid is raced first. The winner then races its neighbours, beyond the ranges
     too, and the step is halved whenever it holds its place (Hooke and Jeeves 1961).
+
+    With `prefers_first`, the grid's first point is a default that theory supports. It stays
+    in to the end, and only a noticeably better point replaces it.
     """
     axes = list(ranges.values())
     race = _Race(ranges, prepare, round_count)
@@ -60,7 +66,11 @@ def search(
         [steps[place] * n for n in range(levels)] if isinstance(a, Range) else range(len(a))
         for place, a in enumerate(axes)
     ]
-    best = race.winner(itertools.product(*grid))
+    points = list(itertools.product(*grid))
+    default = points[0] if prefers_first else None
+    best = race.winner(points, holder=default)
+    if default is not None and not race.is_behind(default, best, NOTICEABLE):
+        best = default
     for _ in range(MOST_MOVES):
         if not steps:
             break

@@ -44,7 +44,9 @@ def _record(ranges: Ranges, make: Make, task_set: AnyTaskSet) -> bytes:
     return json.dumps({"tuned": trials[0].values, "candidates": tried}).encode()
 
 
-def ranked_trials(ranges: Ranges, make: Make, task_set: AnyTaskSet) -> list[Trial]:
+def ranked_trials(
+    ranges: Ranges, make: Make, task_set: AnyTaskSet, prefers_first: bool = False
+) -> list[Trial]:
     """Return all the values that the search tried, the best first."""
     assert task_set.split == "validation"
     sizes = rounds(task_set.tasks)
@@ -53,4 +55,6 @@ def ranked_trials(ranges: Ranges, make: Make, task_set: AnyTaskSet) -> list[Tria
     def costs(build: Any, number: int) -> Costs:
         return task_sets[number].costs(build)
 
-    return search(ranges, lambda values: partial(costs, make(values)), len(sizes))
+    return search(
+        ranges, lambda values: partial(costs, make(values)), len(sizes), prefers_first
+    )

@@ -242,3 +242,19 @@ def test_the_theoretical_bonus_refuses_less_optimism():
     agent = {"bonus": "theory", "max_reward": 0.1}
     with pytest.raises(InputError, match="set max_reward to none"):
         load_recipe("riverswim", {"eval.agents": ["mbie_eb"], "agents.mbie_eb": agent})
+
+
+@pytest.mark.parametrize(("gain", "winner"), [(0.0, "default"), (1.0, "lucky")])
+def test_a_default_outlasts_a_lucky_start_and_yields_to_a_real_gain(gain, winner):
+    noise = np.random.default_rng(0).standard_normal((3, 100))
+    noise -= noise.mean(axis=1, keepdims=True)
+    # Both rivals lead the first round. Overall, one leads by a sixth of a standard error.
+    means = {"default": [0, 0, 0], "lucky": [-0.3, 0.1, 0.17], "other": [-0.2, 1, 1]}
+
+    def prepare(values):
+        name = values["name"]
+        is_rival = name != "default"
+        return lambda n: means[name][n] + is_rival * (noise[n] - gain)
+
+    best, *_ = search({"name": tuple(means)}, prepare, 3, prefers_first=True)
+    assert best.values["name"] == winner

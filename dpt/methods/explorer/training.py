@@ -162,6 +162,7 @@ def _tuned_bonus(source: FamilyRuns) -> float:
     def make(values: Values) -> AgentFactory:
         return partial(ExplorerAgent, source.model, bonus=values["bonus"])
 
-    weights = BONUSES if source.model.settings.bonus == BUILT_IN else OWN_BONUSES
-    best, *_ = ranked_trials({"bonus": weights}, make, source.tuning_tasks)
+    is_ours = source.model.settings.bonus == BUILT_IN
+    weights = {"bonus": BONUSES if is_ours else OWN_BONUSES}
+    best, *_ = ranked_trials(weights, make, source.tuning_tasks, prefers_first=is_ours)
     return best.values["bonus"]
