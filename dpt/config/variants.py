@@ -58,7 +58,7 @@ def read_variants(
     variants: list[Variant] = []
     causes = {}
     seen = set()
-    read = set()
+    read: set[str] = set()
     for point in _points(axes):
         try:
             recipe = load(point)
