@@ -46,8 +46,8 @@ BANDIT = "task: {family: bernoulli_bandit}\neval: {agents: [random]}\n"
 @pytest.mark.parametrize("switch", ["--explorer", "--Explorer", "--explorer=yes"])
 def test_the_explorer_is_asked_for_whatever_else_is_set(load, switch):
     assert load(BANDIT, switch, "--agents.my_explorer.kind=random").companion
-    assert load(BANDIT, switch, "--EXPLORER.minutes=3").explorer.minutes == 3
-    assert load(BANDIT + "explorer: {minutes: 5}", switch).explorer.minutes == 5
+    assert load(BANDIT, switch, "--EXPLORER.minutes=3").sections["explorer"].minutes == 3
+    assert load(BANDIT + "explorer: {minutes: 5}", switch).sections["explorer"].minutes == 5
 
 
 def test_an_agents_keywords_keep_their_case_only_if_it_is_the_users(load):
@@ -71,7 +71,7 @@ def test_a_backbones_arguments_are_as_typed(load):
     assert recipe.model.network.arguments == {"useBias": False}
     vary = {"Model.Arguments.dModel": [1, 2]}
     fixed = {"model.backbone": "cased:Net"}
-    first, _ = read_variants("recipe.yaml", fixed, vary, lambda _: None)
+    first, _ = read_variants("recipe.yaml", fixed, vary, lambda _: None)[0]
     assert first.recipe.model.network.arguments == {"dModel": 1}
 
 
