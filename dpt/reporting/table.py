@@ -198,7 +198,7 @@ def _between(bounds: list[float] | None) -> str:
     low, high = bounds
     # An interval of 95% spans four standard errors.
     digits = decimals((high - low) / 4, high)
-    return f"{low:,.{digits}f} to {high:,.{digits}f}"
+    return f"{low:z,.{digits}f} to {high:z,.{digits}f}"
 
 
 def mistake_rows(summary: Summary) -> Cells:
