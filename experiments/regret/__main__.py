@@ -23,7 +23,7 @@ from experiments.pages import chosen_parts, fill, markdown_table
 from experiments.pretrain import FOLDER
 from experiments.regret import headline
 from experiments.regret.headline import RESULTS
-from experiments.regret.plan import SEEDS, SUITES, WORK, trained_explorer
+from experiments.regret.plan import SUITES, WORK, trained_explorer
 
 KEPT = "regret", "worst_5_percent", "return", "prior", "updates"
 PAGE = "experiments/regret/README.md"
@@ -39,7 +39,7 @@ def play(name: str) -> Results:
         for label, checkpoints in suite.models.items()
         for checkpoint in checkpoints
     }
-    for seed in range(SEEDS * suite.explores):
+    for seed in range(suite.explorer_seeds):
         models[f"explorer-seed{seed}"] = "explorer", trained_explorer(name, seed)
     for folder, (label, checkpoint) in models.items():
         commands.evaluate(suite.recipe({"eval.agents": []}), work / folder, checkpoint)

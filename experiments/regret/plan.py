@@ -7,8 +7,6 @@ from dpt import commands
 from dpt.config.recipe import Recipe
 
 WORK = Path("runs/regret")
-# Of each explorer.
-SEEDS = 3
 
 
 class Suite(NamedTuple):
@@ -17,8 +15,8 @@ class Suite(NamedTuple):
     overrides: dict[str, Any]
     # By their names in the table: each training seed's folder, in experiments/checkpoints.
     models: dict[str, tuple[str, ...]]
-    # Whether explorers are trained for it.
-    explores: bool = True
+    # How many explorers are trained for it.
+    explorer_seeds: int = 1
 
     def recipe(self, extra: dict[str, Any] | None = None) -> Recipe:
         shared = {"workers": 1, "device": "cpu", "eval.agents": "all", "eval.tuning_tasks": 500}
@@ -36,7 +34,7 @@ def _random_mdp(episodes: int, models: dict[str, tuple[str, ...]]) -> Suite:
     if episodes > 10:
         overrides |= {"eval.tasks": 1000, "eval.tuning_tasks": 250}
     title = f"`random_mdp`, {episodes} episodes"
-    return Suite(title, "random_mdp", overrides, models, explores=not models)
+    return Suite(title, "random_mdp", overrides, models, explorer_seeds=0 if models else 1)
 
 
 GENERALIST = {"generalist": ("generalist",)}
@@ -47,19 +45,21 @@ SUITES = {
         "riverswim",
         {"eval.tasks": 400, "eval.tuning_tasks": 100},
         {"dpt": _seeds("river"), **GENERALIST},
-        explores=False,
+        explorer_seeds=0,
     ),
     "river": Suite(
         "`river`",
         "river",
         {"eval.tasks": 2000},
         {"dpt": _seeds("river")},
+        explorer_seeds=3,
     ),
     "frozen_lake": Suite(
         "`frozen_lake`",
         "frozen_lake",
         {"eval.tasks": 400, "eval.tuning_tasks": 200},
         {"dpt": ("frozen_lake",)},
+        explorer_seeds=3,
     ),
     "random_mdp_100": _random_mdp(100, {}),
     "random_mdp_50": _random_mdp(50, {"dpt": ("random_mdp",)}),
@@ -89,6 +89,7 @@ SUITES = {
         f"{OWN}maintenance",
         {"eval.episodes": 30, "eval.tasks": 1000, "eval.tuning_tasks": 250},
         {},
+        explorer_seeds=3,
     ),
     "six_arms": Suite(
         "`six_arms`",
@@ -100,7 +101,7 @@ SUITES = {
             "eval.tuning_tasks": 100,
         },
         GENERALIST,
-        explores=False,
+        explorer_seeds=0,
     ),
     # Regret never falls, so these episodes alone rule out the agents without the room's prior.
     "dark_room_start": Suite(
@@ -108,7 +109,7 @@ SUITES = {
         "dark_room",
         {"eval.episodes": 3, "eval.tasks": 40, "eval.tuning_tasks": 10},
         {},
-        explores=False,
+        explorer_seeds=0,
     ),
     "dark_room": Suite(
         "`dark_room`",
