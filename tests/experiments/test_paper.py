@@ -34,7 +34,7 @@ def test_learned_baselines_have_the_same_data_size_and_training(model, baseline)
     first, second = (EXPERIMENTS[name].recipe(seed=0) for name in (model, baseline))
     assert first.settings("data", "train") == second.settings("data", "train")
     inputs = {"predicts": None, "positions": False, "distinct": False}
-    assert replace(first.model, **inputs) == replace(second.model, **inputs)
+    assert replace(first.model.network, **inputs) == replace(second.model.network, **inputs)
 
 
 @pytest.mark.slow
