@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from baselines.protocol import AgentFactory
+from baselines.ranges import Ranges
 from data_gen.seeding import stream
 from data_gen.tasks.base import Tasks
 from dpt.evaluation.scoring import TaskSet
@@ -163,6 +164,6 @@ def _tuned_bonus(source: FamilyRuns) -> float:
         return partial(ExplorerAgent, source.model, bonus=values["bonus"])
 
     is_ours = source.model.settings.bonus == BUILT_IN
-    weights = {"bonus": BONUSES if is_ours else OWN_BONUSES}
+    weights: Ranges = {"bonus": BONUSES if is_ours else OWN_BONUSES}
     best, *_ = ranked_trials(weights, make, source.tuning_tasks, prefers_first=is_ours)
     return best.values["bonus"]
