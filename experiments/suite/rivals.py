@@ -21,7 +21,7 @@ from dpt.config.agents import AgentChoice, options_of
 from dpt.config.suite import SUITE
 from dpt.evaluation.search import Values
 from dpt.evaluation.standings import NO_REGRET
-from dpt.evaluation.suite import Runs, digest, measure, stamp
+from dpt.evaluation.suite import Runs, digest, measure, read_rivals, stamp
 from dpt.evaluation.tuning import ranked_trials
 from experiments.suite import plan
 
@@ -78,8 +78,12 @@ class Arena:
 
     def results(self, candidates: Candidates, single: dict[str, Values]) -> dict[str, Any]:
         searched, tuned = self.searched(), {}
+        shipped = read_rivals()["benchmarks"].get(self.name, {}).get("tuned", {})
         for rival, choice in self.choices.items():
             field = [self.placed(rival, each) for each in candidates[rival]]
+            # A search can miss what an earlier one found, so the shipped setting competes too.
+            if rival in shipped:
+                field.append(shipped[rival]["settings"])
             if rival in searched:
                 tuned[rival] = self._best(choice, [searched[rival], *field])
             elif "discount" in choice.open:
