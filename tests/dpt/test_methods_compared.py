@@ -91,8 +91,9 @@ def test_equal_time_serves_methods_that_play_their_own_runs(tmp_path, monkeypatc
 
 @pytest.mark.parametrize("name", TRAINABLE)
 def test_distillation_and_rl2_suit_every_recipe(name):
-    if name in ("four_boxes", "montezuma"):
-        pytest.importorskip({"four_boxes": "miniworld", "montezuma": "ale_py"}[name])
+    extras = {"four_boxes": "miniworld", "montezuma": "ale_py", "anymdp": "xenoverse"}
+    if name in extras:
+        pytest.importorskip(extras[name])
     ad, rl2 = (dpt.load_recipe(name, {"model.kind": kind}) for kind in ("ad", "rl2"))
     assert ad.model.misfit(ad) is None
     assert rl2.model.misfit(rl2) is None
